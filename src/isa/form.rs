@@ -1,0 +1,80 @@
+//! One instruction form: a mnemonic with a number of operands, and what the grammar says about it.
+
+use super::{Modifier, Modifiers, Opcode, Type};
+
+/// What an instruction does with the registers of an operand. Those inside `[ ]` are always only read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    ReadWrite,
+}
+
+/// What may stand as an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Takes {
+    RegisterOrConstant,
+    Register,
+    Constant,
+    Address,
+    Label,
+    /// Not checked.
+    Anything,
+}
+
+/// One comma-separated operand of a form. A vector, a list and a pair `a|b` each count as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Role {
+    pub access: Access,
+    pub takes: Takes,
+    /// The type of the operand, or of each element of a vector. `None` is not checked.
+    pub ty: Option<Type>,
+    /// Whether a register may be wider than the type, as in `ld`, `st` and `cvt`.
+    pub may_be_wider: bool,
+}
+
+/// What an instruction does besides computing its written operands from those that it reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Pure,
+    /// Reads memory or other state, and changes none.
+    Load,
+    /// Exchanges registers with other lanes of the warp.
+    Warp,
+    /// Changes memory or other state, or synchronizes.
+    Store,
+    /// Goes on using its registers after it has issued.
+    Async,
+    Call,
+    Branch,
+    /// Leaves the function.
+    Exit,
+    /// Not in the grammar: may read and write all its registers, and do anything.
+    Unknown,
+}
+
+/// An instruction form. Forms are interned: every spelling of one form gives the same `&'static Form`.
+#[derive(Debug)]
+pub struct Form {
+    /// Small and dense, for tables. It depends on the order of first use, so never order output by it.
+    pub id: u32,
+    /// The mnemonic with its words in the grammar's order.
+    pub mnemonic: Box<str>,
+    pub opcode: Opcode,
+    pub modifiers: Modifiers,
+    /// The mnemonic's types, in order.
+    pub types: Box<[Type]>,
+    /// Empty for an unknown instruction.
+    pub roles: Box<[Role]>,
+    pub effect: Effect,
+    pub reads_carry: bool,
+    pub writes_carry: bool,
+    /// Whether the first two sources can swap places.
+    pub is_commutative: bool,
+}
+
+impl Form {
+    pub fn has(&self, modifier: Modifier) -> bool {
+        self.modifiers.has(modifier)
+    }
+}
