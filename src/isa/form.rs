@@ -1,6 +1,6 @@
 //! One instruction form: a mnemonic with a number of operands, and what the grammar says about it.
 
-use super::{Modifier, Modifiers, Opcode, Type};
+use super::{Modifier, Modifiers, Needs, Opcode, Platform, Type};
 
 /// What an instruction does with the registers of an operand. Those inside `[ ]` are always only read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +60,7 @@ pub struct Form {
     pub id: u32,
     /// The mnemonic with its words in the grammar's order.
     pub mnemonic: Box<str>,
+    /// `Other` also for a pure form with a format that is no [`Type`], so that none is taken for its plain relative.
     pub opcode: Opcode,
     pub modifiers: Modifiers,
     /// The mnemonic's types, in order.
@@ -71,10 +72,17 @@ pub struct Form {
     pub writes_carry: bool,
     /// Whether the first two sources can swap places.
     pub is_commutative: bool,
+    /// The minimum version and target.
+    pub needs: Needs,
 }
 
 impl Form {
     pub fn has(&self, modifier: Modifier) -> bool {
         self.modifiers.has(modifier)
+    }
+
+    /// Whether a module may contain this form. An unknown one needs nothing.
+    pub fn is_available(&self, platform: Platform) -> bool {
+        self.needs.are_met_by(platform)
     }
 }

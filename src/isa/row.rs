@@ -1,0 +1,154 @@
+//! One line of the grammar: a family of forms, written `opcode slots : roles ; attributes`.
+
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
+
+use super::slot::{self, Filling, Slot, strip_brackets};
+use super::{Access, Effect, Form, Modifier, Modifiers, Needs, Opcode, Role, Takes, Type, malformed};
+
+/// A family of forms. `grammar/README.md` describes the notation.
+#[derive(Debug)]
+pub struct Row {
+    text: &'static str,
+    opcode: &'static str,
+    parts: OnceLock<Box<Parts>>,
+}
+
+#[derive(Debug)]
+struct Parts {
+    slots: Vec<Slot>,
+    roles: &'static str,
+    attributes: &'static str,
+}
+
+impl Row {
+    pub(super) fn new(text: &'static str) -> Self {
+        let opcode = text.split_ascii_whitespace().next().unwrap_or(text);
+        Self { text, opcode, parts: OnceLock::new() }
+    }
+
+    /// The line as it stands in the grammar.
+    pub fn text(&self) -> &'static str {
+        self.text
+    }
+
+    pub fn opcode(&self) -> &'static str {
+        self.opcode
+    }
+
+    /// Whether ptxas accepts every form of the row, from exactly the stated version and target on.
+    pub fn is_exact(&self) -> bool {
+        !self.parts().attributes.split_ascii_whitespace().any(|attribute| attribute == "loose")
+    }
+
+    pub fn operand_counts(&self) -> RangeInclusive<usize> {
+        let roles = || self.parts().roles.split_ascii_whitespace();
+        roles().filter(|role| !strip_brackets(role).1).count()..=roles().count()
+    }
+
+    /// The number of mnemonics in the family. A loose row may have millions.
+    pub fn mnemonic_count(&self) -> usize {
+        self.parts().slots.iter().map(|slot| slot.choices.len() + usize::from(slot.is_optional)).product()
+    }
+
+    /// The mnemonic with an index below [`Self::mnemonic_count`]. It has 8 where the row takes any number.
+    pub fn mnemonic(&self, mut index: usize) -> String {
+        let mut words = vec![self.opcode];
+        for slot in &self.parts().slots {
+            let ways = slot.choices.len() + usize::from(slot.is_optional);
+            words.extend(slot.choices.get(index % ways).map(|choice| choice.word));
+            index /= ways;
+        }
+        words.join(".").replace('*', "8")
+    }
+
+    fn parts(&self) -> &Parts {
+        self.parts.get_or_init(|| {
+            let (rest, attributes) = self.text.split_once(';').unwrap_or((self.text, ""));
+            let mut words = rest.split_ascii_whitespace().skip(1);
+            let slots = words.by_ref().take_while(|&word| word != ":").map(Slot::parse).collect();
+            let (_, roles) = rest.rsplit_once(':').unwrap_or_else(|| malformed(self.text));
+            Box::new(Parts { slots, roles, attributes })
+        })
+    }
+
+    /// Matches the words that follow the opcode.
+    pub(super) fn fill<'a>(&'static self, words: &[&'a str]) -> Option<Filling<'a>> {
+        slot::fill(&self.parts().slots, words)
+    }
+
+    /// The mnemonic in the grammar's order.
+    pub(super) fn spell(&self, filling: &Filling) -> String {
+        filling.iter().fold(self.opcode.to_owned(), |mnemonic, (word, _)| mnemonic + "." + word)
+    }
+
+    pub(super) fn form(&self, id: u32, mnemonic: &str, filling: &Filling, operand_count: usize) -> Form {
+        let types: Box<[Type]> = filling.iter().filter_map(|(_, choice)| choice.ty).collect();
+        let modifiers = || filling.iter().filter(|(_, choice)| choice.ty.is_none());
+        let mut form = Form {
+            id,
+            mnemonic: mnemonic.into(),
+            opcode: Opcode::parse(self.opcode).unwrap_or(Opcode::Other),
+            modifiers: modifiers()
+                .map(|(word, _)| Modifier::parse(word).unwrap_or(Modifier::Other))
+                .fold(Modifiers::default(), Modifiers::with),
+            roles: self.roles(&types, operand_count),
+            types,
+            effect: Effect::Pure,
+            reads_carry: false,
+            writes_carry: false,
+            is_commutative: false,
+            needs: Needs::NOTHING,
+        };
+        self.parts().attributes.split_ascii_whitespace().for_each(|attribute| apply(attribute, &mut form));
+        filling.iter().flat_map(|(_, choice)| choice.needs()).for_each(|need| form.needs.add(need));
+        if form.effect == Effect::Pure && modifiers().any(|(_, choice)| choice.is_ordered) {
+            form.opcode = Opcode::Other;
+        }
+        form
+    }
+
+    /// The required roles, and the first optional ones that make up the count.
+    fn roles(&self, types: &[Type], count: usize) -> Box<[Role]> {
+        let mut spare = 0..count - self.operand_counts().start();
+        let roles = self.parts().roles.split_ascii_whitespace().map(strip_brackets);
+        let present = roles.filter(|&(_, is_optional)| !is_optional || spare.next().is_some());
+        present.map(|(text, _)| role(text, types).unwrap_or_else(|| malformed(self.text))).collect()
+    }
+}
+
+fn role(text: &str, types: &[Type]) -> Option<Role> {
+    let (access, takes, text) = match text.split_at_checked(1)? {
+        ("=", rest) => (Access::Write, Takes::Register, rest),
+        ("+", rest) => (Access::ReadWrite, Takes::Register, rest),
+        ("%", rest) => (Access::Read, Takes::Register, rest),
+        ("#", rest) => (Access::Read, Takes::Constant, rest),
+        _ => (Access::Read, Takes::RegisterOrConstant, text),
+    };
+    let name = text.trim_end_matches('~');
+    let (takes, ty) = match (name, name.parse::<usize>()) {
+        ("any", _) => (Takes::Anything, None),
+        ("mem", _) => (Takes::Address, None),
+        ("label", _) => (Takes::Label, None),
+        (_, Ok(index)) => (takes, Some(*types.get(index)?)),
+        _ => (takes, Some(Type::parse(name)?)),
+    };
+    Some(Role { access, takes, ty, may_be_wider: name != text })
+}
+
+fn apply(attribute: &'static str, form: &mut Form) {
+    match attribute {
+        "load" => form.effect = Effect::Load,
+        "warp" => form.effect = Effect::Warp,
+        "store" => form.effect = Effect::Store,
+        "async" => form.effect = Effect::Async,
+        "call" => form.effect = Effect::Call,
+        "branch" => form.effect = Effect::Branch,
+        "exit" => form.effect = Effect::Exit,
+        "reads-carry" => form.reads_carry = true,
+        "writes-carry" => form.writes_carry = true,
+        "commutative" => form.is_commutative = true,
+        "loose" => {}
+        need => form.needs.add(need),
+    }
+}

@@ -1,0 +1,72 @@
+//! The predefined registers, such as `%tid.x`.
+
+use std::sync::LazyLock;
+
+use super::{Type, data_lines, malformed};
+
+/// A predefined, read-only register, or one component of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SpecialRegister(u8);
+
+/// One register of `grammar/special-registers.txt`.
+#[derive(Clone, Copy)]
+struct Entry {
+    name: &'static str,
+    ty: Type,
+    is_constant: bool,
+    range: (u64, u64),
+}
+
+/// Sorted by name.
+static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    let lines = data_lines(include_str!("../../grammar/special-registers.txt"));
+    let mut entries: Vec<Entry> = lines.flat_map(|line| parse(line).unwrap_or_else(|| malformed(line))).collect();
+    entries.sort_unstable_by_key(|entry| entry.name);
+    entries
+});
+
+fn parse(line: &'static str) -> Option<impl Iterator<Item = Entry>> {
+    let mut fields = line.split_ascii_whitespace();
+    let ty = Type::parse(fields.next()?)?;
+    let is_constant = match fields.next()? {
+        "constant" => true,
+        "volatile" => false,
+        _ => return None,
+    };
+    let range = match fields.next()?.split_once('-') {
+        Some((low, high)) => (low.parse().ok()?, high.parse().ok()?),
+        None => (0, u64::MAX >> (64 - ty.bits())),
+    };
+    Some(fields.map(move |name| Entry { name, ty, is_constant, range }))
+}
+
+impl SpecialRegister {
+    /// Finds a register by its full name: `%laneid`, `%tid.x`, or `%tid` for the whole vector.
+    pub fn lookup(name: &[u8]) -> Option<Self> {
+        let index = ENTRIES.binary_search_by(|entry| entry.name.as_bytes().cmp(name)).ok()?;
+        Some(Self(index.try_into().ok()?))
+    }
+
+    pub fn name(self) -> &'static str {
+        self.entry().name
+    }
+
+    /// The declared type, or that of each component of a vector.
+    pub fn ty(self) -> Type {
+        self.entry().ty
+    }
+
+    /// Whether a thread reads the same value every time.
+    pub fn is_constant(self) -> bool {
+        self.entry().is_constant
+    }
+
+    /// The lowest and the highest value that the manual allows.
+    pub fn range(self) -> (u64, u64) {
+        self.entry().range
+    }
+
+    fn entry(self) -> &'static Entry {
+        &ENTRIES[usize::from(self.0)]
+    }
+}
