@@ -1,7 +1,7 @@
 //! The primitives that every instruction's meaning is built from.
 
 /// An operation on two values of one width, giving that width.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryOp {
     Add,
     Sub,
@@ -26,7 +26,7 @@ pub enum BinaryOp {
     ShiftRightSigned,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {
     Equal,
     LessUnsigned,
