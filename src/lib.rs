@@ -4,5 +4,7 @@ pub mod edit;
 pub mod error;
 pub mod isa;
 pub mod semantics;
+#[cfg(feature = "cli")]
+pub mod toolchain;
 
 pub use error::{Error, ErrorKind};

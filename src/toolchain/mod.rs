@@ -1,0 +1,9 @@
+//! What the user's ptxas makes of a module: [`Ptxas`] runs it, and [`Figures`] describe the machine code.
+
+mod cubin;
+mod figures;
+mod ptxas;
+mod sass;
+
+pub use figures::{Assembly, Figures, Verdict};
+pub use ptxas::{Assembler, Failure, Ptxas};

@@ -1,0 +1,159 @@
+//! Finds and runs ptxas.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use wait_timeout::ChildExt;
+
+use super::{Assembly, cubin, sass};
+
+/// The oldest architecture that CUDA 13 assembles for. PTX for an older one is measured on this.
+const DEFAULT_SM: u32 = 75;
+/// A variant that takes this many times as long as the original, and the grace on top, counts as hung.
+const PATIENCE: u32 = 10;
+const GRACE: Duration = Duration::from_secs(20);
+
+const INPUT: &str = "module.ptx";
+const OUTPUT: &str = "module.cubin";
+const ENTRIES: &str = "entries.txt";
+const LOG: &str = "log.txt";
+
+/// Why there are no figures.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(
+        "ptxas is not on PATH or under CUDA_HOME. Name one with --ptxas, install the CUDA toolkit, or run \
+         `pip install nvidia-cuda-nvcc` and set CUDA_HOME to site-packages/nvidia/cu13. It needs no GPU"
+    )]
+    NotFound,
+    #[error("{}: no such program, or it is not executable", .0.display())]
+    NotAProgram(PathBuf),
+    #[error("cannot measure machine code for `{0}`: name an architecture from sm_70 on")]
+    Architecture(String),
+    #[error("cannot run ptxas: {0}")]
+    Io(#[from] io::Error),
+    #[error("ptxas failed: {0}")]
+    Refused(String),
+    #[error("ptxas was stopped after {:.1} s", .0.as_secs_f64())]
+    Hung(Duration),
+    #[error("ptxas wrote no cubin: {0}")]
+    NoCubin(String),
+}
+
+/// A ptxas and the user's settings for it.
+#[derive(Clone, Debug)]
+pub struct Ptxas {
+    program: PathBuf,
+    /// Such as `sm_90a`. By default each module is assembled for its own `.target`.
+    pub arch: Option<String>,
+    /// Passed on every run.
+    pub flags: Vec<String>,
+    /// The limit on each run. By default a module has none, and the limit on its variants follows from its time.
+    pub timeout: Option<Duration>,
+}
+
+impl Ptxas {
+    /// The `named` program, or else the first ptxas on `PATH` or in a CUDA installation.
+    pub fn find(named: Option<&Path>) -> Result<Self, Failure> {
+        let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).chain(["/usr/local/cuda".into()]);
+        let mut usual = ["ptxas".into()].into_iter().chain(homes.map(|home| Path::new(&home).join("bin/ptxas")));
+        let program = match named {
+            Some(path) => which::which(path).map_err(|_| Failure::NotAProgram(path.to_owned()))?,
+            None => usual.find_map(|path| which::which(path).ok()).ok_or(Failure::NotFound)?,
+        };
+        Ok(Self { program, arch: None, flags: Vec::new(), timeout: None })
+    }
+
+    /// Assembles a module whose `.target` is `target`, and returns an assembler that treats its variants alike.
+    pub fn assemble(&self, ptx: &[u8], target: &str) -> Result<(Assembly, Assembler<'_>), Failure> {
+        let arch = match &self.arch {
+            Some(arch) => arch.clone(),
+            None if sm_number(target) < Some(DEFAULT_SM) => format!("sm_{DEFAULT_SM}"),
+            None => target.to_owned(),
+        };
+        let sm = sm_number(&arch).filter(|&sm| sm >= sass::OLDEST_SM).ok_or(Failure::Architecture(arch.clone()))?;
+        let mut assembler = Assembler { ptxas: self, arch, sm, is_relocatable: false, timeout: self.timeout };
+        let start = Instant::now();
+        let mut result = assembler.assemble(ptx);
+        // A module with no kernel, or with calls into other modules, has code only as a relocatable object.
+        assembler.is_relocatable = match &result {
+            Ok(assembly) => assembly.is_empty(),
+            Err(failure) => matches!(failure, Failure::Refused(why) if why.contains("Unresolved extern")),
+        };
+        if assembler.is_relocatable {
+            result = assembler.assemble(ptx);
+        }
+        assembler.timeout.get_or_insert(start.elapsed() * PATIENCE + GRACE);
+        Ok((result?, assembler))
+    }
+}
+
+fn sm_number(arch: &str) -> Option<u32> {
+    arch.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok()
+}
+
+/// Assembles variants of one module the way that the module itself was.
+#[derive(Debug)]
+pub struct Assembler<'a> {
+    ptxas: &'a Ptxas,
+    arch: String,
+    sm: u32,
+    is_relocatable: bool,
+    timeout: Option<Duration>,
+}
+
+impl Assembler<'_> {
+    pub fn arch(&self) -> &str {
+        &self.arch
+    }
+
+    pub fn assemble(&self, ptx: &[u8]) -> Result<Assembly, Failure> {
+        self.assemble_kernels(ptx, &[])
+    }
+
+    /// Saves time by generating code only for the named kernels, or for all if none is named.
+    pub fn assemble_kernels(&self, ptx: &[u8], kernels: &[&str]) -> Result<Assembly, Failure> {
+        let folder = tempfile::tempdir()?;
+        let path = |name| folder.path().join(name);
+        fs::write(path(INPUT), ptx)?;
+        let mut command = Command::new(&self.ptxas.program);
+        command.args(&self.ptxas.flags).args(["-v", "-arch", &self.arch]).args(self.is_relocatable.then_some("-c"));
+        if !kernels.is_empty() {
+            // Mangled names soon outgrow a command line.
+            fs::write(path(ENTRIES), format!("--entry {}", kernels.join(",")))?;
+            command.arg("--options-file").arg(path(ENTRIES));
+        }
+        command.arg("-o").arg(path(OUTPUT)).arg(path(INPUT));
+        // Unlike a pipe, a file cannot fill up while we wait.
+        let log = File::create(path(LOG))?;
+        let status = self.run(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log))?;
+        let log = String::from_utf8_lossy(&fs::read(path(LOG))?).into_owned();
+        if !status.success() {
+            return Err(Failure::Refused(complaint(&log, &path(INPUT)).unwrap_or_else(|| status.to_string())));
+        }
+        let cubin = fs::read(path(OUTPUT)).map_err(|error| Failure::NoCubin(error.to_string()))?;
+        cubin::read(&cubin, &log, self.sm).map_err(|error| Failure::NoCubin(error.to_string()))
+    }
+
+    fn run(&self, command: &mut Command) -> Result<ExitStatus, Failure> {
+        let mut child = command.spawn()?;
+        let Some(timeout) = self.timeout else { return Ok(child.wait()?) };
+        if let Some(status) = child.wait_timeout(timeout)? {
+            return Ok(status);
+        }
+        child.kill()?;
+        child.wait()?;
+        Err(Failure::Hung(timeout))
+    }
+}
+
+/// The first error in a log, without the name of our temporary file.
+fn complaint(log: &str, input: &Path) -> Option<String> {
+    let line =
+        log.lines().find(|line| ["error", "fatal"].iter().any(|word| line.split([' ', ':']).any(|w| w == *word)))?;
+    let line = line.replace(&format!("{}, ", input.display()), "");
+    Some(line.split_whitespace().skip_while(|&word| word == "ptxas").collect::<Vec<_>>().join(" ").replace(" :", ":"))
+}

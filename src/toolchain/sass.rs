@@ -1,0 +1,102 @@
+//! Decodes as much of SASS as counting needs: an instruction's kind, and where control goes after it.
+//!
+//! NVIDIA does not document the encoding. `tests/toolchain.rs` holds this against nvdisasm.
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::Figures;
+
+/// From sm_70 on, every instruction takes this many bytes.
+const WIDTH: usize = 16;
+pub(super) const OLDEST_SM: u32 = 70;
+/// The predicate field that reads `PT`.
+const ALWAYS: u128 = 7;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Nop,
+    Slow,
+    Access,
+    Branch,
+    Call,
+    Leave,
+    Other,
+}
+
+#[derive(Clone, Copy)]
+struct Instruction(u128);
+
+impl Instruction {
+    fn field(self, start: u32, width: u32) -> u128 {
+        (self.0 >> start) & ((1 << width) - 1)
+    }
+
+    fn kind(self) -> Kind {
+        // The three bits above these only say where the operands come from.
+        match self.field(0, 9) {
+            0x118 => Kind::Nop,
+            0x028..=0x02b => Kind::Slow,                   // DMUL, DADD, DSETP, DFMA
+            0x104..=0x108 | 0x110..=0x113 => Kind::Slow,   // F2F, F2I, I2F, FRND, MUFU
+            0x180 | 0x181 | 0x184 | 0x03b => Kind::Access, // LD, LDG, LDS, LDSM
+            0x185 | 0x186 | 0x188 | 0x1ae => Kind::Access, // ST, STG, STS, LDGSTS
+            0x18a..=0x18e | 0x1a2 | 0x1a3 | 0x1a6 | 0x1a8 | 0x1a9 => Kind::Access, // ATOM, RED
+            0x147 => Kind::Branch,
+            0x144 => Kind::Call,
+            0x14d | 0x150 => Kind::Leave, // EXIT, RET
+            _ => Kind::Other,
+        }
+    }
+
+    fn falls_through(self) -> bool {
+        let is_guarded = self.field(12, 4) != ALWAYS || self.field(87, 4) != ALWAYS;
+        match self.kind() {
+            // `BRA.U` and `BRA.DIV` have a condition of their own.
+            Kind::Branch => is_guarded || self.field(32, 2) != 0,
+            Kind::Leave => is_guarded,
+            _ => true,
+        }
+    }
+
+    /// Where this goes if it stands at `index`. Calls count, since ptxas also leaves loops with them.
+    fn target(self, index: usize, sm: u32) -> Option<usize> {
+        let high = (self.field(34, 48) as i64) << 16 >> 16;
+        let words = if sm >= 90 { high << 8 | self.field(16, 8) as i64 } else { high };
+        let jumps = matches!(self.kind(), Kind::Branch | Kind::Call);
+        (index + 1).checked_add_signed((words / 4) as isize).filter(|_| jumps)
+    }
+}
+
+/// The figures that a function's code shows. `is_cold` is asked about byte offsets.
+pub(super) fn count(code: &[u8], sm: u32, is_cold: impl Fn(u64) -> bool) -> Figures {
+    let code: Vec<_> =
+        code.as_chunks::<WIDTH>().0.iter().map(|&bytes| Instruction(u128::from_le_bytes(bytes))).collect();
+    let nests = loop_nests(&code, sm);
+    let mut repeats = vec![false; code.len()];
+    nests.iter().flatten().for_each(|node| repeats[node.index()] = true);
+    let mut figures = Figures { loops: nests.len() as u32, ..Figures::default() };
+    for (index, kind) in code.iter().map(|instruction| instruction.kind()).enumerate() {
+        if kind != Kind::Nop {
+            figures.instructions += 1;
+            figures.in_loops += u32::from(repeats[index]);
+            figures.slow += u32::from(kind == Kind::Slow);
+            figures.cold += u32::from(is_cold((index * WIDTH) as u64));
+            figures.accesses += u32::from(kind == Kind::Access);
+            figures.accesses_in_loops += u32::from(kind == Kind::Access && repeats[index]);
+        }
+    }
+    figures
+}
+
+/// The instructions of each outermost loop. A backward branch alone makes no loop: ptxas moves rare paths past the
+/// end and jumps back from them. Nor does the branch to itself that ends every function.
+fn loop_nests(code: &[Instruction], sm: u32) -> Vec<Vec<NodeIndex<usize>>> {
+    let edges = code.iter().enumerate().flat_map(|(index, instruction)| {
+        let successors =
+            instruction.target(index, sm).into_iter().chain(instruction.falls_through().then_some(index + 1));
+        successors.filter(|&next| next < code.len()).map(move |next| (index, next))
+    });
+    let mut components = kosaraju_scc(&DiGraph::<(), (), usize>::from_edges(edges));
+    components.retain(|component| component.len() > 1);
+    components
+}
