@@ -2,8 +2,10 @@
 
 pub mod edit;
 pub mod error;
+pub mod ir;
 pub mod isa;
 pub mod semantics;
+pub mod syntax;
 #[cfg(feature = "cli")]
 pub mod toolchain;
 

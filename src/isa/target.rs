@@ -14,6 +14,9 @@ pub struct Version {
 }
 
 impl Version {
+    /// The newest version that the grammar describes.
+    pub const NEWEST: Self = Self::new(9, 5);
+
     pub const fn new(major: u16, minor: u16) -> Self {
         Self { major, minor }
     }

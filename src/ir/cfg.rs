@@ -1,0 +1,117 @@
+//! Basic blocks and the edges between them.
+
+use super::dominators::Dominators;
+use super::groups::Groups;
+use super::{Function, InstructionId, OperandKind, id};
+use crate::isa::Effect;
+
+id!(BlockId);
+
+impl BlockId {
+    /// An empty block before the first instruction, which no branch can reach.
+    pub const ENTRY: Self = Self(0);
+}
+
+/// A control-flow graph. Blocks are numbered in the order of the source.
+#[derive(Debug)]
+pub struct Cfg {
+    /// Each block's first instruction, then the end of the last block.
+    starts: Vec<u32>,
+    block_of: Vec<BlockId>,
+    successors: Groups<BlockId>,
+    predecessors: Groups<BlockId>,
+    dominators: Dominators,
+}
+
+impl Cfg {
+    pub fn new(function: &Function) -> Self {
+        let count = function.instruction_count();
+        let mut starts_block = vec![false; count + 1];
+        starts_block[0] = true;
+        function.targets.iter().flatten().for_each(|target| starts_block[target.index()] = true);
+        let (mut starts, mut block_of) = (vec![0], Vec::with_capacity(count + 1));
+        for index in 0..=count {
+            if starts_block[index] {
+                starts.push(index as u32);
+            }
+            block_of.push(BlockId::new(starts.len() - 1));
+            if index < count && ends_block(function, InstructionId::new(index)) {
+                starts_block[index + 1] = true;
+            }
+        }
+        let block_count = starts.len();
+        starts.push(count as u32);
+
+        let mut edges = vec![(0, BlockId(1))];
+        for block in (1..block_count).filter(|&block| starts[block] < starts[block + 1]) {
+            let last = InstructionId(starts[block + 1] - 1);
+            let first_edge = edges.len();
+            edges.extend(branch_targets(function, last).map(|target| (block as u32, block_of[target.index()])));
+            let always_leaves =
+                matches!(function[last].form.effect, Effect::Branch | Effect::Exit) && !function[last].is_guarded;
+            if !always_leaves && block + 1 < block_count {
+                edges.push((block as u32, BlockId::new(block + 1)));
+            }
+            edges[first_edge..].sort_unstable();
+        }
+        edges.dedup();
+        let successors = Groups::new(block_count, &edges);
+        let reversed: Vec<_> = edges.iter().map(|&(from, to)| (to.0, BlockId(from))).collect();
+        let predecessors = Groups::new(block_count, &reversed);
+        let dominators = Dominators::new(block_count, &successors, &predecessors);
+        Self { starts, block_of, successors, predecessors, dominators }
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn instructions(&self, block: BlockId) -> impl DoubleEndedIterator<Item = InstructionId> + use<> {
+        (self.starts[block.index()]..self.starts[block.index() + 1]).map(InstructionId)
+    }
+
+    pub fn block_of(&self, instruction: InstructionId) -> BlockId {
+        self.block_of[instruction.index()]
+    }
+
+    pub fn successors(&self, block: BlockId) -> &[BlockId] {
+        self.successors.of(block.index())
+    }
+
+    pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
+        self.predecessors.of(block.index())
+    }
+
+    /// The reachable blocks, each directly before all that it dominates, and after all its predecessors but
+    /// those that close a loop.
+    pub fn order(&self) -> &[BlockId] {
+        &self.dominators.order
+    }
+
+    /// The block's index in [`order`](Self::order), unless it is unreachable.
+    pub fn rank(&self, block: BlockId) -> Option<u32> {
+        Some(self.dominators.spans[block.index()].0).filter(|&rank| rank != u32::MAX)
+    }
+
+    /// Whether every path to `block` passes `dominator`. A reachable block dominates itself.
+    pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
+        let (start, end) = self.dominators.spans[dominator.index()];
+        (start..end).contains(&self.dominators.spans[block.index()].0)
+    }
+}
+
+fn ends_block(function: &Function, id: InstructionId) -> bool {
+    match function[id].form.effect {
+        Effect::Branch | Effect::Exit => true,
+        Effect::Unknown => branch_targets(function, id).next().is_some(),
+        _ => false,
+    }
+}
+
+fn branch_targets<'f>(function: &'f Function, id: InstructionId) -> impl Iterator<Item = InstructionId> + 'f {
+    let targets = |operand: &super::Operand| match operand.kind {
+        OperandKind::Targets(targets) => function.targets(targets),
+        _ => &[],
+    };
+    function.sources(id).iter().flat_map(targets).copied()
+}

@@ -1,0 +1,75 @@
+//! Holds operands against the grammar. The same checks run on the input and on every edit.
+
+use super::Function;
+use crate::Error;
+use crate::isa::{Access, Class, Form, Role, Takes, Type};
+use crate::semantics::mask;
+use crate::syntax::{Atom, Constant, Place, Term, input_error};
+
+/// Refuses too few operands for a known mnemonic. More than the grammar has may be a later PTX's.
+pub fn check_operand_count(mnemonic: &[u8], count: usize) -> Result<(), String> {
+    match Form::operand_counts(mnemonic) {
+        Some(counts) if count < *counts.start() => {
+            Err(format!("`{}` needs {} operands, not {count}", mnemonic.escape_ascii(), counts.start()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The error completes a sentence that starts with the operand.
+#[inline]
+pub fn check_operand(role: Role, term: &Term, register: Option<Type>) -> Result<(), String> {
+    let is_constant = matches!(term.atom, Atom::Constant(_));
+    let problem = match (role.takes, register, role.ty) {
+        (Takes::Address, ..) if term.place != Place::Address => "must be an address in [ ]",
+        (Takes::Constant, Some(_), _) => "must be a constant",
+        (_, Some(register), Some(ty)) if !fits(register, ty, role.may_be_wider, term.place) => {
+            return Err(format!("is a .{} register, which does not fit .{}", register.name(), ty.name()));
+        }
+        _ if is_constant && role.access == Access::Write => "must be a register",
+        (Takes::Register, ..) if is_constant && term.place == Place::Alone => "must be a register",
+        _ => return Ok(()),
+    };
+    Err(problem.into())
+}
+
+#[inline]
+fn fits(register: Type, ty: Type, may_be_wider: bool, place: Place) -> bool {
+    let has_width = register.bits() == ty.bits() || may_be_wider && register.bits() > ty.bits();
+    has_width
+        && match (register.class(), ty.class()) {
+            (Class::Bits, _) | (_, Class::Bits) => true,
+            // ptxas types a vector as a whole, by rules that the manual does not give.
+            _ if place == Place::Vector => true,
+            (Class::Float, _) | (_, Class::Float) => register == ty,
+            _ => true,
+        }
+}
+
+/// The bits that a constant has as an operand of a type, and whether that is certain.
+#[inline]
+pub fn constant_bits(constant: Constant, ty: Option<Type>, place: Place) -> (u64, bool) {
+    let width = ty.map_or(64, Type::bits).min(64);
+    match (constant, constant.integer(), ty) {
+        (_, Some(bits), Some(Type::Pred)) => (u64::from(bits != 0), true),
+        (_, Some(bits), _) => (bits & mask(width), !ty.is_some_and(Type::is_float)),
+        (Constant::Single(bits), ..) => (bits.into(), matches!(ty, Some(Type::F32 | Type::B32 | Type::F64))),
+        (Constant::Double(value), _, Some(Type::F32)) => ((value as f32).to_bits().into(), !value.is_nan()),
+        (Constant::Double(value), ..) => {
+            (value.to_bits() & mask(width), ty == Some(Type::F64) || ty == Some(Type::B64) && place == Place::Alone)
+        }
+        _ => unreachable!("integers have bits"),
+    }
+}
+
+/// Refuses an instruction that the module's `.version` or `.target` lacks.
+pub fn check_availability(function: &Function) -> Result<(), Error> {
+    let platform = function.platform;
+    let Some((_, lacking)) = function.instructions().find(|(_, one)| !one.form.is_available(platform)) else {
+        return Ok(());
+    };
+    let Form { mnemonic, needs, .. } = lacking.form;
+    let cause =
+        format!("`{mnemonic}` needs {needs}, but the module has PTX {} and {}", platform.version, platform.target);
+    Err(input_error(function.source, lacking.span.start, cause))
+}

@@ -1,0 +1,208 @@
+//! Def-use chains over values: SSA form, kept beside the instructions.
+
+use std::ops::{Index, IndexMut};
+
+use super::groups::Groups;
+use super::merges::{Exposed, Reader, resolve_exposed};
+use super::{BlockId, Cfg, Function, InstructionId, RegisterId, id};
+
+id!(
+    /// What a register holds from one definition on.
+    ValueId
+);
+
+impl ValueId {
+    /// Stands for every operand that is not a register.
+    pub const NONE: Self = Self(0);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Definition {
+    /// The register as the function finds it: an argument, or undefined.
+    Entry,
+    /// If the instruction is guarded, the value may also be [`Value::overwritten`].
+    Instruction(InstructionId),
+    /// Different values reach a join. [`DefUse::merge_inputs`] lists them.
+    Merge(u32),
+    /// Any of the register's values. This keeps the work linear where thousands of redefined registers are live
+    /// across thousands of blocks.
+    Untraced,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Value {
+    pub definition: Definition,
+    pub register: RegisterId,
+    pub block: BlockId,
+    /// What a guarded instruction leaves in the register when it does not run.
+    pub overwritten: ValueId,
+    /// Counts operands, merges, guarded definitions, and one more if the value [escapes](DefUse::escapes).
+    pub use_count: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum User {
+    /// Reads the value as a source or as its guard.
+    Instruction(InstructionId),
+    /// A merge or a guarded definition that may pass the value on.
+    Value(ValueId),
+}
+
+/// The users of each value.
+pub struct Users(Groups<User>);
+
+impl Users {
+    pub fn of(&self, value: ValueId) -> &[User] {
+        self.0.of(value.index())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RegisterSummary {
+    pub definition_count: u32,
+    pub escapes: bool,
+}
+
+#[derive(Debug)]
+pub struct DefUse {
+    pub(crate) values: Vec<Value>,
+    /// Parallel to the function's operands.
+    pub(crate) operand_values: Vec<ValueId>,
+    pub(crate) registers: Vec<RegisterSummary>,
+    pub(super) merge_inputs: Vec<ValueId>,
+    pub(super) merges: Groups<ValueId>,
+}
+
+impl DefUse {
+    pub fn new(function: &Function, cfg: &Cfg) -> Self {
+        let summary = |register: &super::Register| RegisterSummary { definition_count: 0, escapes: register.is_result };
+        let mut chains = Self {
+            values: Vec::with_capacity(function.instruction_count() * 9 / 8),
+            operand_values: vec![ValueId::NONE; function.operands.len()],
+            registers: function.registers.iter().map(summary).collect(),
+            merge_inputs: Vec::new(),
+            merges: Groups::new(0, &[]),
+        };
+        chains.add(Definition::Entry, RegisterId::CARRY, BlockId::ENTRY);
+        let mut exposed = Vec::new();
+        let mut latest = vec![(BlockId::ENTRY, ValueId::NONE); function.registers.len()];
+        for (id, instruction) in function.instructions() {
+            let block = cfg.block_of(id);
+            for index in instruction.reads() {
+                let Some(register) = function.operands[index].register() else { continue };
+                let (defined_in, value) = latest[register.index()];
+                if defined_in == block {
+                    chains.link(Reader::Operand(index as u32), value);
+                } else {
+                    exposed.push(Exposed { register, block, reader: Reader::Operand(index as u32) });
+                }
+            }
+            for index in instruction.destinations() {
+                let Some(register) = function.operands[index].register() else { continue };
+                let value = chains.add(Definition::Instruction(id), register, block);
+                chains.operand_values[index] = value;
+                chains.registers[register.index()].definition_count += 1;
+                let (defined_in, previous) = std::mem::replace(&mut latest[register.index()], (block, value));
+                if instruction.is_guarded && defined_in == block {
+                    chains.link(Reader::Guarded(value), previous);
+                } else if instruction.is_guarded {
+                    exposed.push(Exposed { register, block, reader: Reader::Guarded(value) });
+                }
+            }
+        }
+        // Compilers define most registers once, before all their uses.
+        exposed.retain(|&Exposed { register, block, reader }| {
+            let (defined_in, value) = latest[register.index()];
+            let is_plain =
+                chains.has_one_definition(register) && defined_in != block && cfg.dominates(defined_in, block);
+            if is_plain {
+                chains.link(reader, value);
+            }
+            !is_plain
+        });
+        resolve_exposed(&mut chains, cfg, exposed);
+        for value in &mut chains.values {
+            value.use_count += u32::from(chains.registers[value.register.index()].escapes);
+        }
+        chains
+    }
+
+    pub(crate) fn add(&mut self, definition: Definition, register: RegisterId, block: BlockId) -> ValueId {
+        self.values.push(Value { definition, register, block, overwritten: ValueId::NONE, use_count: 0 });
+        ValueId::new(self.values.len() - 1)
+    }
+
+    pub(super) fn link(&mut self, reader: Reader, value: ValueId) {
+        self[value].use_count += 1;
+        match reader {
+            Reader::Operand(index) => self.operand_values[index as usize] = value,
+            Reader::Guarded(guarded) => self[guarded].overwritten = value,
+        }
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The values of [`Function::destinations`].
+    pub fn destinations(&self, function: &Function, id: InstructionId) -> &[ValueId] {
+        &self.operand_values[function[id].destinations()]
+    }
+
+    /// The values of [`Function::sources`].
+    pub fn sources(&self, function: &Function, id: InstructionId) -> &[ValueId] {
+        &self.operand_values[function[id].sources()]
+    }
+
+    pub fn guard(&self, function: &Function, id: InstructionId) -> Option<ValueId> {
+        function[id].guard().map(|index| self.operand_values[index])
+    }
+
+    /// The values that merge at the start of a block.
+    pub fn merges(&self, block: BlockId) -> &[ValueId] {
+        self.merges.of(block.index())
+    }
+
+    /// A merge's value from each of [`Cfg::predecessors`]; `NONE` from an unreachable one. Other values have none.
+    pub fn merge_inputs(&self, cfg: &Cfg, value: ValueId) -> &[ValueId] {
+        let Definition::Merge(start) = self[value].definition else { return &[] };
+        &self.merge_inputs[start as usize..][..cfg.predecessors(self[value].block).len()]
+    }
+
+    /// Whether the value may be read where no chain shows it: by the caller, or through an untraced value.
+    pub fn escapes(&self, value: ValueId) -> bool {
+        self.registers[self[value].register.index()].escapes
+    }
+
+    pub(crate) fn has_one_definition(&self, register: RegisterId) -> bool {
+        self.registers[register.index()].definition_count == 1
+    }
+
+    /// The chains in the other direction.
+    pub fn users(&self, function: &Function, cfg: &Cfg) -> Users {
+        let mut pairs = Vec::with_capacity(self.operand_values.len());
+        for (id, instruction) in function.instructions() {
+            pairs.extend(self.operand_values[instruction.reads()].iter().map(|value| (value.0, User::Instruction(id))));
+        }
+        for value in (0..self.values.len()).map(ValueId::new) {
+            let inputs = self.merge_inputs(cfg, value).iter().chain([&self[value].overwritten]);
+            pairs.extend(inputs.filter(|&&input| input != ValueId::NONE).map(|input| (input.0, User::Value(value))));
+        }
+        pairs.retain(|&(value, _)| value != ValueId::NONE.0);
+        Users(Groups::new(self.values.len(), &pairs))
+    }
+}
+
+impl Index<ValueId> for DefUse {
+    type Output = Value;
+
+    fn index(&self, id: ValueId) -> &Value {
+        &self.values[id.index()]
+    }
+}
+
+impl IndexMut<ValueId> for DefUse {
+    fn index_mut(&mut self, id: ValueId) -> &mut Value {
+        &mut self.values[id.index()]
+    }
+}

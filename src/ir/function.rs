@@ -1,0 +1,199 @@
+//! The instruction list, with every name resolved.
+
+use std::ops::{Index, Range};
+
+use super::id;
+use crate::isa::{Form, Platform, SpecialRegister, Type};
+use crate::syntax::{FunctionOutline, Place, Space, Span};
+
+id!(
+    /// An instruction's place in its function.
+    InstructionId
+);
+id!(
+    /// One register. Two declarations of one name give two registers, and so do two elements of a vector.
+    RegisterId
+);
+id!(SymbolId);
+id!(
+    /// A label, or a `.branchtargets` list.
+    TargetsId
+);
+
+impl RegisterId {
+    /// The hidden flag of `add.cc` and `addc`.
+    pub const CARRY: Self = Self(0);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Register {
+    pub ty: Type,
+    /// The declared name: `%r` for `%r7` of `%r<9>`. Empty for the carry flag and for fresh registers.
+    pub name: Span,
+    /// The 7 of `%r7`.
+    pub number: Option<u32>,
+    /// Which element of a vector register this is.
+    pub lane: Option<u8>,
+    /// Whether the caller reads it: a `.reg` result of a `.func`.
+    pub is_result: bool,
+    /// The declaration, as an index into `Function::visibility`.
+    pub(crate) binding: u32,
+}
+
+/// A variable, a parameter, a function or a call signature.
+#[derive(Clone, Copy, Debug)]
+pub struct Symbol {
+    /// The name where it is declared, or for a name at module scope where it is used.
+    pub name: Span,
+    pub space: Space,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperandKind {
+    Register(RegisterId),
+    Constant,
+    Special(SpecialRegister),
+    Symbol(SymbolId),
+    Targets(TargetsId),
+    Sink,
+}
+
+/// One register, constant or name. A vector or an address gives one for each of its parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    pub kind: OperandKind,
+    /// A constant's bits, or the offset after a name.
+    pub bits: u64,
+    /// The width of the register, or of the type that the instruction gives any other operand.
+    pub width: u8,
+    /// Which comma-separated operand this is part of; `HIDDEN` if it is not written out.
+    pub position: u8,
+    pub place: Place,
+    pub is_negated: bool,
+}
+
+impl Operand {
+    pub const HIDDEN: u8 = u8::MAX;
+
+    pub fn register(&self) -> Option<RegisterId> {
+        if let OperandKind::Register(register) = self.kind { Some(register) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    pub form: &'static Form,
+    /// The statement in the source that this is, replaces, or precedes.
+    pub span: Span,
+    /// Whether the operands say more than `semantics` can take: `%r1+4`, `%r1.b0`, an oddly typed constant.
+    pub is_irregular: bool,
+    pub is_guarded: bool,
+    pub(crate) first_operand: u32,
+    pub(crate) destination_count: u16,
+    pub(crate) source_count: u16,
+}
+
+impl Instruction {
+    pub(crate) fn destinations(&self) -> Range<usize> {
+        self.first_operand as usize..self.first_operand as usize + usize::from(self.destination_count)
+    }
+
+    pub(crate) fn sources(&self) -> Range<usize> {
+        let start = self.destinations().end;
+        start..start + usize::from(self.source_count)
+    }
+
+    pub(crate) fn guard(&self) -> Option<usize> {
+        self.is_guarded.then(|| self.sources().end)
+    }
+
+    /// The sources and the guard.
+    pub(crate) fn reads(&self) -> Range<usize> {
+        self.sources().start..self.sources().end + usize::from(self.is_guarded)
+    }
+}
+
+/// A statement that shapes the scopes of names.
+#[derive(Clone, Copy, Debug)]
+pub enum Structure {
+    Open(Span),
+    Close(Span),
+    /// `register_type` is the type word of a `.reg`.
+    Declaration {
+        span: Span,
+        register_type: Option<(Type, Span)>,
+    },
+}
+
+/// A function definition.
+#[derive(Debug)]
+pub struct Function<'a> {
+    pub source: &'a [u8],
+    pub outline: &'a FunctionOutline,
+    pub platform: Platform,
+    pub registers: Vec<Register>,
+    pub symbols: Vec<Symbol>,
+    /// In the order of the source, from the body's `{` to its `}`.
+    pub structure: Vec<Structure>,
+    pub(crate) instructions: Vec<Instruction>,
+    pub(crate) operands: Vec<Operand>,
+    pub(crate) targets: Vec<smallvec::SmallVec<[InstructionId; 2]>>,
+    /// For each declaration, where in the source its names are certain to mean it. Empty if it is ever hidden.
+    pub(crate) visibility: Vec<Span>,
+}
+
+impl Function<'_> {
+    pub fn instruction_count(&self) -> usize {
+        self.instructions.len()
+    }
+
+    pub fn instructions(&self) -> impl DoubleEndedIterator<Item = (InstructionId, &Instruction)> {
+        self.instructions.iter().enumerate().map(|(index, instruction)| (InstructionId::new(index), instruction))
+    }
+
+    /// What the instruction writes, sinks included, then the carry flag. An unknown one may write all its registers.
+    pub fn destinations(&self, id: InstructionId) -> &[Operand] {
+        &self.operands[self[id].destinations()]
+    }
+
+    /// What the instruction reads, then the carry flag. An operand that is also written is here too.
+    pub fn sources(&self, id: InstructionId) -> &[Operand] {
+        &self.operands[self[id].sources()]
+    }
+
+    pub fn guard(&self, id: InstructionId) -> Option<&Operand> {
+        self[id].guard().map(|index| &self.operands[index])
+    }
+
+    /// Where a branch may go. The end of the body is the id after the last instruction's.
+    pub fn targets(&self, id: TargetsId) -> &[InstructionId] {
+        &self.targets[id.index()]
+    }
+
+    /// The instruction's statement in the source.
+    pub fn text(&self, id: InstructionId) -> &[u8] {
+        self[id].span.text(self.source)
+    }
+
+    /// Whether the register's name is certain to mean it at an instruction.
+    pub(crate) fn is_visible(&self, register: RegisterId, at: InstructionId) -> bool {
+        let Span { start, end } = self.visibility[self[register].binding as usize];
+        (start..end).contains(&self[at].span.start)
+    }
+}
+
+impl Index<InstructionId> for Function<'_> {
+    type Output = Instruction;
+
+    fn index(&self, id: InstructionId) -> &Instruction {
+        &self.instructions[id.index()]
+    }
+}
+
+impl Index<RegisterId> for Function<'_> {
+    type Output = Register;
+
+    fn index(&self, id: RegisterId) -> &Register {
+        &self.registers[id.index()]
+    }
+}

@@ -1,0 +1,32 @@
+//! Many short lists in one allocation.
+
+#[derive(Debug)]
+pub struct Groups<T> {
+    starts: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T: Copy> Groups<T> {
+    /// Groups `(key, item)` pairs by their keys, all below `key_count`, and keeps the order within each group.
+    pub fn new(key_count: usize, pairs: &[(u32, T)]) -> Self {
+        let mut starts = vec![0u32; key_count + 1];
+        for &(key, _) in pairs {
+            starts[key as usize] += 1;
+        }
+        let mut total = 0;
+        for end in &mut starts {
+            total += *end;
+            *end = total;
+        }
+        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
+        for &(key, item) in pairs.iter().rev() {
+            starts[key as usize] -= 1;
+            items[starts[key as usize] as usize] = item;
+        }
+        Self { starts, items }
+    }
+
+    pub fn of(&self, key: usize) -> &[T] {
+        &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
+    }
+}

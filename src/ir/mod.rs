@@ -1,0 +1,69 @@
+//! One function as an instruction list, a control-flow graph and def-use chains.
+//!
+//! PTX is not in SSA form, so the chains link *values*: each write of a register makes one, and so does each join
+//! that different values of a register reach.
+//!
+//! ```
+//! use ptx_opt::ir::{Cfg, DefUse, Definition, Function};
+//! use ptx_opt::syntax::Module;
+//!
+//! let module = Module::parse(b"
+//!     .version 8.0
+//!     .target sm_80
+//!     .func (.reg .b32 %out) twice(.reg .b32 %in) {
+//!         .reg .b32 %r;
+//!         mov.b32 %r, 1;
+//!         mov.b32 %r, 2;
+//!         mul.lo.u32 %out, %in, %r;
+//!         ret;
+//!     }")?;
+//! let function = Function::parse(&module, &module.functions[0])?;
+//! let chains = DefUse::new(&function, &Cfg::new(&function));
+//!
+//! let (mul, _) = function.instructions().nth(2).unwrap();
+//! let factor = chains.sources(&function, mul)[1];
+//! let Definition::Instruction(producer) = chains[factor].definition else { panic!() };
+//! assert_eq!(function.text(producer), b"mov.b32 %r, 2;");
+//! # Ok::<(), ptx_opt::Error>(())
+//! ```
+
+mod build;
+mod cfg;
+mod check;
+mod def_use;
+mod dominators;
+mod function;
+mod groups;
+mod labels;
+mod merges;
+mod print;
+mod scopes;
+
+pub use cfg::{BlockId, Cfg};
+pub(crate) use check::check_availability;
+pub use def_use::{DefUse, Definition, User, Users, Value, ValueId};
+pub use function::{
+    Function, Instruction, InstructionId, Operand, OperandKind, Register, RegisterId, Structure, Symbol, SymbolId,
+    TargetsId,
+};
+pub(crate) use print::FRESH_TYPES;
+
+/// Declares a `u32` index type.
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn new(index: usize) -> Self {
+                Self(index as u32)
+            }
+
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+use id;

@@ -1,0 +1,97 @@
+//! Instructions back to text, for those that a rule made.
+
+use std::fmt::Write;
+
+use super::{Function, InstructionId, Operand, OperandKind, RegisterId};
+use crate::isa::{Class, Opcode, Type};
+use crate::semantics::Word;
+use crate::syntax::Place;
+
+/// The types of fresh registers, and the letters that their names carry.
+pub const FRESH_TYPES: [(Type, &str); 4] = [(Type::Pred, "p"), (Type::B16, "h"), (Type::B32, "r"), (Type::B64, "d")];
+
+impl Function<'_> {
+    /// Appends the instruction, with `gap` after its mnemonic. The names of fresh registers start with `prefix`.
+    pub(crate) fn print(&self, id: InstructionId, gap: &str, prefix: &str, out: &mut String) {
+        if let Some(guard) = self.guard(id) {
+            out.push('@');
+            self.print_operand(id, guard, prefix, out);
+            out.push(' ');
+        }
+        out.push_str(&self[id].form.mnemonic);
+        let operands = &self.operands[self[id].destinations().start..self[id].sources().end];
+        let groups =
+            operands.chunk_by(|a, b| a.position == b.position).filter(|group| group[0].position != Operand::HIDDEN);
+        for (index, group) in groups.enumerate() {
+            out.push_str(if index == 0 { gap } else { ", " });
+            let (open, close) = match group[0].place {
+                Place::Vector => ("{", "}"),
+                Place::Address => ("[", "]"),
+                _ => ("", ""),
+            };
+            out.push_str(open);
+            for (index, operand) in group.iter().enumerate() {
+                if index > 0 {
+                    out.push_str(if operand.place == Place::Second { "|" } else { ", " });
+                }
+                self.print_operand(id, operand, prefix, out);
+            }
+            out.push_str(close);
+        }
+        out.push(';');
+    }
+
+    fn print_operand(&self, id: InstructionId, operand: &Operand, prefix: &str, out: &mut String) {
+        if operand.is_negated {
+            out.push('!');
+        }
+        match operand.kind {
+            OperandKind::Constant => return self.print_constant(id, operand, out),
+            OperandKind::Register(register) => self.print_register(register, prefix, out),
+            OperandKind::Special(special) => out.push_str(special.name()),
+            OperandKind::Symbol(symbol) => {
+                out.push_str(&String::from_utf8_lossy(self.symbols[symbol.index()].name.text(self.source)))
+            }
+            OperandKind::Sink => out.push('_'),
+            OperandKind::Targets(_) => unreachable!("no rule writes a branch"),
+        }
+        if operand.bits != 0 {
+            out.push('+');
+            out.push_str(itoa::Buffer::new().format(operand.bits as i64));
+        }
+    }
+
+    fn print_register(&self, id: RegisterId, prefix: &str, out: &mut String) {
+        let register = &self[id];
+        if register.name.range().is_empty() {
+            out.push_str(prefix);
+            out.extend(FRESH_TYPES.iter().filter(|(ty, _)| *ty == register.ty).map(|&(_, letter)| letter));
+        }
+        out.extend(register.name.text(self.source).iter().map(|&byte| char::from(byte)));
+        if let Some(number) = register.number {
+            out.push_str(itoa::Buffer::new().format(number));
+        }
+        out.extend(register.lane.map(|lane| [".x", ".y", ".z", ".w"][usize::from(lane % 4)]));
+    }
+
+    /// Floats exactly, masks and selectors in hexadecimal, and other numbers in decimal.
+    fn print_constant(&self, id: InstructionId, operand: &Operand, out: &mut String) {
+        let (form, bits) = (self[id].form, operand.bits);
+        let role = form.roles[usize::from(operand.position)];
+        let ty = role.ty.filter(|_| operand.place != Place::Address).unwrap_or(Type::U64);
+        let is_table = form.opcode == Opcode::Lop3 && operand.position == 4 || form.opcode == Opcode::Prmt;
+        let signed = Word::new(bits, operand.width.into()).signed();
+        let written = match ty {
+            Type::F32 => write!(out, "0f{bits:08X}"),
+            Type::F64 => write!(out, "0d{bits:016X}"),
+            _ if bits > 9 && is_table || bits > 255 && ty.class() == Class::Bits && signed != -1 => {
+                write!(out, "{bits:#x}")
+            }
+            _ if ty != Type::Pred && (ty.is_signed() || signed == -1) => {
+                out.write_str(itoa::Buffer::new().format(signed))
+            }
+            _ => out.write_str(itoa::Buffer::new().format(bits)),
+        };
+        written.expect("a String accepts every write");
+    }
+}

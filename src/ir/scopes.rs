@@ -1,0 +1,211 @@
+//! Resolves names through nested blocks, register ranges and vector elements.
+
+use rustc_hash::FxHashMap;
+
+use super::{Register, RegisterId, Symbol, SymbolId};
+use crate::isa::Type;
+use crate::syntax::{Declaration, Space, Span};
+
+const NONE: u32 = u32::MAX;
+
+/// One declared name or range of names.
+struct Binding {
+    name: Span,
+    count: Option<u64>,
+    meaning: Meaning,
+    /// The binding of the same name that was visible before.
+    hides: u32,
+    /// Where this one's entries in `Scopes::slots` start, unless it is too large for them.
+    first_slot: u32,
+}
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    Registers { ty: Type, lanes: u8, is_result: bool },
+    Symbol(Space),
+}
+
+#[derive(Clone, Copy)]
+pub enum Resolved {
+    /// `lanes` registers with consecutive ids.
+    Registers {
+        first: RegisterId,
+        lanes: u8,
+    },
+    Symbol(SymbolId),
+}
+
+pub struct Scopes<'a> {
+    source: &'a [u8],
+    bindings: Vec<Binding>,
+    single: FxHashMap<&'a [u8], u32>,
+    ranges: FxHashMap<&'a [u8], u32>,
+    /// How many visible single names look like a member of a range, as `%r4` does. Mostly none do.
+    numbered_singles: u32,
+    /// Visible bindings, innermost last, and where each open block's own begin.
+    visible: Vec<u32>,
+    block_starts: Vec<usize>,
+    /// The register or symbol of each member, made at its first use.
+    slots: Vec<u32>,
+    slot_budget: usize,
+    sparse_slots: FxHashMap<(u32, u64), u32>,
+    pub registers: Vec<Register>,
+    pub symbols: Vec<Symbol>,
+    pub visibility: Vec<Span>,
+}
+
+impl<'a> Scopes<'a> {
+    /// A body of `size` bytes cannot use more registers than that, whatever it declares.
+    pub fn new(source: &'a [u8], size: usize) -> Self {
+        let name = Span::default();
+        // Binding 0 is for the registers that the source does not declare.
+        let everywhere =
+            Binding { name, count: None, meaning: Meaning::Symbol(Space::Other), hides: NONE, first_slot: NONE };
+        let mut registers = Vec::with_capacity(size / 40 + 1);
+        registers.push(Register { ty: Type::Pred, name, number: None, lane: None, is_result: false, binding: 0 });
+        Self {
+            source,
+            bindings: vec![everywhere],
+            single: FxHashMap::default(),
+            ranges: FxHashMap::default(),
+            numbered_singles: 0,
+            visible: Vec::new(),
+            block_starts: Vec::new(),
+            slots: Vec::new(),
+            slot_budget: size,
+            sparse_slots: FxHashMap::default(),
+            registers,
+            symbols: Vec::new(),
+            visibility: vec![Span { start: 0, end: NONE }],
+        }
+    }
+
+    pub fn open(&mut self) {
+        self.block_starts.push(self.visible.len());
+    }
+
+    pub fn close(&mut self, at: u32) {
+        let start = self.block_starts.pop().unwrap_or(0);
+        for index in self.visible.drain(start..).rev() {
+            let binding = &self.bindings[index as usize];
+            let name = binding.name.text(self.source);
+            let table = if binding.count.is_some() { &mut self.ranges } else { &mut self.single };
+            table.insert(name, binding.hides);
+            self.numbered_singles -= u32::from(binding.count.is_none() && is_numbered(name));
+            let visibility = &mut self.visibility[index as usize];
+            visibility.end = visibility.end.min(at);
+        }
+    }
+
+    pub fn declare(&mut self, declaration: &Declaration, is_result: bool) {
+        let meaning = match (declaration.space, declaration.ty) {
+            (Space::Register, Some((ty, _))) => Meaning::Registers { ty, lanes: declaration.vector, is_result },
+            (space, _) => Meaning::Symbol(space),
+        };
+        for declarator in &declaration.declarators {
+            let (name, index) = (declarator.name.text(self.source), self.bindings.len() as u32);
+            let hides = if declarator.count.is_some() {
+                self.hide_range(name);
+                self.ranges.insert(name, index)
+            } else {
+                self.hide(name);
+                self.numbered_singles += u32::from(is_numbered(name));
+                self.single.insert(name, index)
+            };
+            let members = declarator.count.unwrap_or(1);
+            let fits = members <= self.slot_budget.saturating_sub(self.slots.len()) as u64;
+            let first_slot = if fits { self.slots.len() as u32 } else { NONE };
+            self.slots.resize(self.slots.len() + if fits { members as usize } else { 0 }, NONE);
+            let hides = hides.unwrap_or(NONE);
+            self.bindings.push(Binding { name: declarator.name, count: declarator.count, meaning, hides, first_slot });
+            self.visibility.push(Span { start: declarator.name.start, end: NONE });
+            self.visible.push(index);
+        }
+    }
+
+    /// Notes that `name` stops meaning what it means now.
+    pub fn hide(&mut self, name: &[u8]) {
+        if let Some((binding, _)) = self.find(name) {
+            self.visibility[binding as usize].end = 0;
+        }
+    }
+
+    fn hide_range(&mut self, prefix: &[u8]) {
+        let mut outer = self.ranges.get(prefix).copied().unwrap_or(NONE);
+        while outer != NONE && self.visibility[outer as usize].end != 0 {
+            self.visibility[outer as usize].end = 0;
+            outer = self.bindings[outer as usize].hides;
+        }
+    }
+
+    /// Hides each single name that a range in some other block may cover, as `%r<9>` covers `%r4`.
+    pub fn hide_covered_names(&mut self) {
+        for (binding, visibility) in self.bindings.iter().zip(&mut self.visibility) {
+            let prefix = split_number(binding.name.text(self.source)).map(|(prefix, _)| prefix);
+            if prefix.is_some_and(|prefix| self.ranges.contains_key(prefix)) {
+                visibility.end = 0;
+            }
+        }
+    }
+
+    #[inline]
+    fn find(&self, name: &[u8]) -> Option<(u32, u64)> {
+        let single = || self.single.get(name).filter(|&&binding| binding != NONE).map(|&binding| (binding, 0));
+        let Some((prefix, number)) = split_number(name) else { return single() };
+        let mut range = self.ranges.get(prefix).copied().unwrap_or(NONE);
+        while range != NONE && self.bindings[range as usize].count <= Some(number) {
+            range = self.bindings[range as usize].hides;
+        }
+        if range == NONE {
+            return single();
+        }
+        // The later binding is the inner one.
+        let rival = if self.numbered_singles > 0 || name[0] != b'%' { single() } else { None };
+        rival.max(Some((range, number)))
+    }
+
+    #[inline]
+    pub fn resolve(&mut self, name: &[u8]) -> Option<Resolved> {
+        let (index, number) = self.find(name)?;
+        let binding = &self.bindings[index as usize];
+        let slot = match binding.first_slot {
+            NONE => self.sparse_slots.entry((index, number)).or_insert(NONE),
+            first => &mut self.slots[first as usize + number as usize],
+        };
+        Some(match binding.meaning {
+            Meaning::Registers { ty, lanes, is_result } => {
+                if *slot == NONE {
+                    *slot = self.registers.len() as u32;
+                    let number = binding.count.map(|_| number as u32);
+                    let register = Register { ty, name: binding.name, number, lane: None, is_result, binding: index };
+                    self.registers
+                        .extend((0..lanes).map(|lane| Register { lane: (lanes > 1).then_some(lane), ..register }));
+                }
+                Resolved::Registers { first: RegisterId(*slot), lanes }
+            }
+            Meaning::Symbol(space) => {
+                if *slot == NONE {
+                    *slot = self.symbols.len() as u32;
+                    self.symbols.push(Symbol { name: binding.name, space });
+                }
+                Resolved::Symbol(SymbolId(*slot))
+            }
+        })
+    }
+}
+
+fn is_numbered(name: &[u8]) -> bool {
+    name[0] == b'%' && split_number(name).is_some()
+}
+
+/// `%r07` is member 7 of `%r`.
+#[inline]
+fn split_number(name: &[u8]) -> Option<(&[u8], u64)> {
+    let (mut end, mut number, mut weight) = (name.len(), 0u64, 1u64);
+    while end > 1 && name[end - 1].is_ascii_digit() {
+        end -= 1;
+        number = number.saturating_add(weight.saturating_mul(u64::from(name[end] - b'0')));
+        weight = weight.saturating_mul(10);
+    }
+    (end < name.len()).then(|| (&name[..end], number))
+}

@@ -1,0 +1,25 @@
+//! Tells PTX text from the files that are mistaken for it.
+
+use super::{Span, input_error};
+use crate::Error;
+
+/// The largest module that is accepted: 1 GiB.
+pub const MAX_INPUT_BYTES: usize = 1 << 30;
+
+/// The PTX within a file: all but a byte-order mark and trailing NULs.
+pub fn text_span(source: &[u8]) -> Result<Span, Error> {
+    let cause = match source {
+        _ if source.len() > MAX_INPUT_BYTES => "the input is larger than the limit of 1 GiB",
+        [0x7f, b'E', b'L', b'F', ..] => "this is a cubin or another ELF binary, not PTX text",
+        [0x50, 0xed, 0x55, 0xba, ..] => "this is a fatbin, not PTX text; extract its PTX with `cuobjdump -ptx`",
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
+            "the text is UTF-16; save it as UTF-8 or ASCII"
+        }
+        _ => {
+            let start = if source.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+            let end = source.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+            return Ok(Span::new(start..end));
+        }
+    };
+    Err(input_error(source, 0, cause))
+}

@@ -1,0 +1,254 @@
+//! The outline of a module: its header, its names, and where each function's body lies.
+
+use nom::Parser;
+use nom::combinator::opt;
+use rustc_hash::FxHashMap;
+
+use super::constant::integer_literal;
+use super::declaration::{declaration, parameter, parenthesized};
+use super::skip::BlockSkipper;
+use super::statement::{file, through_semicolon};
+use super::tokens::{Parsed, Problem, Tokens, comma_list, explain, name, token};
+use super::{Declaration, Kind, Space, Span, Token, encoding, input_error, tokenize};
+use crate::Error;
+use crate::isa::{Platform, Target, Version};
+
+/// A function definition whose body is not parsed yet.
+#[derive(Clone, Debug, Default)]
+pub struct FunctionOutline {
+    pub name: Span,
+    pub is_kernel: bool,
+    pub returns: Vec<Declaration>,
+    pub parameters: Vec<Declaration>,
+    /// `.reqntid`, with 1 for the dimensions that it leaves out.
+    pub required_threads: Option<[u64; 3]>,
+    /// The product of `.maxntid`, which bounds nothing else.
+    pub max_threads: Option<u64>,
+    /// Braces included.
+    pub body: Span,
+}
+
+/// A parsed module.
+#[derive(Debug)]
+pub struct Module<'a> {
+    pub source: &'a [u8],
+    pub platform: Platform,
+    /// Where the number after `.version` stands.
+    pub version_span: Span,
+    /// Where each architecture after a `.target` stands.
+    pub target_spans: Vec<Span>,
+    pub variables: Vec<Declaration>,
+    pub functions: Vec<FunctionOutline>,
+    /// The space of every name at module scope; that of a function is [`Space::Other`].
+    pub names: FxHashMap<&'a [u8], Space>,
+}
+
+impl<'a> Module<'a> {
+    /// Reads all but the function bodies, which [`Function::parse`](crate::ir::Function::parse) takes one by one.
+    pub fn parse(source: &'a [u8]) -> Result<Self, Error> {
+        let text = encoding::text_span(source)?;
+        let mut reader = Reader {
+            source: &source[..text.end as usize],
+            at: text.start,
+            blocks: BlockSkipper::new(&source[..text.end as usize]),
+            outline: Outline::default(),
+        };
+        let mut tokens = Vec::new();
+        while reader.read_item(&mut tokens)? {}
+        let Outline { version, targets, variables, functions, declared } = reader.outline;
+        let (version, version_span) = version.ok_or_else(|| input_error(source, text.start, NO_VERSION))?;
+        let no_target = || input_error(source, version_span.end, "no `.target` follows `.version`");
+        // A later `.target` may add features for the code after it. The first holds for all code.
+        let target = targets.first().ok_or_else(no_target)?.0;
+        let mut names: FxHashMap<_, _> = declared.iter().map(|name| (name.text(source), Space::Other)).collect();
+        for variable in &variables {
+            names.extend(variable.declarators.iter().map(|one| (one.name.text(source), variable.space)));
+        }
+        let target_spans = targets.into_iter().map(|(_, span)| span).collect();
+        Ok(Self {
+            source,
+            platform: Platform { version, target },
+            version_span,
+            target_spans,
+            variables,
+            functions,
+            names,
+        })
+    }
+}
+
+const NO_VERSION: &str = "this is not a PTX module: it does not start with `.version`";
+
+/// Cuts the text into runs of tokens that end at a `;` or a block, and leaves the blocks unlexed.
+struct Reader<'a> {
+    source: &'a [u8],
+    at: u32,
+    blocks: BlockSkipper<'a>,
+    outline: Outline,
+}
+
+impl Reader<'_> {
+    /// Returns whether any text is left.
+    fn read_item(&mut self, tokens: &mut Vec<Token>) -> Result<bool, Error> {
+        tokens.clear();
+        while !self.read_run(tokens)? {}
+        let mut input = Tokens { source: self.source, rest: tokens };
+        if self.outline.version.is_none() && input.text() != b".version" {
+            return Err(input_error(self.source, input.next().span.start, NO_VERSION));
+        }
+        while input.kind() != Kind::End {
+            input = self.outline.item(input).map_err(|error| explain(self.source, error))?.0;
+        }
+        Ok((self.at as usize) < self.source.len())
+    }
+
+    /// Appends tokens up to a `;` or through a block, and returns whether that ends the item.
+    fn read_run(&mut self, tokens: &mut Vec<Token>) -> Result<bool, Error> {
+        tokens.pop();
+        let rest = Span::new(self.at as usize..self.source.len());
+        let first = tokens.len();
+        tokenize(self.source, rest, tokens, |kind| matches!(kind, Kind::Semicolon | Kind::OpenBrace))?;
+        self.at = tokens[tokens.len() - 1].span.end;
+        let [.., before, last, _] = tokens[first..] else { return Ok(true) };
+        if last.kind != Kind::OpenBrace {
+            // A `.pragma "...";` may stand between a signature and its body.
+            let is_function = |token: &Token| matches!(token.span.text(self.source), b".entry" | b".func");
+            return Ok(!(last.kind == Kind::Semicolon
+                && before.kind == Kind::String
+                && tokens.iter().any(is_function)));
+        }
+        let block = if before.span.text(self.source) == b".nv_intermediate_source_section" {
+            self.embedded_sources(last.span.start)?
+        } else {
+            self.blocks.block(last.span.start)?
+        };
+        self.at = block.end;
+        tokens.pop();
+        let close = Token { kind: Kind::CloseBrace, span: Span { start: block.end - 1, end: block.end } };
+        tokens.extend([close, Token { kind: Kind::End, span: Span { start: block.end, end: block.end } }]);
+        Ok(before.kind != Kind::Assign)
+    }
+
+    /// Raw text may hold any braces and quotes, so only the lexer can find the end of this block.
+    fn embedded_sources(&self, open: u32) -> Result<Span, Error> {
+        let (mut tokens, mut depth) = (Vec::new(), 0);
+        tokenize(self.source, Span::new(open as usize..self.source.len()), &mut tokens, |kind| {
+            depth += i64::from(kind == Kind::OpenBrace) - i64::from(kind == Kind::CloseBrace);
+            depth == 0
+        })?;
+        let end = tokens[tokens.len() - 1].span.end;
+        if depth > 0 {
+            return Err(input_error(self.source, end, "the text ends inside a source section; is the file truncated?"));
+        }
+        Ok(Span { start: open, end })
+    }
+}
+
+#[derive(Default)]
+struct Outline {
+    version: Option<(Version, Span)>,
+    targets: Vec<(Target, Span)>,
+    variables: Vec<Declaration>,
+    functions: Vec<FunctionOutline>,
+    /// The names of functions, prototypes included.
+    declared: Vec<Span>,
+}
+
+impl Outline {
+    fn item<'t>(&mut self, input: Tokens<'t>) -> Parsed<'t, ()> {
+        let (rest, _) = token(Kind::Word, "a directive")(input)?;
+        match input.text() {
+            b".version" => {
+                let Ok(version) = String::from_utf8_lossy(rest.text()).parse() else {
+                    return rest.expected("a version");
+                };
+                self.version = Some((version, rest.next().span));
+                Ok((rest.advance(), ()))
+            }
+            b".target" => comma_list(rest, name, |span| {
+                self.targets
+                    .extend(String::from_utf8_lossy(span.text(input.source)).parse().map(|target| (target, span)));
+            }),
+            b".address_size" => integer_literal.map(drop).parse(rest),
+            b".file" => file(rest),
+            b".section" => (token(Kind::Word, "a name").or(name), block).map(drop).parse(rest),
+            b".nv_intermediate_source_section" => block.map(drop).parse(rest),
+            b".visible" | b".extern" | b".weak" | b".common" if rest.kind() != Kind::End => Ok((rest, ())),
+            b".entry" | b".func" => self.function(rest, input.text() == b".entry"),
+            b".global" | b".shared" | b".const" | b".local" | b".reg" | b".tex" | b".align" => {
+                declaration.map(|variable| self.variables.push(variable)).parse(input)
+            }
+            _ => unknown_directive(rest),
+        }
+    }
+
+    fn function<'t>(&mut self, mut input: Tokens<'t>, is_kernel: bool) -> Parsed<'t, ()> {
+        if input.text() == b".attribute" {
+            input = parenthesized(input.advance())?.0;
+        }
+        let (mut input, (returns, name, parameters)) = (parameter_list, name, parameter_list).parse(input)?;
+        let mut function = FunctionOutline { name, is_kernel, returns, parameters, ..FunctionOutline::default() };
+        self.declared.push(name);
+        while input.kind() == Kind::Word {
+            input = tuning_directive(input, &mut function)?.0;
+        }
+        if !input.eat(Kind::Semicolon) {
+            (input, function.body) = block(input)?;
+            self.functions.push(function);
+        }
+        Ok((input, ()))
+    }
+}
+
+fn block(input: Tokens) -> Parsed<Span> {
+    let braces = (token(Kind::OpenBrace, "`{`"), token(Kind::CloseBrace, "`}`"));
+    braces.map(|(open, close): (Span, Span)| Span { start: open.start, end: close.end }).parse(input)
+}
+
+fn parameter_list(mut input: Tokens) -> Parsed<Vec<Declaration>> {
+    let mut parameters = Vec::new();
+    if input.eat(Kind::OpenParen) && !input.eat(Kind::CloseParen) {
+        input = comma_list(input, parameter, |one| parameters.push(one))?.0;
+        input = token(Kind::CloseParen, "`,` or `)`")(input)?.0;
+    }
+    Ok((input, parameters))
+}
+
+fn tuning_directive<'t>(input: Tokens<'t>, function: &mut FunctionOutline) -> Parsed<'t, ()> {
+    let rest = input.advance();
+    if input.text() == b".pragma" {
+        return through_semicolon(rest);
+    }
+    if !matches!(input.text(), b".reqntid" | b".maxntid") {
+        return Ok((arguments(rest), ()));
+    }
+    let mut sizes = Vec::new();
+    let (rest, ()) = comma_list(rest, integer_literal, |size| sizes.push(size))?;
+    if sizes.len() > 3 || sizes.contains(&0) {
+        return input.fail(Problem::Invalid("a block has one to three dimensions, none of them zero"));
+    }
+    sizes.resize(3, 1);
+    if input.text() == b".reqntid" {
+        function.required_threads = Some([sizes[0], sizes[1], sizes[2]]);
+    } else {
+        function.max_threads = Some(sizes.into_iter().fold(1, u64::saturating_mul));
+    }
+    Ok((rest, ()))
+}
+
+fn arguments(mut input: Tokens) -> Tokens {
+    while matches!(input.kind(), Kind::Integer | Kind::Decimal | Kind::String | Kind::Name | Kind::Comma) {
+        input = input.advance();
+    }
+    input
+}
+
+/// `.alias`, `.pragma` and whatever a later PTX adds.
+fn unknown_directive(input: Tokens) -> Parsed<()> {
+    let mut rest = arguments(input);
+    match rest.kind() {
+        Kind::End => rest.expected("`;`"),
+        _ if rest.eat(Kind::Semicolon) => Ok((rest, ())),
+        _ => opt(block).map(drop).parse(rest),
+    }
+}

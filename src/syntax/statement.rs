@@ -1,0 +1,112 @@
+//! The statements of a function body, one at a time.
+
+use nom::Parser;
+use nom::combinator::opt;
+use nom::sequence::preceded;
+
+use super::constant::integer_literal;
+use super::declaration::declaration;
+use super::tokens::{Parsed, Tokens, comma, comma_list, explain, name, semicolon, skip_balanced, token};
+use super::{Declaration, Instruction, Kind, Span, Token};
+use crate::Error;
+
+#[derive(Debug)]
+pub enum Statement<'a> {
+    Instruction(&'a Instruction),
+    Declaration(Declaration),
+    Label(Span),
+    /// `name: .branchtargets a, b;`. An entry `a<3>` has its count.
+    BranchTargets {
+        name: Span,
+        targets: Vec<(Span, Option<u64>)>,
+    },
+    /// A name for a `.callprototype` or for `.calltargets`.
+    CallSignature(Span),
+    Open(Span),
+    Close(Span),
+    /// `.loc`, `.pragma` and the like, which change no result.
+    Note,
+}
+
+/// Parses the tokens of a body.
+pub struct Statements<'a> {
+    input: Tokens<'a>,
+    instruction: Instruction,
+}
+
+impl<'a> Statements<'a> {
+    /// `tokens` come from [`tokenize`](super::tokenize).
+    pub fn new(source: &'a [u8], tokens: &'a [Token]) -> Self {
+        Self { input: Tokens { source, rest: tokens }, instruction: Instruction::default() }
+    }
+
+    /// The next statement, or `None` at the end.
+    #[inline]
+    pub fn advance(&mut self) -> Result<Option<Statement<'_>>, Error> {
+        let input = self.input;
+        let parsed = match input.kind() {
+            Kind::End => return Ok(None),
+            Kind::OpenBrace => Ok((input.advance(), Statement::Open(input.next().span))),
+            Kind::CloseBrace => Ok((input.advance(), Statement::Close(input.next().span))),
+            Kind::Word => directive(input),
+            Kind::Name if input.kind_after_next() == Kind::Colon => {
+                labelled(input.next().span, input.advance().advance())
+            }
+            _ => self.instruction.parse(input).map(|(rest, ())| (rest, Statement::Instruction(&self.instruction))),
+        };
+        let (rest, statement) = parsed.map_err(|error| explain(input.source, error))?;
+        self.input = rest;
+        Ok(Some(statement))
+    }
+}
+
+fn directive<'s>(input: Tokens) -> Parsed<Statement<'s>> {
+    let (rest, ()) = match input.text() {
+        b".loc" | b".loc_intermediate" => location(input.advance())?,
+        b".file" => file(input.advance())?,
+        b".target" => comma_list(input.advance(), name, drop)?,
+        b".reg" | b".param" | b".local" | b".shared" | b".global" | b".const" | b".extern" | b".align" => {
+            return declaration.map(Statement::Declaration).parse(input);
+        }
+        _ => through_semicolon(input)?,
+    };
+    Ok((rest, Statement::Note))
+}
+
+fn labelled<'s>(label: Span, input: Tokens) -> Parsed<Statement<'s>> {
+    match input.text() {
+        b".branchtargets" => {
+            let mut targets = Vec::new();
+            let count = preceded(token(Kind::Less, "`<`"), (integer_literal, token(Kind::Greater, "`>`")));
+            let target = (name, opt(count.map(|(count, _)| count)));
+            let (rest, ()) = comma_list(input.advance(), target, |target| targets.push(target))?;
+            Ok((semicolon(rest)?.0, Statement::BranchTargets { name: label, targets }))
+        }
+        b".callprototype" | b".calltargets" => Ok((through_semicolon(input)?.0, Statement::CallSignature(label))),
+        _ => Ok((input, Statement::Label(label))),
+    }
+}
+
+pub(super) fn through_semicolon(input: Tokens) -> Parsed<()> {
+    let (rest, ()) = skip_balanced(input, |kind| kind == Kind::Semicolon, "`;`")?;
+    Ok((rest.advance(), ()))
+}
+
+/// What follows `.loc`: `file line column [, function_name label[+n], inlined_at file line column]`.
+fn location(input: Tokens) -> Parsed<()> {
+    let number = || token(Kind::Integer, "a number");
+    let (mut input, _) = (number(), number(), opt(number())).parse(input)?;
+    if input.eat(Kind::Comma) {
+        let label = token(Kind::Word, "a label").or(name);
+        let offset = opt((token(Kind::Plus, "`+`"), number()));
+        input = (name, label, offset, comma, name, number(), number(), number()).parse(input)?.0;
+    }
+    Ok((input, ()))
+}
+
+/// What follows `.file`: `index "name" [, timestamp, size]`.
+pub(super) fn file(input: Tokens) -> Parsed<()> {
+    let detail = || opt((comma, integer_literal));
+    let string = || token(Kind::String, "a file name");
+    (integer_literal, string(), opt(string()), detail(), detail()).map(drop).parse(input)
+}
