@@ -1,0 +1,1 @@
+"""PTX of public kernel libraries, for measuring gain and speed."""
