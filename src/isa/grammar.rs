@@ -7,11 +7,16 @@ use rustc_hash::FxHashMap;
 use super::slot::Choice;
 use super::{Row, data_lines, malformed};
 
-const FILES: [&str; 4] = [
+const FILES: [&str; 9] = [
     include_str!("../../grammar/arithmetic.txt"),
+    include_str!("../../grammar/comparison.txt"),
     include_str!("../../grammar/conversion.txt"),
-    include_str!("../../grammar/memory.txt"),
     include_str!("../../grammar/control.txt"),
+    include_str!("../../grammar/memory.txt"),
+    include_str!("../../grammar/asynchronous.txt"),
+    include_str!("../../grammar/matrix.txt"),
+    include_str!("../../grammar/texture.txt"),
+    include_str!("../../grammar/video.txt"),
 ];
 
 /// A named list of alternatives.

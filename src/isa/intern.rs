@@ -38,7 +38,7 @@ static UNKNOWN: LazyLock<Form> = LazyLock::new(|| Form {
     reads_carry: true,
     writes_carry: true,
     is_commutative: false,
-    needs: Needs::NOTHING,
+    needs: Needs::nothing(),
 });
 
 impl Form {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{Target, Version, grammar, malformed};
 
 /// The `.version` and `.target` of a module.
@@ -11,64 +13,69 @@ pub struct Platform {
     pub target: Target,
 }
 
-/// A minimum version and target. It displays as "PTX 8.6 and sm_100".
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Needs {
-    version: Version,
-    targets: Vec<Target>,
-}
+impl Platform {
+    const FIRST: Self = Self { version: Version::new(1, 0), target: Target::FIRST };
 
-impl Needs {
-    pub(super) const NOTHING: Self = Self { version: Version::new(1, 0), targets: Vec::new() };
-
-    /// The lowest version. The target may need a higher one.
-    pub fn version(&self) -> Version {
-        self.version
+    fn provides(self, required: Self) -> bool {
+        self.version >= required.version && self.target.provides(required.target)
     }
 
-    /// A module's target must provide one of these. Empty if any target will do.
-    pub fn targets(&self) -> &[Target] {
-        &self.targets
+    /// The lowest platform that provides both, if either one's target provides the other's.
+    fn join(self, other: Self) -> Option<Self> {
+        let (ours, theirs) = (self.target, other.target);
+        let target = [ours, theirs].into_iter().find(|target| target.provides(ours) && target.provides(theirs))?;
+        Some(Self { version: self.version.max(other.version), target })
+    }
+
+    /// Reads `8.6`, `sm_100` or `sm_89@8.1`.
+    fn parse_requirement(text: &str) -> Option<Self> {
+        text.split('@').try_fold(Self::FIRST, |platform, part| match part.starts_with("sm_") {
+            true => Some(Self { target: part.parse().ok()?, ..platform }),
+            false => Some(Self { version: part.parse().ok()?, ..platform }),
+        })
+    }
+}
+
+/// A minimum version and target, or several to choose from. It displays as "PTX 8.6 and sm_100".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Needs(SmallVec<[Platform; 2]>);
+
+impl Needs {
+    pub(super) fn nothing() -> Self {
+        Self(smallvec![Platform::FIRST])
+    }
+
+    /// A module must provide one of these. A version here may be older than the target beside it.
+    pub fn alternatives(&self) -> &[Platform] {
+        &self.0
     }
 
     pub fn are_met_by(&self, platform: Platform) -> bool {
-        platform.version >= self.version && self.admits(platform.target)
+        self.0.iter().any(|&required| platform.provides(required))
     }
 
-    fn admits(&self, target: Target) -> bool {
-        self.targets.is_empty() || provides_any(target, &self.targets)
-    }
-
-    /// Adds a requirement as the grammar spells it: a version, or targets of which one must be provided.
+    /// Adds a requirement as the grammar spells it: `a|b` or a `$set`, of which one must be met.
     pub(super) fn add(&mut self, text: &'static str) {
-        if text.starts_with(|first: char| first.is_ascii_digit()) {
-            self.version = self.version.max(text.parse().unwrap_or_else(|_| malformed(text)));
-            return;
-        }
-        let names = text.strip_prefix('$').map_or(text, grammar::set_text).split('|');
-        let added: Vec<Target> = names.map(|name| name.parse().unwrap_or_else(|_| malformed(text))).collect();
-        let mut both: Vec<Target> = added.iter().copied().filter(|&target| self.admits(target)).collect();
-        for &target in &self.targets {
-            if provides_any(target, &added) && !both.contains(&target) {
-                both.push(target);
+        let mut both = Self(SmallVec::new());
+        for alternative in text.strip_prefix('$').map_or(text, grammar::set_text).split('|') {
+            let added = Platform::parse_requirement(alternative).unwrap_or_else(|| malformed(text));
+            for joined in self.0.iter().filter_map(|known| known.join(added)) {
+                if !both.are_met_by(joined) {
+                    both.0.push(joined);
+                }
             }
         }
-        if both.is_empty() {
-            malformed(text);
-        }
-        self.targets = both;
+        *self = if both.0.is_empty() { malformed(text) } else { both };
     }
-}
-
-fn provides_any(target: Target, required: &[Target]) -> bool {
-    required.iter().any(|&required| target.provides(required))
 }
 
 impl fmt::Display for Needs {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "PTX {}", self.version)?;
-        for (index, target) in self.targets.iter().enumerate() {
-            write!(out, " {} {target}", if index == 0 { "and" } else { "or" })?;
+        for (index, group) in self.0.chunk_by(|a, b| a.version == b.version).enumerate() {
+            write!(out, "{}PTX {}", if index == 0 { "" } else { ", or " }, group[0].version)?;
+            for (index, required) in group.iter().filter(|required| required.target != Target::FIRST).enumerate() {
+                write!(out, " {} {}", if index == 0 { "and" } else { "or" }, required.target)?;
+            }
         }
         Ok(())
     }

@@ -98,7 +98,7 @@ impl Row {
             reads_carry: false,
             writes_carry: false,
             is_commutative: false,
-            needs: Needs::NOTHING,
+            needs: Needs::nothing(),
         };
         self.parts().attributes.split_ascii_whitespace().for_each(|attribute| apply(attribute, &mut form));
         filling.iter().flat_map(|(_, choice)| choice.needs()).for_each(|need| form.needs.add(need));

@@ -49,7 +49,7 @@ impl Choice {
             return self.word == word;
         }
         let number = self.word.split_once('*').and_then(|(head, tail)| word.strip_prefix(head)?.strip_suffix(tail));
-        number.is_some_and(|digits| matches!(digits.len(), 1..=3) && digits.bytes().all(|byte| byte.is_ascii_digit()))
+        number.is_some_and(|digits| matches!(digits.len(), 1..=8) && digits.bytes().all(|byte| byte.is_ascii_digit()))
     }
 }
 

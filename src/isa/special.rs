@@ -41,8 +41,13 @@ fn parse(line: &'static str) -> Option<impl Iterator<Item = Entry>> {
 }
 
 impl SpecialRegister {
-    /// Finds a register by its full name: `%laneid`, `%tid.x`, or `%tid` for the whole vector.
+    /// Finds a register by its full name: `%laneid`, `%tid.x` (or `%tid.r`), or `%tid` for the whole vector.
     pub fn lookup(name: &[u8]) -> Option<Self> {
+        if let [vector @ .., b'.', colour] = name
+            && let Some(index) = b"rgba".iter().position(|letter| letter == colour)
+        {
+            return Self::lookup(&[vector, b".", &b"xyzw"[index..=index]].concat());
+        }
         let index = ENTRIES.binary_search_by(|entry| entry.name.as_bytes().cmp(name)).ok()?;
         Some(Self(index.try_into().ok()?))
     }

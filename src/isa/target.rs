@@ -59,6 +59,9 @@ pub struct Target {
 const INDEPENDENT_THREADS: u32 = 70;
 
 impl Target {
+    /// The target that every other provides.
+    pub(super) const FIRST: Self = Self { number: 10, reach: Reach::Later };
+
     /// The number in the name: 90 for `sm_90a`. Compare targets with [`Self::provides`], not by number.
     pub fn number(self) -> u32 {
         self.number.into()
@@ -78,7 +81,9 @@ impl Target {
     pub fn provides(self, required: Self) -> bool {
         match required.reach {
             Reach::Later => self.number >= required.number,
-            Reach::Family => !self.is_plain() && self.number >= required.number && self.family() == required.family(),
+            Reach::Family => {
+                self.reach != Reach::Later && self.number >= required.number && self.family() == required.family()
+            }
             Reach::Single => self == required,
         }
     }
@@ -97,11 +102,6 @@ impl Target {
             return Ok(());
         };
         Err(format!("cannot change the target from {self} to {new}: {cause}"))
-    }
-
-    /// Whether the name has no suffix.
-    pub(super) fn is_plain(self) -> bool {
-        self.reach == Reach::Later
     }
 
     fn known(self) -> Option<&'static Known> {
