@@ -5,20 +5,21 @@ use std::fmt::Write;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use ptx_opt::ir::Function;
 use ptx_opt::isa::{Access, Effect, Form, Modifier, Opcode, Platform, Role, SpecialRegister, Takes};
 use ptx_opt::isa::{Target, Type, Version, rows};
+use ptx_opt::syntax::Module;
 use rayon::prelude::*;
 
 /// The oldest platform that is checked. ptxas compiles nothing separately for an older one.
 const OLDEST: (&str, &str) = ("3.1", "sm_20");
-const LATEST: Version = Version::new(9, 4);
 /// The last published minor version of each major one, from 3 on.
 const LAST_MINOR: [u16; 6] = [2, 3, 0, 5, 8, 8];
 
 /// Every form of every exact row.
 static FORMS: LazyLock<Vec<&'static Form>> = LazyLock::new(|| {
     let mut forms = Vec::new();
-    for row in rows().iter().filter(|row| row.is_exact()) {
+    for row in rows().filter(|row| row.is_exact()) {
         for mnemonic in (0..row.mnemonic_count()).map(|index| row.mnemonic(index)) {
             forms.extend(row.operand_counts().map(|count| form(&mnemonic, count)));
         }
@@ -65,15 +66,21 @@ fn width(role: &Role) -> u32 {
     role.ty.map_or(32, Type::bits)
 }
 
+fn lanes(form: &Form) -> usize {
+    [(Modifier::V2, 2), (Modifier::V4, 4)]
+        .into_iter()
+        .find(|&(vector, _)| form.has(vector))
+        .map_or(1, |(_, lanes)| lanes)
+}
+
 /// An operand that fits a role. The register `%bW_N` has W bits.
 fn operand(form: &Form, index: usize, bits: u32) -> String {
     let role = &form.roles[index];
     let register = |offset: usize| format!("%b{bits}_{}", index + offset);
-    let lanes = [(Modifier::V2, 2), (Modifier::V4, 4)].into_iter().find(|&(vector, _)| form.has(vector));
-    match (role.takes, lanes) {
+    match (role.takes, lanes(form)) {
         (Takes::Address, _) => "[%b64_7]".into(),
         (Takes::Constant, _) => "16".into(),
-        (_, Some((_, lanes))) => format!("{{{}}}", (0..lanes).map(register).collect::<Vec<_>>().join(", ")),
+        (_, lanes @ 2..) => format!("{{{}}}", (0..lanes).map(register).collect::<Vec<_>>().join(", ")),
         _ if index == 0 && form.opcode == Opcode::Setp && form.types[0].lanes() == 2 => "%b1_0|%b1_1".into(),
         _ if index == 0 && form.opcode == Opcode::Lop3 && form.roles.len() == 6 => register(0) + "|%b1_0",
         _ => register(0),
@@ -209,9 +216,10 @@ fn ptxas_rejects_each_form_one_version_earlier() {
 fn ptxas_agrees_on_the_targets_of_each_form() {
     let targets = || Target::all().filter(|known| known.provides(target(OLDEST.1)));
     // Forms that need no more than the oldest target are compiled for it above.
-    let forms = FORMS.iter().filter(|form| !form.is_available(Platform { version: LATEST, target: target(OLDEST.1) }));
-    let claims =
-        forms.flat_map(|form| targets().map(|target| availability(form, Platform { version: LATEST, target })));
+    let forms =
+        FORMS.iter().filter(|form| !form.is_available(Platform { version: Version::NEWEST, target: target(OLDEST.1) }));
+    let claims = forms
+        .flat_map(|form| targets().map(|target| availability(form, Platform { version: Version::NEWEST, target })));
     assert_ptxas_agrees(claims, Stage::Check);
 }
 
@@ -219,8 +227,8 @@ fn ptxas_agrees_on_the_targets_of_each_form() {
 fn ptxas_agrees_on_constants_and_wider_registers() {
     let mut claims = Vec::new();
     for form in FORMS.iter() {
-        let platform = Platform { version: LATEST, target: lowest_platforms(form)[0].target };
-        let is_vector = form.has(Modifier::V2) || form.has(Modifier::V4);
+        let platform = Platform { version: Version::NEWEST, target: lowest_platforms(form)[0].target };
+        let is_vector = lanes(form) > 1;
         for (index, role) in form.roles.iter().enumerate() {
             let Some(ty) = role.ty else { continue };
             let mut claim = |text: &str, is_legal| {
@@ -238,7 +246,31 @@ fn ptxas_agrees_on_constants_and_wider_registers() {
 }
 
 #[test]
-fn ptxas_knows_each_target_from_its_first_version() {
+fn the_checker_accepts_the_register_types_that_ptxas_does() {
+    // Left out: ptxas lets an `.f16x2` register pass for an integer in a few instructions, against the manual.
+    use Type::{F16, F32, F64, S16, S32, S64, U16, U32, U64};
+    let mut signatures = HashSet::new();
+    let mut claims = Vec::new();
+    for form in FORMS.iter().filter(|form| signatures.insert((form.opcode, &form.types, form.roles.len()))) {
+        let platform = Platform { version: Version::NEWEST, target: lowest_platforms(form)[0].target };
+        let is_register = |role: &Role| matches!(role.takes, Takes::Register | Takes::RegisterOrConstant);
+        for (index, _) in form.roles.iter().enumerate().filter(|(_, role)| is_register(role) && lanes(form) == 1) {
+            for ty in [U16, S16, F16, U32, S32, F32, U64, S64, F64] {
+                let line = format!("{{ .reg .{} %x; {} }}", ty.name(), instruction(form, Some((index, "%x"))));
+                let text = module(platform, std::slice::from_ref(&line));
+                let module = Module::parse(text.as_bytes()).unwrap();
+                // The checker may be the more lenient one: ptxas will still refuse such input.
+                if Function::parse(&module, &module.functions[0]).is_err() {
+                    claims.push(Claim { platform, line, is_legal: false });
+                }
+            }
+        }
+    }
+    assert_ptxas_agrees(claims.into_iter(), Stage::Check);
+}
+
+#[test]
+fn ptxas_knows_each_target_in_its_first_version() {
     for target in Target::all().filter(|known| known.provides(target(OLDEST.1))) {
         let version = target.min_version().max(OLDEST.0.parse().ok()).unwrap();
         assert!(rejections(Platform { version, target }, &["ret;".into()], Stage::Check).is_empty());

@@ -91,5 +91,5 @@ fn matching_rows(mnemonic: &[u8]) -> impl Iterator<Item = (&'static Row, Filling
     let mut words = str::from_utf8(mnemonic).unwrap_or_default().split('.');
     let rows = grammar::rows_of(words.next().unwrap_or_default());
     let words: SmallVec<[&str; 8]> = words.collect();
-    rows.filter_map(move |row| Some((row, row.fill(&words)?)))
+    rows.iter().filter_map(move |row| Some((row, row.fill(&words)?)))
 }

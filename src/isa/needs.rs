@@ -57,7 +57,7 @@ impl Needs {
     /// Adds a requirement as the grammar spells it: `a|b` or a `$set`, of which one must be met.
     pub(super) fn add(&mut self, text: &'static str) {
         let mut both = Self(SmallVec::new());
-        for alternative in text.strip_prefix('$').map_or(text, grammar::set_text).split('|') {
+        for alternative in grammar::expand(text).split('|') {
             let added = Platform::parse_requirement(alternative).unwrap_or_else(|| malformed(text));
             for joined in self.0.iter().filter_map(|known| known.join(added)) {
                 if !both.are_met_by(joined) {

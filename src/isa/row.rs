@@ -1,7 +1,10 @@
 //! One line of the grammar: a family of forms, written `opcode slots : roles ; attributes`.
 
+use std::iter;
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
+
+use smallvec::SmallVec;
 
 use super::slot::{self, Filling, Slot, strip_brackets};
 use super::{Access, Effect, Form, Modifier, Modifiers, Needs, Opcode, Role, Takes, Type, malformed};
@@ -10,30 +13,26 @@ use super::{Access, Effect, Form, Modifier, Modifiers, Needs, Opcode, Role, Take
 #[derive(Debug)]
 pub struct Row {
     text: &'static str,
-    opcode: &'static str,
     parts: OnceLock<Box<Parts>>,
 }
 
 #[derive(Debug)]
 struct Parts {
+    opcode: &'static str,
     slots: Vec<Slot>,
     roles: &'static str,
+    operand_counts: RangeInclusive<usize>,
     attributes: &'static str,
 }
 
 impl Row {
     pub(super) fn new(text: &'static str) -> Self {
-        let opcode = text.split_ascii_whitespace().next().unwrap_or(text);
-        Self { text, opcode, parts: OnceLock::new() }
+        Self { text, parts: OnceLock::new() }
     }
 
-    /// The line as it stands in the grammar.
+    /// The row's line in the grammar.
     pub fn text(&self) -> &'static str {
         self.text
-    }
-
-    pub fn opcode(&self) -> &'static str {
-        self.opcode
     }
 
     /// Whether ptxas accepts every form of the row, from exactly the stated version and target on.
@@ -42,8 +41,7 @@ impl Row {
     }
 
     pub fn operand_counts(&self) -> RangeInclusive<usize> {
-        let roles = || self.parts().roles.split_ascii_whitespace();
-        roles().filter(|role| !strip_brackets(role).1).count()..=roles().count()
+        self.parts().operand_counts.clone()
     }
 
     /// The number of mnemonics in the family. A loose row may have millions.
@@ -53,7 +51,7 @@ impl Row {
 
     /// The mnemonic with an index below [`Self::mnemonic_count`]. It has 8 where the row takes any number.
     pub fn mnemonic(&self, mut index: usize) -> String {
-        let mut words = vec![self.opcode];
+        let mut words = vec![self.parts().opcode];
         for slot in &self.parts().slots {
             let ways = slot.choices.len() + usize::from(slot.is_optional);
             words.extend(slot.choices.get(index % ways).map(|choice| choice.word));
@@ -65,10 +63,12 @@ impl Row {
     fn parts(&self) -> &Parts {
         self.parts.get_or_init(|| {
             let (rest, attributes) = self.text.split_once(';').unwrap_or((self.text, ""));
-            let mut words = rest.split_ascii_whitespace().skip(1);
-            let slots = words.by_ref().take_while(|&word| word != ":").map(Slot::parse).collect();
-            let (_, roles) = rest.rsplit_once(':').unwrap_or_else(|| malformed(self.text));
-            Box::new(Parts { slots, roles, attributes })
+            let (mnemonic, roles) = rest.rsplit_once(':').unwrap_or_else(|| malformed(self.text));
+            let (opcode, slots) = mnemonic.split_once(' ').unwrap_or_else(|| malformed(self.text));
+            let slots = slots.split_ascii_whitespace().map(Slot::parse).collect();
+            let each_role = roles.split_ascii_whitespace();
+            let operand_counts = each_role.clone().filter(|role| !strip_brackets(role).1).count()..=each_role.count();
+            Box::new(Parts { opcode, slots, roles, operand_counts, attributes })
         })
     }
 
@@ -79,7 +79,8 @@ impl Row {
 
     /// The mnemonic in the grammar's order.
     pub(super) fn spell(&self, filling: &Filling) -> String {
-        filling.iter().fold(self.opcode.to_owned(), |mnemonic, (word, _)| mnemonic + "." + word)
+        let words = iter::once(self.parts().opcode).chain(filling.iter().map(|&(word, _)| word));
+        words.collect::<SmallVec<[&str; 8]>>().join(".")
     }
 
     pub(super) fn form(&self, id: u32, mnemonic: &str, filling: &Filling, operand_count: usize) -> Form {
@@ -88,7 +89,7 @@ impl Row {
         let mut form = Form {
             id,
             mnemonic: mnemonic.into(),
-            opcode: Opcode::parse(self.opcode).unwrap_or(Opcode::Other),
+            opcode: Opcode::parse(self.parts().opcode).unwrap_or(Opcode::Other),
             modifiers: modifiers()
                 .map(|(word, _)| Modifier::parse(word).unwrap_or(Modifier::Other))
                 .fold(Modifiers::default(), Modifiers::with),

@@ -23,7 +23,7 @@ impl Choice {
     pub fn parse_all(text: &'static str) -> Cow<'static, [Self]> {
         let mut choices = Cow::Borrowed(&[][..]);
         for alternative in text.split('|') {
-            match alternative.strip_prefix('$').map(grammar::set_choices) {
+            match alternative.starts_with('$').then(|| grammar::choices(alternative)) {
                 Some(set) if choices.is_empty() => choices = Cow::Borrowed(set),
                 Some(set) => choices.to_mut().extend(set),
                 None => choices.to_mut().push(Self::parse(alternative)),
