@@ -13,12 +13,15 @@ mod float;
 mod format;
 mod ieee;
 mod integer;
+mod sample;
+pub mod symbolic;
 pub mod warp;
 
 pub use concrete::{Concrete, Word};
 pub use derived::{Derived, mask};
 pub use domain::{BinaryOp, Bits, Comparison};
 pub use format::{Approximation, FloatBits, FloatOp, Floats, Format, Rounding};
+pub use sample::Sampler;
 
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use smallvec::{SmallVec, smallvec};
