@@ -2,17 +2,16 @@
 
 use smallvec::SmallVec;
 
-use super::check::{check_operand, check_operand_count, constant_bits};
+use super::check::{check_operand, check_operand_count, constant_bits, role_of};
 use super::labels::{Label, Labels};
 use super::scopes::{Resolved, Scopes};
 use super::{Function, Instruction, InstructionId, Operand, OperandKind, RegisterId, Structure, Symbol, SymbolId};
 use crate::Error;
-use crate::isa::{Access, Effect, Form, Modifier, Modifiers, Opcode, Role, SpecialRegister, Takes, Type, Version};
+use crate::isa::{Access, Effect, Form, Opcode, Role, SpecialRegister, Takes, Type, Version};
 use crate::syntax::{
     self, Atom, FunctionOutline, Module, Place, Space, Span, Statement, Statements, Term, input_error, tokenize,
 };
 
-const VECTORS: Modifiers = Modifiers::of(&[Modifier::V2, Modifier::V4, Modifier::V8]);
 const MAX_TERMS: usize = 4096;
 const CARRY: Operand = Operand {
     kind: OperandKind::Register(RegisterId::CARRY),
@@ -141,6 +140,7 @@ impl<'a> Builder<'a, '_> {
             span: syntax.span,
             is_irregular,
             is_guarded: syntax.guard.is_some(),
+            is_new: false,
             first_operand: first_operand as u32,
             destination_count: (self.operands.len() - first_operand) as u16,
             source_count: self.sources.len() as u16,
@@ -288,24 +288,5 @@ impl<'a> Builder<'a, '_> {
     #[cold]
     fn error(&self, at: Span, cause: String) -> Error {
         input_error(self.source, at.start, cause)
-    }
-}
-
-/// The role of one term, which may differ from that of the operand it is part of.
-#[inline]
-fn role_of(form: &Form, terms: &[Term], term: &Term) -> Role {
-    let unchecked = |access| Role { access, takes: Takes::Anything, ty: None, may_be_wider: false };
-    let Some(&role) = form.roles.get(usize::from(term.operand)) else { return unchecked(Access::ReadWrite) };
-    match term.place {
-        Place::Address if role.takes == Takes::Address => Role { takes: Takes::Address, ..unchecked(Access::Read) },
-        Place::Address => unchecked(Access::Read),
-        Place::List if term.operand == 0 => unchecked(Access::Write),
-        Place::Second => Role { ty: Some(Type::Pred), may_be_wider: false, ..role },
-        // `mov.b64 {a, b}, c` splits its type among the elements.
-        Place::Vector if form.opcode == Opcode::Mov && !form.modifiers.intersects(VECTORS) => {
-            let elements = terms.iter().filter(|other| other.operand == term.operand).count() as u32;
-            Role { ty: role.ty.and_then(|ty| Type::untyped(ty.bits() / elements)), ..role }
-        }
-        _ => role,
     }
 }

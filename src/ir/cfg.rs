@@ -17,7 +17,7 @@ impl BlockId {
 pub struct Cfg {
     /// Each block's first instruction, then the end of the last block.
     starts: Vec<u32>,
-    block_of: Vec<BlockId>,
+    pub(super) block_of: Vec<BlockId>,
     successors: Groups<BlockId>,
     predecessors: Groups<BlockId>,
     dominators: Dominators,
@@ -55,6 +55,7 @@ impl Cfg {
             edges[first_edge..].sort_unstable();
         }
         edges.dedup();
+        block_of.truncate(count);
         let successors = Groups::new(block_count, &edges);
         let reversed: Vec<_> = edges.iter().map(|&(from, to)| (to.0, BlockId(from))).collect();
         let predecessors = Groups::new(block_count, &reversed);
@@ -91,6 +92,18 @@ impl Cfg {
     /// The block's index in [`order`](Self::order), unless it is unreachable.
     pub fn rank(&self, block: BlockId) -> Option<u32> {
         Some(self.dominators.spans[block.index()].0).filter(|&rank| rank != u32::MAX)
+    }
+
+    /// For each block, whether a branch at or after it goes back to or before it, and dominates that branch.
+    pub fn loop_blocks(&self) -> Vec<bool> {
+        let mut in_loop = vec![false; self.block_count()];
+        let mut earliest_head = u32::MAX;
+        for block in (0..self.block_count()).map(BlockId::new).rev() {
+            let heads = self.successors(block).iter().filter(|&&next| self.dominates(next, block));
+            earliest_head = heads.fold(earliest_head, |earliest, head| earliest.min(head.0));
+            in_loop[block.index()] = earliest_head <= block.0;
+        }
+        in_loop
     }
 
     /// Whether every path to `block` passes `dominator`. A reachable block dominates itself.

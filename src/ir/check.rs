@@ -2,9 +2,30 @@
 
 use super::Function;
 use crate::Error;
-use crate::isa::{Access, Class, Form, Role, Takes, Type};
+use crate::isa::{Access, Class, Form, Modifier, Modifiers, Opcode, Role, Takes, Type};
 use crate::semantics::mask;
 use crate::syntax::{Atom, Constant, Place, Term, input_error};
+
+const VECTORS: Modifiers = Modifiers::of(&[Modifier::V2, Modifier::V4, Modifier::V8]);
+
+/// The role of one term, which may differ from that of the operand it is part of.
+#[inline]
+pub fn role_of(form: &Form, terms: &[Term], term: &Term) -> Role {
+    let unchecked = |access| Role { access, takes: Takes::Anything, ty: None, may_be_wider: false };
+    let Some(&role) = form.roles.get(usize::from(term.operand)) else { return unchecked(Access::ReadWrite) };
+    match term.place {
+        Place::Address if role.takes == Takes::Address => Role { takes: Takes::Address, ..unchecked(Access::Read) },
+        Place::Address => unchecked(Access::Read),
+        Place::List if term.operand == 0 => unchecked(Access::Write),
+        Place::Second => Role { ty: Some(Type::Pred), may_be_wider: false, ..role },
+        // `mov.b64 {a, b}, c` splits its type among the elements.
+        Place::Vector if form.opcode == Opcode::Mov && !form.modifiers.intersects(VECTORS) => {
+            let elements = terms.iter().filter(|other| other.operand == term.operand).count() as u32;
+            Role { ty: role.ty.and_then(|ty| Type::untyped(ty.bits() / elements)), ..role }
+        }
+        _ => role,
+    }
+}
 
 /// Refuses too few operands for a known mnemonic. More than the grammar has may be a later PTX's.
 pub fn check_operand_count(mnemonic: &[u8], count: usize) -> Result<(), String> {
@@ -33,8 +54,9 @@ pub fn check_operand(role: Role, term: &Term, register: Option<Type>) -> Result<
     Err(problem.into())
 }
 
+/// Whether a register of one type may stand for an operand of another.
 #[inline]
-fn fits(register: Type, ty: Type, may_be_wider: bool, place: Place) -> bool {
+pub fn fits(register: Type, ty: Type, may_be_wider: bool, place: Place) -> bool {
     let has_width = register.bits() == ty.bits() || may_be_wider && register.bits() > ty.bits();
     has_width
         && match (register.class(), ty.class()) {

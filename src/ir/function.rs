@@ -88,6 +88,8 @@ pub struct Instruction {
     /// Whether the operands say more than `semantics` can take: `%r1+4`, `%r1.b0`, an oddly typed constant.
     pub is_irregular: bool,
     pub is_guarded: bool,
+    /// Whether a rule made it.
+    pub(crate) is_new: bool,
     pub(crate) first_operand: u32,
     pub(crate) destination_count: u16,
     pub(crate) source_count: u16,

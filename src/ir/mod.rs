@@ -33,19 +33,23 @@ mod check;
 mod def_use;
 mod dominators;
 mod function;
+mod graph;
 mod groups;
 mod labels;
 mod merges;
+mod mutate;
 mod print;
 mod scopes;
 
 pub use cfg::{BlockId, Cfg};
-pub(crate) use check::check_availability;
+pub(crate) use check::{check_availability, constant_bits, fits, role_of};
 pub use def_use::{DefUse, Definition, User, Users, Value, ValueId};
 pub use function::{
     Function, Instruction, InstructionId, Operand, OperandKind, Register, RegisterId, Structure, Symbol, SymbolId,
     TargetsId,
 };
+pub(crate) use graph::Graph;
+pub(crate) use mutate::Valued;
 pub(crate) use print::FRESH_TYPES;
 
 /// Declares a `u32` index type.

@@ -11,7 +11,7 @@ use crate::Error;
 #[logos(skip("//", rest_of_line))]
 #[logos(skip(r"#[ \t]*(line|[0-9])", rest_of_line))]
 #[logos(skip("@@DWARF", rest_of_line))]
-#[logos(subpattern modifier = r"[a-zA-Z0-9_]+(::[a-zA-Z0-9_]+)*")]
+#[logos(subpattern modifier = r"[a-zA-Z0-9_]+(::[a-zA-Z0-9_]+(:[0-9]+)?)*")]
 pub enum Kind {
     /// A name with the suffixes that touch it: `%r1`, `%tid.x`, `ld.shared::cta.u32`.
     #[regex(r"([a-zA-Z][a-zA-Z0-9_$]*|[_$%][a-zA-Z0-9_$]+)(\.(?&modifier))*")]

@@ -14,9 +14,11 @@ mod tokens;
 pub use constant::Constant;
 pub use declaration::{Declaration, Declarator, Space};
 pub use encoding::MAX_INPUT_BYTES;
+pub(crate) use encoding::text_span;
 pub use instruction::{Atom, Instruction, Place, Term};
 pub use lexer::{Kind, Token, tokenize};
 pub use module::{FunctionOutline, Module};
+pub(crate) use skip::BlockSkipper;
 pub use statement::{Statement, Statements};
 
 use crate::{Error, ErrorKind};

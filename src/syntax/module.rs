@@ -35,12 +35,14 @@ pub struct Module<'a> {
     pub platform: Platform,
     /// Where the number after `.version` stands.
     pub version_span: Span,
-    /// Where each architecture after a `.target` stands.
-    pub target_spans: Vec<Span>,
+    /// Each architecture after a `.target`, and where it stands.
+    pub targets: Vec<(Target, Span)>,
     pub variables: Vec<Declaration>,
     pub functions: Vec<FunctionOutline>,
     /// The space of every name at module scope; that of a function is [`Space::Other`].
     pub names: FxHashMap<&'a [u8], Space>,
+    /// Those that start with `%`, and so might clash with a new register.
+    pub(crate) percent_names: Vec<&'a [u8]>,
 }
 
 impl<'a> Module<'a> {
@@ -64,12 +66,13 @@ impl<'a> Module<'a> {
         for variable in &variables {
             names.extend(variable.declarators.iter().map(|one| (one.name.text(source), variable.space)));
         }
-        let target_spans = targets.into_iter().map(|(_, span)| span).collect();
+        let percent_names = names.keys().copied().filter(|name| name.starts_with(b"%")).collect();
         Ok(Self {
             source,
             platform: Platform { version, target },
             version_span,
-            target_spans,
+            targets,
+            percent_names,
             variables,
             functions,
             names,

@@ -1,0 +1,237 @@
+//! Keeps ptxas's choice of which `mul` and `add` to fuse. It fuses an unrounded pair if it sees the product reach
+//! the add and nothing else, so an edit far from both can change a result: folding a select, a branch or a guard,
+//! or letting another use of the product die.
+
+use crate::ir::{Definition, Graph, InstructionId, User, Users, ValueId};
+use crate::isa::{Effect, Form, Modifier, Modifiers, Opcode, Type};
+use crate::semantics::Format;
+
+/// The low bits tell of which formats the unrounded adds are that a value may reach.
+const FEEDS_ADD: u8 = 0x0f;
+/// The value may be an unrounded product that may reach an unrounded add.
+const LOCKED: u8 = 0x10;
+/// ptxas must go on depending on all that this value depends on.
+const FRAGILE: u8 = 0x20;
+const DECIDES: u8 = 0x40;
+
+/// Whether ptxas may fuse an instruction with a neighbour.
+pub fn is_contractible(form: &Form) -> bool {
+    product_format(form) | sum_format(form) != 0
+}
+
+fn unrounded_format(form: &Form) -> u8 {
+    const ROUNDINGS: Modifiers = Modifiers::of(&[Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]);
+    match form.types.first().and_then(|&ty| Format::of(ty)).filter(|_| !form.modifiers.intersects(ROUNDINGS)) {
+        Some(Format::F16) => 1,
+        Some(Format::Bf16) => 2,
+        Some(Format::F32) => 4,
+        Some(_) => 8,
+        None => 0,
+    }
+}
+
+/// The approximate divisions end in a multiply.
+fn product_format(form: &Form) -> u8 {
+    if matches!(form.opcode, Opcode::Mul | Opcode::Div) { unrounded_format(form) } else { 0 }
+}
+
+fn sum_format(form: &Form) -> u8 {
+    if matches!(form.opcode, Opcode::Add | Opcode::Sub) { unrounded_format(form) } else { 0 }
+}
+
+/// Whether the result may be a source in disguise, as far as ptxas or a rule could find.
+fn is_transparent(form: &Form) -> bool {
+    let is_float = form.types.iter().any(|ty| ty.is_float());
+    match form.opcode {
+        _ if form.effect != Effect::Pure => form.effect == Effect::Unknown,
+        Opcode::Mov | Opcode::Selp | Opcode::Slct | Opcode::Neg | Opcode::Abs | Opcode::Min | Opcode::Max => true,
+        Opcode::Cvt if is_float => form.types[0] == form.types[1] && form.modifiers.without(Modifier::Ftz).is_empty(),
+        _ => !is_float && !matches!(form.opcode, Opcode::Setp | Opcode::Set),
+    }
+}
+
+/// ptxas inlines calls and keeps local memory in registers, so a product may pass through either.
+fn is_private_memory(graph: &Graph, form: &Form) -> bool {
+    let is_kernel_argument = form.opcode == Opcode::Ld && graph.function.outline.is_kernel && !graph.has_calls();
+    form.effect == Effect::Call || form.has(Modifier::Local) || form.has(Modifier::Param) && !is_kernel_argument
+}
+
+pub struct Contraction {
+    /// Empty if the function has no unrounded arithmetic.
+    flags: Vec<u8>,
+}
+
+impl Contraction {
+    pub fn new(graph: &Graph) -> Self {
+        let mut this = Self { flags: Vec::new() };
+        if !graph.function.instructions().any(|(_, instruction)| is_contractible(instruction.form)) {
+            return this;
+        }
+        this.flags = vec![0; graph.chains.value_count()];
+        let direct_sums = this.mark_feeders(graph);
+        let products: Vec<_> =
+            (1..this.flags.len()).map(ValueId::new).filter(|&value| this.is_fusible(graph, value)).collect();
+        products.iter().for_each(|product| this.flags[product.index()] |= LOCKED);
+        // A product that only adds beside it read is fused whatever else happens.
+        let is_open = |product: &ValueId| direct_sums[product.index()] != graph.chains[*product].use_count;
+        let open: Vec<_> = products.into_iter().filter(is_open).collect();
+        if !open.is_empty() {
+            let users = graph.chains.users(graph.function, &graph.cfg);
+            let carriers = this.spread_forward(graph, &users, open, LOCKED, is_transparent);
+            let own = carriers
+                .iter()
+                .copied()
+                .filter(|&value| graph.producer(value).is_none_or(|id| graph[id].form.effect == Effect::Pure));
+            let dependents = this.spread_forward(graph, &users, own.collect(), FRAGILE, |_| true);
+            this.mark_deciders(graph, &users, &dependents);
+        }
+        this
+    }
+
+    fn flags(&self, value: ValueId) -> u8 {
+        self.flags.get(value.index()).copied().unwrap_or(0)
+    }
+
+    /// Whether the instruction must stay as it is, with no rule looking into it.
+    #[inline]
+    pub fn is_locked(&self, graph: &Graph, id: InstructionId) -> bool {
+        !self.flags.is_empty()
+            && graph.sources(id).iter().chain(graph.destinations(id)).any(|&value| self.flags(value) & LOCKED != 0)
+    }
+
+    /// Whether a rewrite of the value must keep reading every input.
+    pub fn is_fragile(&self, value: ValueId) -> bool {
+        self.flags(value) & (FRAGILE | DECIDES) != 0
+    }
+
+    /// Whether computing `result` from `input` by `form` might bring a product to an add that it did not reach.
+    pub fn would_join(&self, graph: &Graph, result: ValueId, form: &Form, input: ValueId) -> bool {
+        let formats = self.flags(result) & FEEDS_ADD;
+        formats != 0 && is_transparent(form) && may_be_product(graph, input, formats, &mut 32)
+    }
+
+    /// Gives a new value the standing of the one that it helps to compute.
+    pub fn inherit(&mut self, new: ValueId, from: ValueId) {
+        if !self.flags.is_empty() {
+            self.flags.resize(self.flags.len().max(new.index() + 1), 0);
+            self.flags[new.index()] = self.flags[from.index()];
+        }
+    }
+
+    fn is_fusible(&self, graph: &Graph, value: ValueId) -> bool {
+        self.flags(value) & FEEDS_ADD != 0 && self.flags(value) & source_formats(graph, value) != 0
+    }
+
+    /// Sets `FEEDS_ADD`, and counts for each value the unguarded adds in its own block that read it.
+    fn mark_feeders(&mut self, graph: &Graph) -> Vec<u32> {
+        let mut direct_sums = vec![0; self.flags.len()];
+        let escaping = (1..self.flags.len()).map(ValueId::new).filter(|&value| graph.chains.escapes(value));
+        let mut pending: Vec<_> = escaping.map(|value| (value, FEEDS_ADD)).collect();
+        for (id, instruction) in graph.function.instructions() {
+            let form = instruction.form;
+            if matches!(form.opcode, Opcode::St | Opcode::Call) && is_private_memory(graph, form) {
+                let stored = graph.sources(id).iter().skip(usize::from(form.opcode == Opcode::St));
+                pending.extend(stored.map(|&value| (value, FEEDS_ADD)));
+            } else if sum_format(form) != 0 {
+                for &value in graph.sources(id) {
+                    pending.push((value, sum_format(form)));
+                    let is_direct = !instruction.is_guarded && graph.chains[value].block == graph.cfg.block_of(id);
+                    direct_sums[value.index()] += u32::from(is_direct && graph.producer(value).is_some());
+                }
+            }
+        }
+        while let Some((value, formats)) = pending.pop() {
+            if value != ValueId::NONE && formats & !self.flags[value.index()] != 0 {
+                self.flags[value.index()] |= formats;
+                pending.extend(graph.inputs(value, is_transparent).map(|input| (input, formats)));
+            }
+        }
+        direct_sums
+    }
+
+    /// Flags the values, and all that come from them through instructions that `passes`. Returns them all.
+    fn spread_forward(
+        &mut self,
+        graph: &Graph,
+        users: &Users,
+        mut values: Vec<ValueId>,
+        flag: u8,
+        passes: fn(&Form) -> bool,
+    ) -> Vec<ValueId> {
+        values.iter().for_each(|value| self.flags[value.index()] |= flag);
+        let mut next = 0;
+        while let Some(&value) = values.get(next) {
+            next += 1;
+            for user in users.of(value) {
+                let results = match user {
+                    User::Instruction(id) if passes(graph[*id].form) => graph.destinations(*id),
+                    User::Instruction(_) => &[],
+                    User::Value(merge) => std::slice::from_ref(merge),
+                };
+                for &result in results.iter().filter(|&&result| result != ValueId::NONE) {
+                    if self.flags[result.index()] & flag == 0 {
+                        self.flags[result.index()] |= flag;
+                        values.push(result);
+                    }
+                }
+            }
+        }
+        values
+    }
+
+    /// Flags what decides whether the dependents of a product are used: guards, selects, masks and branches.
+    fn mark_deciders(&mut self, graph: &Graph, users: &Users, dependents: &[ValueId]) {
+        let (mut pending, mut ranks) = (Vec::new(), (u32::MAX, 0));
+        let mut span = |block| graph.cfg.rank(block).inspect(|&rank| ranks = (ranks.0.min(rank), ranks.1.max(rank)));
+        for &value in dependents {
+            span(graph.chains[value].block);
+            pending.extend(if let Definition::Instruction(id) = graph.chains[value].definition {
+                graph.guard(id)
+            } else {
+                None
+            });
+            for user in users.of(value) {
+                let &User::Instruction(id) = user else { continue };
+                span(graph.cfg.block_of(id));
+                pending.extend(graph.guard(id));
+                pending.extend(graph.sources(id).iter().filter(|_| is_transparent(graph[id].form)));
+            }
+        }
+        let has_merge = dependents.iter().any(|&value| matches!(graph.chains[value].definition, Definition::Merge(_)));
+        for (rank, &block) in graph.cfg.order().iter().enumerate() {
+            let closes_loop = graph.cfg.successors(block).iter().any(|&next| graph.cfg.rank(next) <= Some(ranks.1));
+            let is_between = (ranks.0..ranks.1).contains(&(rank as u32)) || has_merge && closes_loop;
+            let last = graph.cfg.instructions(block).next_back().filter(|_| is_between);
+            if let Some(last) = last.filter(|&last| matches!(graph[last].form.effect, Effect::Branch | Effect::Exit)) {
+                pending.extend(graph.sources(last).iter().copied().chain(graph.guard(last)));
+            }
+        }
+        while let Some(value) = pending.pop() {
+            if value != ValueId::NONE && self.flags[value.index()] & DECIDES == 0 {
+                self.flags[value.index()] |= DECIDES;
+                pending.extend(graph.inputs(value, |form| form.effect == Effect::Pure));
+            }
+        }
+    }
+}
+
+/// The formats of the unrounded products that a value's own definition may yield.
+fn source_formats(graph: &Graph, value: ValueId) -> u8 {
+    match graph.chains[value].definition {
+        Definition::Instruction(id) if is_private_memory(graph, graph[id].form) => FEEDS_ADD,
+        Definition::Instruction(id) => product_format(graph[id].form),
+        Definition::Entry if graph.function.outline.is_kernel => 0,
+        Definition::Merge(_) => 0,
+        Definition::Entry | Definition::Untraced => FEEDS_ADD,
+    }
+}
+
+fn may_be_product(graph: &Graph, value: ValueId, formats: u8, budget: &mut u32) -> bool {
+    if value == ValueId::NONE || graph.width(value) == Type::Pred.bits() {
+        return false;
+    }
+    *budget = budget.saturating_sub(1);
+    *budget == 0
+        || source_formats(graph, value) & formats != 0
+        || graph.inputs(value, is_transparent).any(|input| may_be_product(graph, input, formats, budget))
+}

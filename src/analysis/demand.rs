@@ -1,0 +1,185 @@
+//! What the uses of each value can see of it, found in one sweep against the dominator order.
+
+use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, ValueId};
+use crate::isa::{Effect, Form, Modifier, Opcode, Type};
+use crate::semantics::{Rounding, mask};
+use crate::syntax::Place;
+
+/// A difference between two f32 values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blindness {
+    /// Between a subnormal and the zero of its sign.
+    Subnormals,
+    /// Between +0 and -0.
+    ZeroSign,
+    /// Between two NaNs.
+    NanPayload,
+}
+
+const SUBNORMALS: u8 = 1 << Blindness::Subnormals as u8;
+const ZERO_SIGN: u8 = 1 << Blindness::ZeroSign as u8;
+const NAN_PAYLOAD: u8 = 1 << Blindness::NanPayload as u8;
+
+/// The bits that uses can see, and the differences between floats that they can.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Seen {
+    pub bits: u64,
+    pub floats: u8,
+}
+
+impl Seen {
+    pub const ALL: Self = Self { bits: u64::MAX, floats: u8::MAX };
+}
+
+pub struct Demand(Vec<Seen>);
+
+impl Demand {
+    /// Merges see everything. Facts about a loop's variables are drawn from code that the sweep has yet to
+    /// rewrite, so that code must keep every bit that goes round.
+    pub fn new(graph: &Graph) -> Self {
+        let chains = &graph.chains;
+        let mut seen = vec![Seen::default(); chains.value_count()];
+        for value in (0..chains.value_count()).map(ValueId::new) {
+            let is_unbounded = chains[value].use_count == 0 || chains.escapes(value);
+            let passed_on = chains.merge_inputs(&graph.cfg, value).iter().copied().chain([chains[value].overwritten]);
+            passed_on.chain(is_unbounded.then_some(value)).for_each(|value| seen[value.index()] = Seen::ALL);
+        }
+        let mut demand = Self(seen);
+        let unreachable =
+            (0..graph.cfg.block_count()).map(BlockId::new).filter(|&block| graph.cfg.rank(block).is_none());
+        for block in unreachable.chain(graph.cfg.order().iter().rev().copied()) {
+            graph.cfg.instructions(block).rev().for_each(|id| demand.visit(graph, id));
+        }
+        demand
+    }
+
+    /// A value that is newer than the analysis has every bit demanded.
+    pub fn bits(&self, value: ValueId) -> u64 {
+        self.0.get(value.index()).unwrap_or(&Seen::ALL).bits
+    }
+
+    pub fn is_blind(&self, value: ValueId, blindness: Blindness) -> bool {
+        self.0.get(value.index()).is_some_and(|seen| seen.floats >> blindness as u8 & 1 == 0)
+    }
+
+    #[inline]
+    fn visit(&mut self, graph: &Graph, id: InstructionId) {
+        let (instruction, operands) = (&graph[id], graph.function.sources(id));
+        let written = graph.function.destinations(id).iter().zip(graph.destinations(id));
+        // The elements of an unpacked vector count as the parts of one result.
+        let result = written.rev().fold(Seen::default(), |higher, (operand, &value)| {
+            let own = if value == ValueId::NONE { Seen::default() } else { self.0[value.index()] };
+            let bits =
+                higher.bits.checked_shl(operand.width.into()).unwrap_or(0) | own.bits & mask(operand.width.into());
+            Seen { bits, floats: own.floats }
+        });
+        let shape = graph.function.destinations(id);
+        for (index, &value) in graph.sources(id).iter().enumerate().filter(|(_, value)| **value != ValueId::NONE) {
+            let seen = if instruction.is_irregular {
+                Seen::ALL
+            } else {
+                seen_of_source(instruction.form, shape, operands, index, result)
+            };
+            let all = &mut self.0[value.index()];
+            *all = Seen { bits: all.bits | seen.bits, floats: all.floats | seen.floats };
+        }
+        if let Some(guard) = graph.guard(id) {
+            self.0[guard.index()] = Seen::ALL;
+        }
+    }
+}
+
+#[inline]
+pub(super) fn seen_of_source(
+    form: &Form,
+    written: &[Operand],
+    sources: &[Operand],
+    index: usize,
+    result: Seen,
+) -> Seen {
+    let bits = |bits| Seen { bits, ..Seen::ALL };
+    let (Some(&ty), source) = (form.types.first(), &sources[index]) else { return Seen::ALL };
+    match (form.opcode, written.len(), sources.len()) {
+        (Opcode::St, ..) if source.position == 1 && source.place != Place::Address => bits(mask(ty.bits())),
+        _ if form.effect != Effect::Pure || ty == Type::B128 => Seen::ALL,
+        (Opcode::Mov, 1, 1) => result,
+        (Opcode::Selp, ..) if index < 2 => result,
+        (Opcode::Mov, 2.., 1) => bits(result.bits),
+        (Opcode::Mov, 1, _) => bits(result.bits >> (index as u32 * u32::from(source.width))),
+        _ if form.types.iter().any(|ty| ty.is_float()) => {
+            Seen { floats: floats_seen(form, sources, index, result.floats), ..Seen::ALL }
+        }
+        (_, 1, _) if !form.reads_carry && !form.has(Modifier::Sat) && ty.lanes() == 1 => {
+            bits(bits_seen(form, sources, index, result.bits))
+        }
+        _ => Seen::ALL,
+    }
+}
+
+fn constant(operand: &Operand) -> Option<u64> {
+    (operand.kind == OperandKind::Constant).then_some(operand.bits)
+}
+
+#[inline]
+fn bits_seen(form: &Form, sources: &[Operand], index: usize, result: u64) -> u64 {
+    let (ty, width) = (form.types[0], form.types[0].bits());
+    // Carries only move up.
+    let up_to_top = mask(64 - result.leading_zeros());
+    let other = || sources.get(index ^ 1).and_then(constant);
+    let extended = |seen: u64, from: Type| {
+        seen & mask(from.bits()) | u64::from(from.is_signed() && seen > mask(from.bits())) << (from.bits() - 1)
+    };
+    match form.opcode {
+        Opcode::And => result & other().unwrap_or(u64::MAX),
+        Opcode::Or => result & !other().unwrap_or(0),
+        Opcode::Xor | Opcode::Not => result,
+        Opcode::Lop3 if sources.len() == 4 => result,
+        Opcode::Add | Opcode::Sub | Opcode::Neg => up_to_top,
+        Opcode::Mul | Opcode::Mad if !form.has(Modifier::Hi) => up_to_top,
+        Opcode::Shl if index == 0 => other().map_or(up_to_top, |count| result.checked_shr(count as u32).unwrap_or(0)),
+        Opcode::Shr if index == 0 => other().filter(|&count| count < width.into()).map_or(u64::MAX, |count| {
+            let fills = ty.is_signed() && result > mask(width - count as u32);
+            result << count | u64::from(fills) << (width - 1)
+        }),
+        Opcode::Cvt if form.modifiers.is_empty() => extended(extended(result, ty), form.types[1]),
+        Opcode::Prmt if index < 2 && form.modifiers.is_empty() => constant(&sources[2]).map_or(u64::MAX, |selector| {
+            let pair = (0..4).fold(0u64, |pair, byte| {
+                let (choice, seen) = (selector >> (4 * byte) & 15, result >> (8 * byte) & 0xff);
+                pair | (if choice < 8 || seen == 0 { seen } else { 0x80 }) << (8 * (choice & 7))
+            });
+            pair >> (32 * index)
+        }),
+        _ => u64::MAX,
+    }
+}
+
+fn floats_seen(form: &Form, sources: &[Operand], index: usize, result: u8) -> u8 {
+    let is_f32 = form.types.last() == Some(&Type::F32) && (form.types.len() == 1 || form.opcode == Opcode::Cvt);
+    if !is_f32 || form.has(Modifier::Other) {
+        return u8::MAX;
+    }
+    let is_nearest = Rounding::of(form) == Rounding::NearestEven;
+    let is_large = |operand: &Operand| constant(operand).is_some_and(|bits| bits >> 23 & 0xff >= 127 - 100);
+    let flushed = if form.has(Modifier::Ftz) { SUBNORMALS } else { 0 };
+    let unseen = match form.opcode {
+        Opcode::Add | Opcode::Sub if is_nearest && is_large(&sources[index ^ 1]) => SUBNORMALS | ZERO_SIGN,
+        Opcode::Ex2 => SUBNORMALS | ZERO_SIGN,
+        Opcode::Setp => flushed | ZERO_SIGN,
+        Opcode::Mul if !form.has(Modifier::Sat) => flushed | !result & ZERO_SIGN,
+        Opcode::Cvt if is_nearest && matches!(form.types[0], Type::F16 | Type::F16x2) => SUBNORMALS,
+        Opcode::Cvt if matches!(form.types[0], Type::Bf16 | Type::Bf16x2) || !form.types[0].is_float() => 0,
+        Opcode::Neg | Opcode::Abs => return result,
+        Opcode::Add
+        | Opcode::Sub
+        | Opcode::Mul
+        | Opcode::Fma
+        | Opcode::Div
+        | Opcode::Rcp
+        | Opcode::Sqrt
+        | Opcode::Rsqrt
+        | Opcode::Lg2 => flushed,
+        Opcode::Min | Opcode::Max if !form.has(Modifier::Xorsign) => flushed,
+        _ => return u8::MAX,
+    };
+    !(unseen | NAN_PAYLOAD)
+}

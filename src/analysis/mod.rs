@@ -1,0 +1,14 @@
+//! What can be known of a function's values. Each analysis is one sweep over the function.
+
+mod contraction;
+mod demand;
+mod facts;
+mod floats;
+mod known;
+mod refine;
+
+pub use contraction::{Contraction, is_contractible};
+pub use demand::{Blindness, Demand};
+pub use facts::Facts;
+pub use floats::{FloatFact, FloatFacts};
+pub use known::{Abstract, Known};

@@ -1,0 +1,55 @@
+//! Reads the spacing around a statement, so that new text looks like its neighbours.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::syntax::{Span, tokenize};
+
+fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
+/// Where the statement's line starts, if nothing but indentation precedes it there.
+fn line_start(source: &[u8], span: Span) -> Option<usize> {
+    let before = &source[..span.start as usize];
+    let start = before.len() - before.iter().rev().take_while(|byte| is_blank(byte)).count();
+    matches!(before[..start].last(), Some(b'\n' | b'\r')).then_some(start)
+}
+
+/// What goes between statements here: a line end and the indentation, or a space within a line.
+pub fn separator(source: &[u8], span: Span) -> Cow<'_, str> {
+    let Some(start) = line_start(source, span) else { return " ".into() };
+    let line_end = if source[..start].ends_with(b"\r\n") { 2 } else { 1 };
+    String::from_utf8_lossy(&source[start - line_end..span.start as usize])
+}
+
+/// The space after the statement's mnemonic.
+pub fn gap(statement: &[u8]) -> Cow<'_, str> {
+    let mut words = statement.chunk_by(|a, b| is_blank(a) == is_blank(b)).filter(|run| is_blank(&run[0]));
+    let gap = words.nth(usize::from(statement.starts_with(b"@")));
+    gap.map_or(" ".into(), String::from_utf8_lossy)
+}
+
+/// The parts of a statement that are not comments. One that is removed takes along a line that it has to itself.
+pub fn code_ranges(source: &[u8], span: Span, is_removed: bool) -> SmallVec<[Range<usize>; 1]> {
+    if memchr::memchr2(b'/', b'#', span.text(source)).is_some() {
+        return between_comments(source, span);
+    }
+    let after = &source[span.end as usize..];
+    let trailing = after.iter().take_while(|byte| is_blank(byte)).count();
+    let line_end = [&b"\r\n"[..], b"\n"].into_iter().find(|end| after[trailing..].starts_with(end));
+    match line_start(source, span).zip(line_end).filter(|_| is_removed) {
+        Some((start, end)) => smallvec![start..span.end as usize + trailing + end.len()],
+        None => smallvec![span.range()],
+    }
+}
+
+fn between_comments(source: &[u8], span: Span) -> SmallVec<[Range<usize>; 1]> {
+    let mut tokens = Vec::new();
+    tokenize(source, span, &mut tokens, |_| false).expect("the statement was parsed");
+    let runs =
+        tokens.chunk_by(|a, b| source[a.span.end as usize..b.span.start as usize].iter().all(u8::is_ascii_whitespace));
+    runs.map(|run| run[0].span.start as usize..run[run.len() - 1].span.end as usize).collect()
+}

@@ -1,0 +1,145 @@
+//! A function together with its control flow and chains, and the questions that analyses ask of all three.
+
+use std::ops::Index;
+
+use super::{BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, ValueId};
+use crate::isa::{Effect, Form, Opcode};
+
+/// How many copies [`Graph::origin`] looks through.
+const COPY_DEPTH: usize = 8;
+
+pub struct Graph<'f, 'a> {
+    pub function: &'f mut Function<'a>,
+    pub cfg: Cfg,
+    pub chains: DefUse,
+    /// For each instruction, the one before it. Edits append to the function, so only this has their order.
+    pub(super) previous: Vec<u32>,
+    pub(super) is_removed: Vec<bool>,
+    /// The registers of asynchronous and unknown instructions, which may be in use at any time. Empty for none.
+    is_volatile: Vec<bool>,
+    has_calls: bool,
+}
+
+impl<'f, 'a> Graph<'f, 'a> {
+    pub fn new(function: &'f mut Function<'a>) -> Self {
+        let cfg = Cfg::new(function);
+        let chains = DefUse::new(function, &cfg);
+        let (mut is_volatile, mut has_calls) = (Vec::new(), false);
+        for (id, instruction) in function.instructions() {
+            has_calls |= instruction.form.effect == Effect::Call;
+            if matches!(instruction.form.effect, Effect::Async | Effect::Unknown) {
+                is_volatile.resize(function.registers.len(), false);
+                let operands = function.destinations(id).iter().chain(function.sources(id));
+                operands
+                    .filter_map(|operand| operand.register())
+                    .for_each(|register| is_volatile[register.index()] = true);
+            }
+        }
+        let count = function.instruction_count();
+        let previous = (0..count as u32).map(|index| index.wrapping_sub(1)).collect();
+        Self { function, cfg, chains, previous, is_removed: vec![false; count], is_volatile, has_calls }
+    }
+
+    #[inline]
+    pub fn destinations(&self, id: InstructionId) -> &[ValueId] {
+        self.chains.destinations(self.function, id)
+    }
+
+    #[inline]
+    pub fn sources(&self, id: InstructionId) -> &[ValueId] {
+        self.chains.sources(self.function, id)
+    }
+
+    #[inline]
+    pub fn guard(&self, id: InstructionId) -> Option<ValueId> {
+        self.chains.guard(self.function, id)
+    }
+
+    #[inline]
+    pub fn width(&self, value: ValueId) -> u32 {
+        self.function[self.chains[value].register].ty.bits()
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.has_calls
+    }
+
+    pub fn is_removed(&self, id: InstructionId) -> bool {
+        self.is_removed[id.index()]
+    }
+
+    /// Whether the instruction names a register that must not be accessed at any other time than it is now.
+    #[inline]
+    pub fn is_volatile(&self, id: InstructionId) -> bool {
+        let is_volatile = |&value: &ValueId| {
+            value != ValueId::NONE && self.is_volatile.get(self.chains[value].register.index()) == Some(&true)
+        };
+        !self.is_volatile.is_empty() && self.sources(id).iter().chain(self.destinations(id)).any(is_volatile)
+    }
+
+    /// The instruction that always computes the value from its sources alone, if there is one.
+    #[inline]
+    pub fn producer(&self, value: ValueId) -> Option<InstructionId> {
+        let Definition::Instruction(id) = self.chains[value].definition else { return None };
+        let instruction = &self[id];
+        let is_plain = instruction.form.effect == Effect::Pure && !instruction.is_guarded && !instruction.is_irregular;
+        (is_plain && !self.is_volatile(id)).then_some(id)
+    }
+
+    /// The value that this one is a copy of, or else itself.
+    #[inline]
+    pub fn origin(&self, mut value: ValueId) -> ValueId {
+        for _ in 0..COPY_DEPTH {
+            match self
+                .producer(value)
+                .filter(|&id| self[id].form.opcode == Opcode::Mov)
+                .map(|id| (id, self.sources(id)))
+            {
+                Some((id, &[source]))
+                    if source != ValueId::NONE
+                        && self[id].destination_count == 1
+                        && !self.function.sources(id)[0].is_negated =>
+                {
+                    value = source
+                }
+                _ => break,
+            }
+        }
+        value
+    }
+
+    /// The values that this one may be, and the sources of its instruction if `follows` accepts its form.
+    pub fn inputs(&self, value: ValueId, follows: fn(&Form) -> bool) -> impl Iterator<Item = ValueId> {
+        let inputs = match self.chains[value].definition {
+            Definition::Instruction(id) if follows(self[id].form) => self.sources(id),
+            _ => self.chains.merge_inputs(&self.cfg, value),
+        };
+        inputs.iter().copied().chain([self.chains[value].overwritten])
+    }
+
+    pub fn merge_input(&self, merge: ValueId, from: BlockId) -> ValueId {
+        let index = self.cfg.predecessors(self.chains[merge].block).binary_search(&from);
+        self.chains.merge_inputs(&self.cfg, merge)[index.expect("`from` is a predecessor")]
+    }
+
+    /// A predicate, and the truth that it has whenever control takes an edge.
+    pub fn edge_condition(&self, from: BlockId, to: BlockId) -> Option<(ValueId, bool)> {
+        let last = self.cfg.instructions(from).next_back()?;
+        let (guard, operand) = (self.guard(last)?, self.function.guard(last)?);
+        let falls_through = to.0 == from.0 + 1;
+        let decides = match self[last].form.effect {
+            Effect::Branch => self[last].form.opcode == Opcode::Bra && self.cfg.successors(from).len() == 2,
+            effect => effect == Effect::Exit,
+        };
+        decides.then_some((guard, falls_through == operand.is_negated))
+    }
+}
+
+impl Index<InstructionId> for Graph<'_, '_> {
+    type Output = Instruction;
+
+    #[inline]
+    fn index(&self, id: InstructionId) -> &Instruction {
+        &self.function[id]
+    }
+}

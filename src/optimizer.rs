@@ -1,0 +1,162 @@
+//! The library's front door: options in, verified edits out.
+
+use rayon::prelude::*;
+
+use crate::edit::{Edit, FunctionEdits, Optimized, RuleId};
+use crate::ir::{Function, check_availability};
+use crate::isa::{Modifier, Opcode, Target};
+use crate::rewrite::{Catalog, rewrite};
+use crate::rules::{Rule, RuleFile, built_in};
+use crate::syntax::{Module, Span};
+use crate::{Error, ErrorKind, emit};
+
+/// Below this size, starting threads costs more than they save.
+const PARALLEL_BYTES: usize = 128 << 10;
+
+/// What an [`Optimizer`] does. The default runs every exact rule.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// The groups and `group/rule` names to run, or `all`. None means all.
+    pub select: Vec<String>,
+    /// Those to leave out of the selection.
+    pub ignore: Vec<String>,
+    /// Raises `.target`, and `.version` as far as that needs.
+    pub target: Option<Target>,
+    /// Also runs the rules that may change a result.
+    pub allow_approx: bool,
+    /// Also runs the rules that often lose, for a caller that checks what ptxas makes of them.
+    pub speculative: bool,
+    pub rule_files: Vec<RuleFile>,
+}
+
+/// Optimizes modules. Make one and keep it: it prepares each rule once, when that is first needed.
+pub struct Optimizer {
+    catalog: Catalog,
+    target: Option<Target>,
+}
+
+impl Optimizer {
+    /// Fails if a rule file is malformed or holds a false rule, or if a selected name does not exist.
+    pub fn new(options: &Options) -> Result<Self, Error> {
+        let mut rules = built_in();
+        let built_in_count = rules.len();
+        for file in &options.rule_files {
+            for rule in file.parse()? {
+                if rules.iter().any(|known| known.name() == rule.name()) {
+                    return Err(rule.error(format!("there already is a rule named {}", rule.name())));
+                }
+                if rules.len() == u16::MAX.into() {
+                    return Err(rule.error("there are too many rules"));
+                }
+                rules.push(rule);
+            }
+        }
+        let names = |name: &String, rule: &Rule| ["all", rule.group(), rule.name()].contains(&name.as_str());
+        if let Some(name) =
+            options.select.iter().chain(&options.ignore).find(|name| !rules.iter().any(|rule| names(name, rule)))
+        {
+            return Err(Error::new(
+                ErrorKind::Options,
+                format!("no rule or group is named `{name}`; `ptx-opt rules` lists them"),
+            ));
+        }
+        let is_enabled = |rule: &Rule| {
+            (options.select.is_empty() || options.select.iter().any(|name| names(name, rule)))
+                && !options.ignore.iter().any(|name| names(name, rule))
+                && (options.allow_approx || !rule.is_approximate())
+                && (options.speculative || !rule.is_speculative())
+        };
+        let enabled = rules.iter().map(is_enabled).collect();
+        Ok(Self { catalog: Catalog::new(rules, built_in_count, enabled), target: options.target })
+    }
+
+    /// Every rule, enabled or not, in the order of their [`RuleId`]s.
+    pub fn rules(&self) -> &[Rule] {
+        self.catalog.rules()
+    }
+
+    pub fn rule(&self, id: RuleId) -> &Rule {
+        self.catalog.rule(id)
+    }
+
+    pub fn is_enabled(&self, id: RuleId) -> bool {
+        self.catalog.is_enabled(id)
+    }
+
+    /// Finds the edits that optimize a module. The functions of a large one run on the current rayon pool.
+    pub fn optimize<'a>(&self, source: &'a [u8]) -> Result<Optimized<'a>, Error> {
+        let (module, header) = self.parse(source)?;
+        let functions = for_each_function(&module, |index| self.optimize_function(&module, index))?;
+        Ok(Optimized { source, header, functions })
+    }
+
+    /// Parses a module and raises its platform. The edits do the same to its text.
+    pub(crate) fn parse<'a>(&self, source: &'a [u8]) -> Result<(Module<'a>, Vec<Edit>), Error> {
+        let mut module = Module::parse(source)?;
+        let Some(target) = self.target.filter(|&target| target != module.platform.target) else {
+            return Ok((module, Vec::new()));
+        };
+        let refusal = |cause| Error::new(ErrorKind::Options, cause).at(source, module.targets[0].1.start as usize);
+        module.targets.iter().try_for_each(|(old, _)| old.check_raise_to(target)).map_err(refusal)?;
+        let edit = |span: Span, text| Edit { range: span.range(), text, fired: Default::default(), supports: None };
+        let version = target.min_version().filter(|&version| version > module.platform.version);
+        let mut header = Vec::from_iter(version.map(|version| edit(module.version_span, version.to_string())));
+        header.extend(module.targets.iter().map(|&(_, span)| edit(span, target.to_string())));
+        module.platform.target = target;
+        module.platform.version = version.unwrap_or(module.platform.version);
+        Ok((module, header))
+    }
+
+    pub(crate) fn optimize_function(&self, module: &Module, index: usize) -> Result<FunctionEdits, Error> {
+        let outline = &module.functions[index];
+        let mut function = Function::parse(module, outline)?;
+        if self.target.is_some_and(|target| target.number() > 70) {
+            refuse_unsynchronized(&function)?;
+        }
+        let history = rewrite(&mut function, &self.catalog)?;
+        let edits = emit::edits(module, &mut function, history)?;
+        Ok(FunctionEdits {
+            name: outline.name.range(),
+            body: outline.body.range(),
+            is_kernel: outline.is_kernel,
+            edits,
+        })
+    }
+}
+
+/// The first versions for sm_70 still had these, and every later target needs a version that has not.
+fn refuse_unsynchronized(function: &Function) -> Result<(), Error> {
+    let is_removed =
+        |form: &crate::isa::Form| matches!(form.opcode, Opcode::Shfl | Opcode::Vote) && !form.has(Modifier::Sync);
+    let Some((_, removed)) = function.instructions().find(|(_, instruction)| is_removed(instruction.form)) else {
+        return Ok(());
+    };
+    let cause = format!("{} has no `{}` without `.sync`", function.platform.target, removed.form.opcode.name());
+    Err(Error::new(ErrorKind::Options, cause).at(function.source, removed.span.start as usize))
+}
+
+/// Checks a module's syntax, names and operand types, and that its `.version` and `.target` have its instructions.
+pub fn validate(source: &[u8]) -> Result<(), Error> {
+    let module = Module::parse(source)?;
+    for_each_function(&module, |index| check_availability(&Function::parse(&module, &module.functions[index])?))
+        .map(drop)
+}
+
+/// Of several errors, the first in the text is returned, however the threads run.
+fn for_each_function<T: Send>(
+    module: &Module,
+    work: impl Fn(usize) -> Result<T, Error> + Sync + Send,
+) -> Result<Vec<T>, Error> {
+    let indices = 0..module.functions.len();
+    if module.source.len() < PARALLEL_BYTES || indices.len() < 2 {
+        return indices.map(work).collect();
+    }
+    // An error costs a pass over the text to find its line, so functions after a known one are not started.
+    let first_failure = std::sync::atomic::AtomicUsize::new(usize::MAX);
+    let order = std::sync::atomic::Ordering::Relaxed;
+    let attempt = |index| {
+        (index < first_failure.load(order))
+            .then(|| work(index).inspect_err(|_| _ = first_failure.fetch_min(index, order)))
+    };
+    indices.into_par_iter().with_max_len(4).map(attempt).collect::<Vec<_>>().into_iter().flatten().collect()
+}

@@ -1,0 +1,327 @@
+//! Matches a pattern along def-use chains, from its root back.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::apply::Rewrite;
+use super::sweep::{Endless, Input, Sweep};
+use crate::analysis::{Abstract, Known};
+use crate::edit::RuleId;
+use crate::ir::{InstructionId, OperandKind, ValueId};
+use crate::isa::Effect;
+use crate::rules::{
+    Argument, Environment, Instance, MAX_VARIABLES, Query, Shape, Slot, Step, VariableId, VariableKind,
+};
+
+/// How many instructions with the same operands are tried as a neighbour.
+const NEIGHBOUR_LIMIT: usize = 4;
+
+/// An instance, with the order in which its steps are found.
+pub struct Matcher {
+    instance: Instance,
+    visits: Vec<Visit>,
+    /// Inputs that the replacement does not read.
+    dropped: Vec<VariableId>,
+}
+
+struct Visit {
+    step: usize,
+    shape: Shape,
+    is_swapped: bool,
+    way: Way,
+    /// For each source, whether its variable is met there for the first time.
+    binds: SmallVec<[bool; 8]>,
+}
+
+enum Way {
+    Root,
+    /// The producer of a variable, which must be this one of its destinations.
+    Through(VariableId, usize),
+    /// An instruction that shares its first source with the rest of the pattern.
+    Neighbour {
+        is_read: bool,
+    },
+}
+
+/// A function's instructions by shape and first source, for the shapes that were asked for.
+#[derive(Default)]
+pub struct Neighbours {
+    indexed: Vec<Shape>,
+    table: FxHashMap<(usize, BlockKey, ValueId), SmallVec<[InstructionId; NEIGHBOUR_LIMIT]>>,
+}
+
+/// A block's number, or `None` for the whole function.
+type BlockKey = Option<u32>;
+
+pub type Bindings = SmallVec<[Input; 12]>;
+
+fn reads(steps: &[Step], id: VariableId) -> bool {
+    steps.iter().flat_map(|step| &step.sources).any(|slot| slot.variable() == Some(id))
+}
+
+impl Matcher {
+    pub fn new(instance: Instance) -> Self {
+        let mut this = Self { instance, visits: Vec::new(), dropped: Vec::new() };
+        let mut is_bound = [false; MAX_VARIABLES];
+        let root = this.instance.pattern.len() - 1;
+        this.plan(root, Way::Root, &mut is_bound);
+        for step in (0..root).rev() {
+            if this.visits.iter().all(|visit| visit.step != step) {
+                let written = this.instance.pattern[step].destinations.iter().filter_map(Slot::variable);
+                let is_read = written.into_iter().any(|id| reads(&this.instance.replacement, id));
+                this.plan(step, Way::Neighbour { is_read }, &mut is_bound);
+            }
+        }
+        // The replacement depends on what it reads, and on all that those were computed from.
+        let mut kept = this.instance.replacement.clone();
+        for step in this.instance.pattern.iter().rev().skip(1) {
+            if step.destinations.iter().filter_map(Slot::variable).any(|id| reads(&kept, id)) {
+                kept.push(step.clone());
+            }
+        }
+        let ids = (0..this.instance.variables.len()).map(|index| VariableId(index as u8));
+        let is_input = |id: &VariableId| {
+            matches!(this.instance.variables[id.index()].kind, VariableKind::Input | VariableKind::Constant)
+        };
+        this.dropped = ids.filter(is_input).filter(|&id| !reads(&kept, id)).collect();
+        this
+    }
+
+    fn plan(&mut self, step: usize, way: Way, is_bound: &mut [bool; MAX_VARIABLES]) {
+        let Step { form, sources, .. } = &self.instance.pattern[step];
+        let binds = |slot: &Slot| slot.variable().filter(|id| !std::mem::replace(&mut is_bound[id.index()], true));
+        let bound: Vec<_> = sources.iter().map(binds).collect();
+        let (shape, is_swapped) = Shape::of(form);
+        self.visits.push(Visit { step, shape, is_swapped, way, binds: bound.iter().map(Option::is_some).collect() });
+        for id in bound.into_iter().flatten() {
+            let writes = |step: &Step| step.destinations.iter().position(|slot| slot.variable() == Some(id));
+            if let Some((step, destination)) =
+                self.instance.pattern.iter().enumerate().find_map(|(index, step)| Some((index, writes(step)?)))
+            {
+                self.plan(step, Way::Through(id, destination), is_bound);
+            }
+        }
+    }
+
+    /// Rewrites `root` if the instance matches there, and returns whether it did.
+    #[inline]
+    pub fn try_at(&self, sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+        let bindings = smallvec::smallvec![Input::constant(0, 1); self.instance.variables.len()];
+        let mut attempt = Attempt { matcher: self, sweep, root, bindings, consumed: SmallVec::new() };
+        if !attempt.continue_at(0) {
+            return Ok(false);
+        }
+        let drops_input = self.dropped.iter().any(|id| !attempt.sweep.is_literal(&attempt.bindings[id.index()]));
+        let Attempt { bindings, consumed, .. } = attempt;
+        sweep.apply(Rewrite { root, rule, instance: &self.instance, bindings, consumed: &consumed, drops_input })
+    }
+}
+
+struct Attempt<'t, 's, 'f, 'a, 'c> {
+    matcher: &'t Matcher,
+    sweep: &'t mut Sweep<'s, 'f, 'a, 'c>,
+    root: InstructionId,
+    bindings: Bindings,
+    /// The matched instructions that work across lanes.
+    consumed: SmallVec<[InstructionId; 6]>,
+}
+
+impl Attempt<'_, '_, '_, '_, '_> {
+    fn continue_at(&mut self, index: usize) -> bool {
+        let Some(visit) = self.matcher.visits.get(index) else {
+            let mut scene = Scene { sweep: self.sweep, root: self.root, bindings: &self.bindings };
+            let holds = |condition: &crate::rules::Expression| {
+                condition.truth(&mut Abstract, &mut scene).is_some_and(|truth| truth.ones == 1)
+            };
+            return self.matcher.instance.conditions.iter().all(holds);
+        };
+        match visit.way {
+            Way::Root => self.bind_results(self.root, visit) && self.match_step(index, self.root),
+            Way::Through(variable, destination) => {
+                let value = self.sweep.graph.origin(self.bindings[variable.index()].value);
+                let writes_value =
+                    |&id: &InstructionId| self.sweep.graph.destinations(id).get(destination) == Some(&value);
+                self.sweep.producer(value, self.root).filter(writes_value).is_some_and(|id| self.match_step(index, id))
+            }
+            Way::Neighbour { is_read } => {
+                let candidates = self.neighbours(visit, is_read);
+                candidates.into_iter().any(|id| self.bind_results(id, visit) && self.match_step(index, id))
+            }
+        }
+    }
+
+    fn bind_results(&mut self, id: InstructionId, visit: &Visit) -> bool {
+        let graph = &self.sweep.graph;
+        let (slots, operands) =
+            (&self.matcher.instance.pattern[visit.step].destinations, graph.function.destinations(id));
+        slots.len() == operands.len()
+            && slots.iter().zip(operands).zip(graph.destinations(id)).all(|((slot, &operand), &value)| {
+                match slot.variable() {
+                    Some(variable) => {
+                        self.bindings[variable.index()] = Input { operand, value, reader: self.root };
+                        value != ValueId::NONE
+                    }
+                    None => id != self.root || value == ValueId::NONE,
+                }
+            })
+    }
+
+    fn match_step(&mut self, index: usize, id: InstructionId) -> bool {
+        let (visit, form) = (&self.matcher.visits[index], self.sweep.graph[id].form);
+        let step = &self.matcher.instance.pattern[visit.step];
+        let entry = self.sweep.forms.get(form);
+        let (has_shape, is_swapped) = (entry.shape == visit.shape, entry.is_swapped != visit.is_swapped);
+        let function = &self.sweep.graph.function;
+        let fits = |slots: &[Slot], operands: &[crate::ir::Operand]| {
+            slots.len() == operands.len()
+                && slots.iter().zip(operands).all(|(slot, operand)| slot.place == operand.place && !operand.is_negated)
+        };
+        let has_widths = || {
+            step.destinations
+                .iter()
+                .zip(function.destinations(id))
+                .all(|(slot, operand)| slot.width == operand.width.into())
+        };
+        if !has_shape
+            || !fits(&step.destinations, function.destinations(id))
+            || !fits(&step.sources, function.sources(id))
+            || !has_widths()
+        {
+            return false;
+        }
+        let length = self.consumed.len();
+        if form.effect == Effect::Warp {
+            // Only within one block, and unguarded, do the same lanes run every step.
+            if self.sweep.graph.cfg.block_of(id) != self.sweep.block || self.sweep.graph[self.root].is_guarded {
+                return false;
+            }
+            self.consumed.push(id);
+        }
+        let mut in_order = |is_swapped| self.bind_sources(visit, id, is_swapped) && self.continue_at(index + 1);
+        let is_match = in_order(is_swapped) || form.is_commutative && in_order(!is_swapped);
+        if !is_match {
+            self.consumed.truncate(length);
+        }
+        is_match
+    }
+
+    #[inline]
+    fn bind_sources(&mut self, visit: &Visit, id: InstructionId, is_swapped: bool) -> bool {
+        let Instance { pattern, variables, .. } = &self.matcher.instance;
+        pattern[visit.step].sources.iter().enumerate().all(|(index, slot)| {
+            let input = self.sweep.input(id, if is_swapped && index < 2 { 1 - index } else { index });
+            let constant = |input: &Input| match input.operand.kind {
+                OperandKind::Constant => Some(input.operand.bits),
+                _ => self.sweep.facts.of_value(input.value).constant(),
+            };
+            let is_value = matches!(input.operand.kind, OperandKind::Register(_) | OperandKind::Constant);
+            is_value
+                && slot.width == input.operand.width.into()
+                && match slot.argument {
+                    Argument::Variable(variable) if visit.binds[index] => {
+                        self.bindings[variable.index()] = input;
+                        variables[variable.index()].kind != VariableKind::Constant || constant(&input).is_some()
+                    }
+                    Argument::Variable(variable) => {
+                        let (bound, graph) = (&self.bindings[variable.index()], &self.sweep.graph);
+                        input.value != ValueId::NONE && graph.origin(input.value) == graph.origin(bound.value)
+                            || constant(&input).is_some() && constant(&input) == constant(bound)
+                    }
+                    Argument::Literal(bits) => constant(&input) == Some(bits) && self.may_rely_on(&input),
+                    _ => false,
+                }
+        })
+    }
+
+    /// A constant that only the analyses can see must stay hidden from ptxas where it decides a contraction.
+    fn may_rely_on(&self, input: &Input) -> bool {
+        !self.sweep.graph.destinations(self.root).iter().any(|&result| self.sweep.contraction.is_fragile(result))
+            || self.sweep.is_literal(input)
+    }
+
+    /// One whose result is read must have run, and its register must still hold that. Any other is only a sign
+    /// of profit, and must share the root's block.
+    fn neighbours(&mut self, visit: &Visit, is_read: bool) -> SmallVec<[InstructionId; NEIGHBOUR_LIMIT]> {
+        let first = self.matcher.instance.pattern[visit.step].sources.first().and_then(Slot::variable);
+        let Some(first) = first.filter(|_| !visit.binds[0]) else { return SmallVec::new() };
+        let shape = self.index_neighbours(visit.shape);
+        let (sweep, root) = (&*self.sweep, self.root);
+        let graph = &sweep.graph;
+        let key = (shape, (!is_read).then_some(sweep.block.0), graph.origin(self.bindings[first.index()].value));
+        let is_usable = |&id: &InstructionId| {
+            let result = graph.destinations(id)[0];
+            let block = graph.cfg.block_of(id);
+            let has_run = if block == sweep.block {
+                graph[id].span.start < graph[root].span.start
+            } else {
+                graph.cfg.dominates(block, sweep.block)
+            };
+            id != root
+                && !graph.is_removed(id)
+                && sweep.producer(result, root) == Some(id)
+                && (!is_read || has_run && sweep.is_at_hand(result, root))
+        };
+        sweep.neighbours.table.get(&key).into_iter().flatten().copied().filter(is_usable).collect()
+    }
+
+    fn index_neighbours(&mut self, shape: Shape) -> usize {
+        let Sweep { neighbours, graph, forms, .. } = self.sweep;
+        if let Some(index) = neighbours.indexed.iter().position(|&known| known == shape) {
+            return index;
+        }
+        let index = neighbours.indexed.len();
+        neighbours.indexed.push(shape);
+        for (id, instruction) in graph.function.instructions() {
+            if instruction.form.opcode != shape.opcode || forms.get(instruction.form).shape != shape {
+                continue;
+            }
+            let sources = graph.sources(id).iter().take(1 + usize::from(instruction.form.is_commutative));
+            for &source in sources.filter(|&&source| source != ValueId::NONE) {
+                for block in [None, Some(graph.cfg.block_of(id).0)] {
+                    let alike = neighbours.table.entry((index, block, graph.origin(source))).or_default();
+                    alike.extend((alike.len() < NEIGHBOUR_LIMIT).then_some(id));
+                }
+            }
+        }
+        index
+    }
+}
+
+/// Answers a rule's questions about one match.
+pub struct Scene<'t, 's, 'f, 'a, 'c> {
+    pub sweep: &'t Sweep<'s, 'f, 'a, 'c>,
+    pub root: InstructionId,
+    pub bindings: &'t [Input],
+}
+
+impl Environment<Abstract> for Scene<'_, '_, '_, '_, '_> {
+    #[inline]
+    fn variable(&mut self, _: &mut Abstract, id: VariableId) -> Known {
+        self.sweep.known(&self.bindings[id.index()])
+    }
+
+    fn query(&mut self, _: &mut Abstract, query: Query) -> Known {
+        let Sweep { graph, facts, demand, .. } = self.sweep;
+        let result = graph.destinations(self.root)[0];
+        let answer = match query {
+            Query::Sm => graph.function.platform.target.number().into(),
+            Query::InLoop => self.sweep.is_in_loop.into(),
+            Query::IsLiteral(id) => self.sweep.is_literal(&self.bindings[id.index()]).into(),
+            Query::Uses(id) => {
+                let value = self.bindings[id.index()].value;
+                let uses = |value| if value == ValueId::NONE { 1 } else { graph.chains[value].use_count };
+                uses(value).max(uses(graph.origin(value))).into()
+            }
+            Query::Demanded => demand.bits(result) & crate::semantics::mask(graph.width(result)),
+            Query::Unseen(blindness) => (graph.width(result) == 32 && demand.is_blind(result, blindness)).into(),
+            Query::Float(fact, id) => {
+                let input = &self.bindings[id.index()];
+                if !facts.floats(&input.operand, input.value).has(fact) {
+                    return Known::any(1);
+                }
+                1
+            }
+        };
+        Known::exactly(answer, 64)
+    }
+}
