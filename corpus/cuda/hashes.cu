@@ -17,7 +17,8 @@ __device__ __forceinline__ uint64_t mix(uint64_t x) {
 __device__ __forceinline__ uint32_t scramble(uint32_t word) { return rotate_left(word * 0xcc9e2d51, 15) * 0x1b873593; }
 
 // 32-bit MurmurHash3 of each string of a column. Strings start at any byte.
-extern "C" __global__ void murmur3(const uint8_t* text, const int* offsets, uint32_t* hashes, int count, uint32_t seed) {
+extern "C" __global__ void murmur3(const uint8_t* text, const int* offsets, uint32_t* hashes, int count,
+                                   uint32_t seed) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= count) return;
     const uint8_t* bytes = text + offsets[i];

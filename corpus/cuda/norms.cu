@@ -31,7 +31,8 @@ __device__ void add_rms_norm(T* x, T* residual, const T* __restrict__ weight, in
 }
 
 template <typename T>
-__device__ void layer_norm(const T* x, const T* weight, const T* bias, T* y, int columns, int64_t stride, float epsilon) {
+__device__ void layer_norm(const T* x, const T* weight, const T* bias, T* y, int columns, int64_t stride,
+                           float epsilon) {
     x += blockIdx.x * stride;
     y += int64_t(blockIdx.x) * columns;
     float sum = 0.0f, squares = 0.0f;

@@ -37,7 +37,8 @@ extern "C" __global__ void dropout(Vector<half, 4>* x, Vector<uint8_t, 4>* masks
 }
 
 // Box-Muller: two normal values from each two uniform ones.
-extern "C" __global__ void normal(float2* out, size_t count, float mean, float deviation, uint64_t seed, uint64_t offset) {
+extern "C" __global__ void normal(float2* out, size_t count, float mean, float deviation, uint64_t seed,
+                                  uint64_t offset) {
     const size_t i = global_thread();
     if (i >= count) return;
     const Vector<uint32_t, 4> bits = philox(seed, i, offset);

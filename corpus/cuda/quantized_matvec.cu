@@ -38,7 +38,9 @@ struct Int4Block {
         return __half2float(scale) * (sum * activation.x - 8.0f * activation.y);
     }
 
-    __device__ float weight(int i) const { return __half2float(scale) * (((nibbles[i % 16] >> (i / 16 * 4)) & 15) - 8); }
+    __device__ float weight(int i) const {
+        return __half2float(scale) * (((nibbles[i % 16] >> (i / 16 * 4)) & 15) - 8);
+    }
 };
 
 // Two planes: 4 low bits and 2 high bits of each weight, biased by 32.
@@ -92,7 +94,9 @@ struct CodebookBlock {
         return __half2float(scale) * __low2float(x.scale_and_sum) * sum;
     }
 
-    __device__ float weight(int i) const { return __half2float(scale) * CODEBOOK[(nibbles[i % 16] >> (i / 16 * 4)) & 15]; }
+    __device__ float weight(int i) const {
+        return __half2float(scale) * CODEBOOK[(nibbles[i % 16] >> (i / 16 * 4)) & 15];
+    }
 };
 
 // One warp for each row.

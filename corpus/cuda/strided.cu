@@ -20,7 +20,8 @@ __device__ __forceinline__ size_t strided_offset(unsigned index, int rank, const
 extern "C" __global__ void where_bf16(const uint8_t* condition, const bf16* a, const bf16* b, bf16* out, unsigned count,
                                       int rank, const size_t* shape, const size_t* a_stride, const size_t* b_stride) {
     for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
-        out[i] = condition[i] ? a[strided_offset(i, rank, shape, a_stride)] : b[strided_offset(i, rank, shape, b_stride)];
+        out[i] = condition[i] ? a[strided_offset(i, rank, shape, a_stride)]
+                              : b[strided_offset(i, rank, shape, b_stride)];
     }
 }
 
