@@ -1,5 +1,7 @@
 //! The library's front door: options in, verified edits out.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use rayon::prelude::*;
 
 use crate::edit::{Edit, FunctionEdits, Optimized, RuleId};
@@ -10,8 +12,8 @@ use crate::rules::{Rule, RuleFile, built_in};
 use crate::syntax::{Module, Span};
 use crate::{Error, ErrorKind, emit};
 
-/// Below this size, starting threads costs more than they save.
-const PARALLEL_BYTES: usize = 128 << 10;
+/// A smaller module is optimized on the calling thread, since starting others costs more than they save.
+pub const PARALLEL_BYTES: usize = 128 << 10;
 
 /// What an [`Optimizer`] does. The default runs every exact rule.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -27,6 +29,13 @@ pub struct Options {
     /// Also runs the rules that often lose, for a caller that checks what ptxas makes of them.
     pub speculative: bool,
     pub rule_files: Vec<RuleFile>,
+}
+
+impl Options {
+    /// A key for a cache of the output: ptx-opt's version, and a hash of these options and their rule files.
+    pub fn fingerprint(&self) -> String {
+        format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), BuildHasherDefault::<DefaultHasher>::new().hash_one(self))
+    }
 }
 
 /// Optimizes modules. Make one and keep it: it prepares each rule once, when that is first needed.

@@ -1,0 +1,107 @@
+//! The commands, and the options that several of them share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+use clap_complete::Shell;
+
+use super::optimize::OptimizeArgs;
+use super::rules::RulesArgs;
+use super::status::Failure;
+use super::validate::ValidateArgs;
+use super::wrap::WrapArgs;
+use crate::{Options, RuleFile, files};
+
+const EXAMPLES: &str = "\
+Examples:
+  ptx-opt kernel.ptx -o fast.ptx          optimize one file
+  ptx-opt kernels/ -o fast/ --stats       mirror a folder, and count the rewrites
+  ptx-opt kernels/ --diff --select bfe    see what one group of rules would do
+  ptx-opt rules bfe                       explain a group's rules
+  ptx-opt wrap nvcc -c kernel.cu          optimize within a build
+
+Exit status: 0 success, 1 a finding (such as a change that --check or --diff would make), 2 an error.";
+
+/// A peephole optimizer for NVIDIA PTX
+#[derive(Parser)]
+#[command(name = "ptx-opt", bin_name = "ptx-opt", version, after_help = EXAMPLES, max_term_width = 120)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub optimize: OptimizeArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Parse and type-check only
+    Validate(ValidateArgs),
+    /// List the rules, or explain some
+    Rules(RulesArgs),
+    /// Run nvcc, clang or ptxas with the PTX optimized on the way
+    Wrap(WrapArgs),
+    /// Print a completion script for a shell
+    Completions { shell: Shell },
+}
+
+/// Which files to work on, and how.
+#[derive(Args)]
+pub struct BatchArgs {
+    /// Files, folders (every *.ptx below), or - for stdin
+    #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+    /// Use N threads [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Leave out the summary, warnings and progress bar
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+/// Which rules run.
+#[derive(Args)]
+#[command(next_help_heading = "Rules")]
+pub struct RuleArgs {
+    /// Run only these: comma-separated groups, group/rule names, or all
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub select: Vec<String>,
+    /// Do not run these
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub ignore: Vec<String>,
+    /// Also run the rules that can change the bits of a result
+    #[arg(long)]
+    pub allow_approx: bool,
+    /// Add your own rules
+    #[arg(long = "rules", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub rule_files: Vec<PathBuf>,
+}
+
+impl RuleArgs {
+    pub fn options(&self) -> Result<Options, Failure> {
+        Ok(Options {
+            select: self.select.clone(),
+            ignore: self.ignore.clone(),
+            allow_approx: self.allow_approx,
+            rule_files: read_rule_files(&self.rule_files)?,
+            ..Options::default()
+        })
+    }
+
+    /// The same options, for another ptx-opt process.
+    pub fn to_words(&self) -> Vec<String> {
+        let select = self.select.iter().map(|name| format!("--select={name}"));
+        let ignore = self.ignore.iter().map(|name| format!("--ignore={name}"));
+        let rules = self.rule_files.iter().map(|path| format!("--rules={}", path.display()));
+        select.chain(ignore).chain(rules).chain(self.allow_approx.then(|| "--allow-approx".into())).collect()
+    }
+}
+
+pub fn read_rule_files(paths: &[PathBuf]) -> Result<Vec<RuleFile>, Failure> {
+    let read = |path: &PathBuf| match files::read(path) {
+        Ok(text) => Ok(RuleFile { name: path.display().to_string(), text }),
+        Err(error) => Err(Failure::reading(path, error)),
+    };
+    paths.iter().map(read).collect()
+}

@@ -1,0 +1,110 @@
+//! Finds the modules that the paths on the command line stand for.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::args::BatchArgs;
+use super::console;
+use super::status::Failure;
+use crate::files;
+
+/// One module to work on.
+pub struct Input {
+    /// As the user would write it, or `<stdin>`.
+    pub path: PathBuf,
+    /// Where it stands below the folder that it was found in. For a file named by itself, its name.
+    pub relative: PathBuf,
+    /// The file itself, whichever links lead to it. Stdin has none.
+    pub resolved: Option<PathBuf>,
+}
+
+impl Input {
+    fn stdin() -> Self {
+        Self { path: "<stdin>".into(), relative: "stdin.ptx".into(), resolved: None }
+    }
+
+    fn file(path: &Path, relative: &Path) -> Result<Self, Failure> {
+        let resolved = files::resolve(path).map_err(|error| Failure::reading(path, error))?;
+        Ok(Self { path: path.into(), relative: relative.into(), resolved: Some(resolved) })
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>, Failure> {
+        let text = match self.resolved {
+            Some(_) => files::read(&self.path),
+            None => files::read_stream(io::stdin().lock(), 0),
+        };
+        text.map_err(|error| Failure::reading(&self.path, error))
+    }
+}
+
+/// Lists the inputs in the order given, and each folder's by name, leaving out the folder `excluded`.
+pub fn find(args: &BatchArgs, excluded: Option<&Path>) -> Result<Vec<Result<Input, Failure>>, Failure> {
+    if args.paths.iter().filter(|path| is_dash(path)).count() > 1 {
+        return Err(Failure("stdin (-) can be read only once".into()));
+    }
+    let search = Search { excluded: excluded.and_then(|folder| folder.canonicalize().ok()), is_quiet: args.quiet };
+    let inputs_at = |path: &PathBuf| match path {
+        _ if is_dash(path) => vec![Ok(Input::stdin())],
+        _ if path.is_dir() => search.below(path),
+        _ => vec![Input::file(path, path.file_name().unwrap_or_default().as_ref())],
+    };
+    Ok(args.paths.iter().flat_map(inputs_at).collect())
+}
+
+/// Whether `path` stands for stdin or stdout.
+pub fn is_dash(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+struct Search {
+    excluded: Option<PathBuf>,
+    is_quiet: bool,
+}
+
+impl Search {
+    fn below(&self, folder: &Path) -> Vec<Result<Input, Failure>> {
+        let mut inputs = Vec::new();
+        let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| self.admits(entry)) {
+            match entry {
+                Ok(entry) if is_module(&entry) => {
+                    let relative = entry.path().strip_prefix(folder).expect("the walk stays below its root");
+                    inputs.push(Input::file(entry.path(), relative));
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    let cause = error.io_error().map_or_else(|| error.to_string(), io::Error::to_string);
+                    inputs.push(Err(Failure::reading(error.path().unwrap_or(folder), cause)));
+                }
+            }
+        }
+        if inputs.is_empty() {
+            inputs.push(Err(Failure::at(folder, "the folder holds no .ptx files")));
+        }
+        inputs
+    }
+
+    /// Links to folders may loop, or lead to files that the user did not mean to have rewritten.
+    fn admits(&self, entry: &DirEntry) -> bool {
+        let path = entry.path();
+        let is_excluded = |excluded: &PathBuf| path.canonicalize().is_ok_and(|folder| folder == *excluded);
+        let reason = if entry.path_is_symlink() && path.is_dir() {
+            "it is a link to a folder"
+        } else if entry.file_type().is_dir() && self.excluded.as_ref().is_some_and(is_excluded) {
+            "it is the output folder"
+        } else {
+            return true;
+        };
+        if !self.is_quiet {
+            console::warning(format_args!("{}: not searched, since {reason}", path.display()));
+        }
+        false
+    }
+}
+
+fn is_module(entry: &DirEntry) -> bool {
+    let is_file = entry.file_type().is_file() || entry.path_is_symlink();
+    is_file && entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
+}

@@ -1,0 +1,53 @@
+//! The `ptx-opt` command. All printing happens here.
+
+mod args;
+mod batch;
+mod console;
+mod inputs;
+mod optimize;
+mod outputs;
+mod rules;
+mod status;
+mod tally;
+mod validate;
+mod wrap;
+
+use std::ffi::OsString;
+use std::iter;
+use std::path::Path;
+
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+
+use args::{Cli, Command};
+use status::{Failure, Status};
+
+/// Runs the command with `args`, and returns its exit status. `program` is how a compiler can run it again.
+pub fn run(program: &Path, args: &[OsString]) -> u8 {
+    let args = crate::wrap::stand_in_args(args).unwrap_or_else(|| args.to_vec());
+    let cli = match Cli::try_parse_from(iter::once(program.into()).chain(args)) {
+        Ok(cli) => cli,
+        Err(usage) => return show_usage(&usage) as u8,
+    };
+    let result = match cli.command {
+        None => optimize::run(&cli.optimize),
+        Some(Command::Validate(args)) => validate::run(&args),
+        Some(Command::Rules(args)) => rules::run(&args),
+        Some(Command::Wrap(args)) => return wrap::run(program, &args).unwrap_or_else(|failure| failure.report() as u8),
+        Some(Command::Completions { shell }) => print_completions(shell),
+    };
+    result.unwrap_or_else(|failure| failure.report()) as u8
+}
+
+/// Shows a mistake in the arguments, or the help or version that they ask for.
+fn show_usage(usage: &clap::Error) -> Status {
+    let _ = usage.print();
+    if usage.use_stderr() { Status::Error } else { Status::Success }
+}
+
+fn print_completions(shell: Shell) -> Result<Status, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "ptx-opt", &mut script);
+    console::print(&script)?;
+    Ok(Status::Success)
+}

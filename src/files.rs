@@ -1,0 +1,88 @@
+//! Reads and writes whole files, so that a fault leaves each one either old or new.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::path::{self, Path, PathBuf};
+
+use crate::MAX_INPUT_BYTES;
+
+/// Holds many edits and the text between them, so that writing takes few system calls.
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// Reads a file, or refuses it unread if it is too long.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let length = within_limit(file.metadata()?.len())?;
+    read_stream(file, length)
+}
+
+/// Reads a stream, and gives up at the limit on one that never ends.
+pub fn read_stream(stream: impl Read, expected_length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(expected_length);
+    stream.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    within_limit(bytes.len() as u64)?;
+    Ok(bytes)
+}
+
+fn within_limit(length: u64) -> io::Result<usize> {
+    usize::try_from(length).ok().filter(|&length| length <= MAX_INPUT_BYTES).ok_or_else(|| {
+        io::Error::new(ErrorKind::FileTooLarge, format!("it is over the limit of {} GiB", MAX_INPUT_BYTES >> 30))
+    })
+}
+
+/// The absolute path, free of links, of a file that need not exist yet.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let missing = match fs::canonicalize(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => error,
+        found => return found,
+    };
+    let path = path::absolute(path)?;
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return Err(missing) };
+    match fs::read_link(&path) {
+        Ok(dangling) => resolve(&folder.join(dangling)),
+        Err(_) => Ok(resolve(folder)?.join(name)),
+    }
+}
+
+/// Gives the file at `path` new contents in one step, creating its folder if need be.
+///
+/// A link stays a link, and an existing file keeps its permissions. A device or a pipe is written directly.
+pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return write_buffered(&File::create(path)?, fill);
+    }
+    // Renaming would get past the file's permissions, since it needs only the folder's.
+    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
+    }
+    let path = resolve(path)?;
+    let folder = path.parent().expect("only the root has no parent, and it is no file");
+    if old.is_none() {
+        fs::create_dir_all(folder)?;
+    }
+    let draft = tempfile::Builder::new().prefix(".ptx-opt-").make_in(folder, |draft| File::create_new(draft))?;
+    if let Some(old) = &old {
+        copy_access(old, draft.as_file())?;
+    }
+    write_buffered(draft.as_file(), fill)?;
+    draft.persist(&path)?;
+    Ok(())
+}
+
+/// Lets `fill` write to `out` in small pieces, and reports a failure of the last piece too.
+pub fn write_buffered(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+    fill(&mut out)?;
+    out.flush()
+}
+
+fn copy_access(from: &Metadata, to: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away, and for anyone else it is no error.
+        let _ = fchown(to, Some(from.uid()), Some(from.gid())).or_else(|_| fchown(to, None, Some(from.gid())));
+    }
+    to.set_permissions(from.permissions())
+}

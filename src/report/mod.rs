@@ -1,0 +1,3 @@
+//! What a run did, in forms for people and for programs.
+
+pub mod diff;

@@ -1,0 +1,70 @@
+//! Choosing rules, and the commands that optimize nothing.
+
+use crate::support::{KERNEL, Sandbox, optimized, truncated};
+
+#[test]
+fn select_and_ignore_choose_the_rules() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    assert_eq!(sandbox.run("ptx-opt k.ptx --select retype,bfe", 0).stdout, optimized());
+    assert_eq!(sandbox.run("ptx-opt k.ptx --select retype", 0).stdout, KERNEL);
+    assert_eq!(sandbox.run("ptx-opt k.ptx --ignore all", 0).stdout, KERNEL);
+}
+
+#[test]
+fn a_target_is_raised_but_not_lowered() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    assert!(sandbox.run("ptx-opt k.ptx --target sm_100", 0).stdout.starts_with(".version 8.6\n.target sm_100\n"));
+    sandbox.run("ptx-opt k.ptx --target sm_75", 2).says("k.ptx").says("sm_75");
+}
+
+#[test]
+fn stats_alone_count_without_writing() {
+    let sandbox = Sandbox::with_kernels(&["in/a.ptx", "in/b.ptx"]);
+    let printed = sandbox.run("ptx-opt in --stats", 0).says("rewrites  files  rule\n       2      2  bfe/");
+    assert_eq!((printed.stdout, sandbox.read("in/a.ptx")), (String::new(), KERNEL.into()));
+}
+
+#[test]
+fn validate_names_each_fault() {
+    let sandbox = Sandbox::with_kernels(&["in/good.ptx"]);
+    sandbox.run("ptx-opt validate in - < in/good.ptx", 0).says("2 of 2 files valid");
+    sandbox.write("in/cut.ptx", truncated());
+    sandbox.write("in/undeclared.ptx", KERNEL.replace("%r1, 4", "%r7, 4"));
+    sandbox
+        .run("ptx-opt validate in", 2)
+        .says("in/cut.ptx:12:")
+        .says("in/undeclared.ptx:12:")
+        .says("1 of 3 files valid");
+}
+
+#[test]
+fn rules_are_listed_and_explained() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    let list = sandbox.run("ptx-opt rules", 0).stdout;
+    let (name, summary) = list.lines().find(|line| line.starts_with("bfe/")).unwrap().split_once(' ').unwrap();
+    let explanation = sandbox.run(&format!("ptx-opt rules {name}"), 0).stdout;
+    assert!(explanation.starts_with(&format!("{name}\n\n{}", summary.trim())), "{explanation}");
+    assert!(explanation.contains("Before:\n    ") && explanation.contains("After:\n    "), "{explanation}");
+    sandbox.run("ptx-opt rules no-such-group", 2).says("no-such-group");
+}
+
+#[test]
+fn the_page_of_rules_is_current() {
+    let page = Sandbox::with_kernels(&[]).run("ptx-opt rules --markdown", 0).stdout;
+    assert!(page == include_str!("../../docs/rules.md"), "run `cargo run -- rules --markdown > docs/rules.md`");
+}
+
+#[test]
+fn bash_completes_options() {
+    let line = r#"source <(ptx-opt completions bash); COMP_WORDS=(ptx-opt --in); COMP_CWORD=1
+        "$(complete -p ptx-opt | grep -o '_ptx[^ ]*')" ptx-opt --in ptx-opt; echo "${COMPREPLY[@]}""#;
+    assert_eq!(Sandbox::with_kernels(&[]).run(line, 0).stdout, "--in-place\n");
+}
+
+#[test]
+fn help_has_examples() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    for line in ["ptx-opt --help", "ptx-opt wrap --help"] {
+        assert!(sandbox.run(line, 0).stdout.contains("Examples:\n  ptx-opt "));
+    }
+}

@@ -1,0 +1,93 @@
+//! Whatever goes wrong, each file stays whole and the others are still done.
+
+use std::fs::File;
+
+use crate::support::{KERNEL, Sandbox, optimized, truncated};
+
+/// Longer than a pipe's buffer, and than the file size limit below.
+fn long_kernel() -> String {
+    "// padding\n".repeat(20_000) + KERNEL
+}
+
+#[test]
+fn bad_files_are_named_and_stop_no_others() {
+    let sandbox = Sandbox::with_kernels(&["in/good.ptx"]);
+    sandbox.write("in/cut.ptx", truncated());
+    sandbox.write("in/cubin.ptx", b"\x7fELF\x02\x01\x01\x33\x07\0\0\0\0\0\0\0\x02\0\xbe\0");
+    sandbox.write(
+        "in/wide.ptx",
+        format!("\u{feff}{KERNEL}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    File::create(sandbox.path("in/huge.ptx")).unwrap().set_len((1 << 30) + 1).unwrap();
+    sandbox
+        .run("ptx-opt in missing.ptx -o out", 2)
+        .says("ptx-opt: error: in/cut.ptx:12:")
+        .says("in/cubin.ptx:1:1: ")
+        .says("UTF-16")
+        .says("in/huge.ptx: cannot read: it is over the limit of 1 GiB")
+        .says("missing.ptx: cannot read: No such file")
+        .says("1 of 6 files changed (1 rewrite), 5 failed");
+    assert_eq!(sandbox.list("out"), ["good.ptx"]);
+}
+
+#[test]
+fn a_read_only_file_is_left_alone() {
+    let sandbox = Sandbox::with_kernels(&["locked.ptx", "open.ptx"]);
+    sandbox
+        .run("chmod 444 locked.ptx && ptx-opt --in-place .", 2)
+        .says("locked.ptx: cannot write: the file is read-only");
+    assert_eq!([sandbox.read("locked.ptx"), sandbox.read("open.ptx")], [KERNEL.into(), optimized()]);
+}
+
+#[test]
+fn a_write_that_fails_halfway_leaves_the_old_file_and_no_litter() {
+    let sandbox = Sandbox::with_kernels(&["short.ptx"]);
+    sandbox.write("long.ptx", long_kernel());
+    sandbox.run("trap '' XFSZ; ulimit -f 100; ptx-opt --in-place .", 2).says("long.ptx: cannot write");
+    assert_eq!([sandbox.read("long.ptx"), sandbox.read("short.ptx")], [long_kernel(), optimized()]);
+    assert_eq!(sandbox.list("."), ["long.ptx", "short.ptx"]);
+}
+
+#[test]
+fn a_run_killed_halfway_through_a_write_leaves_the_old_file() {
+    const KILLED_BY_SIGXFSZ: i32 = 128 + 25;
+    let sandbox = Sandbox::with_kernels(&[]);
+    sandbox.write("long.ptx", long_kernel());
+    sandbox.run("ulimit -c 0 -f 100; ptx-opt --in-place .; exit $?", KILLED_BY_SIGXFSZ);
+    assert_eq!(sandbox.read("long.ptx"), long_kernel());
+    sandbox.run("ptx-opt --in-place .", 0).says("1 of 1 file changed");
+}
+
+#[test]
+fn a_full_disk_is_an_error() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    for args in ["k.ptx -o /dev/full", "k.ptx > /dev/full", "k.ptx --diff > /dev/full", "rules > /dev/full"] {
+        sandbox.run(&format!("ptx-opt {args}"), 2).says("cannot write: No space left");
+    }
+    sandbox.run("ptx-opt k.ptx --check 2> /dev/full", 1);
+}
+
+#[test]
+fn a_closed_pipe_ends_the_run_quietly() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    sandbox.write("long.ptx", long_kernel());
+    assert_eq!(sandbox.run("ptx-opt long.ptx | head -n 1", 0).stderr, "");
+    (0..600).for_each(|index| sandbox.write(format!("in/{index}.ptx"), KERNEL));
+    assert_eq!(sandbox.run("ptx-opt in --diff | head -n 1", 1).stderr, "");
+}
+
+#[test]
+fn loops_of_links_are_reported() {
+    let sandbox = Sandbox::with_kernels(&["in/k.ptx"]);
+    sandbox.link("in/again", ".");
+    sandbox.link("in/ping.ptx", "pong.ptx");
+    sandbox.link("in/pong.ptx", "ping.ptx");
+    sandbox.link("in/gone.ptx", "nowhere");
+    sandbox
+        .run("ptx-opt --in-place in", 2)
+        .says("in/again: not searched, since it is a link to a folder")
+        .says("in/ping.ptx: cannot read: Too many levels")
+        .says("in/gone.ptx: cannot read: No such file");
+    assert_eq!(sandbox.read("in/k.ptx"), optimized());
+    sandbox.run("ptx-opt in/k.ptx -o in/ping.ptx", 2).says("in/ping.ptx: cannot write: Too many levels");
+}
