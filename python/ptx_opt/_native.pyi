@@ -1,0 +1,30 @@
+from collections.abc import Sequence
+from os import PathLike
+from typing import AnyStr, TypedDict, final, type_check_only
+
+from typing_extensions import Unpack
+
+__version__: str
+
+@type_check_only
+class Options(TypedDict, total=False):
+    select: str | Sequence[str] | None
+    ignore: str | Sequence[str] | None
+    target: str | None
+    allow_approx: bool
+    rules: Sequence[str | PathLike[str]]
+
+class Error(ValueError):
+    line: int | None
+    column: int | None
+    file: str | None
+
+@final
+class Optimizer:
+    def __new__(cls, **options: Unpack[Options]) -> Optimizer: ...
+    @property
+    def fingerprint(self) -> str: ...
+    def optimize(self, ptx: AnyStr) -> AnyStr: ...
+
+def optimize(ptx: AnyStr, **options: Unpack[Options]) -> AnyStr: ...
+def run_command(program: str, args: Sequence[str]) -> int: ...

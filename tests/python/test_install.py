@@ -1,0 +1,80 @@
+"""Installs ptx-opt outside the checkout in each supported way, and uses it."""
+
+import shutil
+import tarfile
+
+import pytest
+
+
+@pytest.fixture
+def assert_optimizes(run, kernel, tmp_path):
+    def assert_optimizes(command):
+        optimized = run(command, "-", input=kernel, cwd=tmp_path)
+        assert ".entry field" in optimized and "bfe" not in optimized
+
+    return assert_optimizes
+
+
+@pytest.fixture(scope="module")
+def crate(root, run, tmp_path_factory):
+    """The unpacked result of `cargo package`."""
+    folder = tmp_path_factory.mktemp("crate")
+    run("cargo", "package", "--locked", "--allow-dirty", "--no-verify", "--target-dir", folder, cwd=root)
+    with tarfile.open(next(folder.glob("package/*.crate"))) as archive:
+        archive.extractall(folder, filter="data")
+    return next(folder.glob("ptx-opt-*"))
+
+
+def test_the_wheel(wheel, command, assert_optimizes):
+    assert "-abi3-" in wheel.name
+    assert_optimizes(command)
+
+
+def test_the_command_of_the_wheel_wraps_compilers(root, command, run, tmp_path):
+    assert "bfe.u32" not in run(command, "wrap", "nvcc", "-ptx", root / "tests/data/field.cu", "-o", "-", cwd=tmp_path)
+
+
+def test_the_packaged_crate(crate, run, assert_optimizes, tmp_path):
+    assert {"LICENSE-MIT", "LICENSE-APACHE", "CHANGELOG.md"} <= {path.name for path in crate.iterdir()}
+    run("cargo", "install", "--locked", "--debug", "--root", tmp_path, "--path", crate, cwd=tmp_path)
+    assert_optimizes(tmp_path / "bin/ptx-opt")
+
+
+def test_a_git_url(root, run, assert_optimizes, tmp_path):
+    # A repository of the working tree as it is, committed or not.
+    repository = root / "target/install/ptx-opt.git"
+    shutil.rmtree(repository, ignore_errors=True)
+    run("git", "init", "--quiet", "--bare", repository)
+    git = ["git", "--git-dir", repository, "--work-tree", root, "-c", "user.name=test", "-c", "user.email=test@test"]
+    run(*git, "add", "--all", cwd=root)
+    run(*git, "commit", "--quiet", "--no-gpg-sign", "--message", "Snapshot", cwd=root)
+    run(
+        "cargo",
+        "install",
+        "--locked",
+        "--debug",
+        "--root",
+        tmp_path,
+        "--git",
+        repository.as_uri(),
+        "ptx-opt",
+        cwd=tmp_path,
+    )
+    assert_optimizes(tmp_path / "bin/ptx-opt")
+
+
+def test_the_build_script_example_needs_nothing_of_the_command_line(root, crate, run, tmp_path):
+    (tmp_path / "src").mkdir()
+    shutil.copy(root / "tests/data/field.cu", tmp_path / "src/kernel.cu")
+    shutil.copy(crate / "examples/build_script.rs", tmp_path / "build.rs")
+    shutil.copy(crate / "Cargo.lock", tmp_path)
+    (tmp_path / "src/main.rs").write_text(
+        'fn main() { print!("{}", include_str!(concat!(env!("OUT_DIR"), "/kernel.ptx"))); }'
+    )
+    (tmp_path / "Cargo.toml").write_text(
+        '[package]\nname = "user"\nedition = "2024"\n'
+        f'[build-dependencies]\nptx-opt = {{ path = "{crate}", default-features = false }}\n'
+    )
+    embedded = run("cargo", "run", cwd=tmp_path)
+    assert ".entry field" in embedded and "bfe.u32" not in embedded
+    assert not {"clap", "pyo3", "similar"} & set(run("cargo", "tree", "--prefix", "none", cwd=tmp_path).split())
