@@ -7,9 +7,8 @@ use std::panic::{self, AssertUnwindSafe};
 use smallvec::SmallVec;
 
 use crate::edit::{Edit, Optimized};
+use crate::syntax::text_span;
 use crate::{Error, ErrorKind};
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// An optimized module without the bytes that ptxas rejects.
 pub struct Cleaned<'a> {
@@ -18,14 +17,14 @@ pub struct Cleaned<'a> {
 }
 
 impl<'a> Cleaned<'a> {
-    /// Lets `optimize` see `source` up to its final NULs.
     pub fn new<E>(source: &'a [u8], optimize: impl FnOnce(&'a [u8]) -> Result<Optimized<'a>, E>) -> Result<Self, E> {
-        let end = source.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        let mut optimized = optimize(&source[..end])?;
-        if source.starts_with(BYTE_ORDER_MARK) {
-            optimized.header.insert(0, removal(0..BYTE_ORDER_MARK.len()));
+        let mut optimized = optimize(source)?;
+        let text = text_span(source).expect("only text can have been optimized").range();
+        if text.start > 0 {
+            optimized.header.insert(0, removal(0..text.start));
         }
-        Ok(Self { optimized, nul: (end < source.len()).then(|| removal(end..source.len())) })
+        optimized.source = &source[..text.end];
+        Ok(Self { optimized, nul: (text.end < source.len()).then(|| removal(text.end..source.len())) })
     }
 
     /// All edits of the source, in order.

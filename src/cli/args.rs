@@ -21,7 +21,7 @@ Examples:
   ptx-opt rules bfe                       explain a group's rules
   ptx-opt wrap nvcc -c kernel.cu          optimize within a build
 
-Exit status: 0 success, 1 a finding (such as a change that --check or --diff would make), 2 an error.";
+Exit status: 0 success, 1 a finding (--check or --diff would change a file), 2 an error.";
 
 /// A peephole optimizer for NVIDIA PTX
 #[derive(Parser)]

@@ -16,7 +16,7 @@ use crate::files;
 #[group(multiple = false)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// Write to a file, or to a folder that mirrors the input [default for one file: stdout]
+    /// Write to a file, or mirror the input in a folder [default: stdout]
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     output: Option<PathBuf>,
     /// Rewrite each file atomically

@@ -16,7 +16,8 @@ use crate::wrap::{Setback, Wrapper};
 const FLAGS_VARIABLE: &str = "PTX_OPT_FLAGS";
 
 const EXAMPLES: &str = "\
-Options come before COMPILER, or from the environment variable PTX_OPT_FLAGS. The exit status is the compiler's.
+Options come before COMPILER, or from the environment variable PTX_OPT_FLAGS.
+The exit status is the compiler's.
 
 Examples:
   ptx-opt wrap nvcc -c -arch=sm_90 kernel.cu

@@ -43,6 +43,9 @@ impl RuleFile {
         let mut rules = Vec::new();
         let source = Source { name: self.name.clone().into(), text: String::from_utf8_lossy(text).into_owned().into() };
         parse(source, &mut rules).map_err(in_file)?;
+        if rules.is_empty() {
+            return Err(in_file(Error::new(crate::ErrorKind::Rules, "the file holds no rule").at(text, 0)));
+        }
         for rule in &rules {
             if rule.is_pass() {
                 return Err(rule.error("a `pass` is written in Rust, so only a built-in group can have one"));

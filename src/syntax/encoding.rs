@@ -1,5 +1,7 @@
 //! Tells PTX text from the files that are mistaken for it.
 
+use memchr::{memchr, memmem};
+
 use super::{Span, input_error};
 use crate::Error;
 
@@ -15,6 +17,7 @@ pub fn text_span(source: &[u8]) -> Result<Span, Error> {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
             "the text is UTF-16; save it as UTF-8 or ASCII"
         }
+        _ if is_one_long_comment(source) => "the lines end in CR alone, which ends no comment; save it with LF or CRLF",
         _ => {
             let start = if source.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
             let end = source.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
@@ -22,4 +25,9 @@ pub fn text_span(source: &[u8]) -> Result<Span, Error> {
         }
     };
     Err(input_error(source, 0, cause))
+}
+
+fn is_one_long_comment(source: &[u8]) -> bool {
+    memchr(b'\n', source).is_none()
+        && memmem::find(source, b"//").is_some_and(|comment| source[comment..].trim_ascii_end().contains(&b'\r'))
 }

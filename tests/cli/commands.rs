@@ -11,6 +11,25 @@ fn select_and_ignore_choose_the_rules() {
 }
 
 #[test]
+fn a_rule_file_adds_rules_however_it_was_saved() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    let rules = include_str!("../data/mine.rules");
+    sandbox
+        .write("k.ptx", KERNEL.replace("bfe.u32 %r2, %r1, 4, 4;", "and.b32 %r0, %r1, 37;\n\tsub.s32 %r2, %r1, %r0;"));
+    let optimize = "ptx-opt k.ptx --rules 'my own.rules' --select my-own --stats";
+    for saved in [rules.into(), format!("\u{feff}{}", rules.trim_end().replace('\n', "\r\n"))] {
+        sandbox.write("my own.rules", saved);
+        assert!(sandbox.run(optimize, 0).says("my-own/outside-mask").stdout.contains("xor.b32 %r2, %r1, %r0;"));
+    }
+    for (saved, cause) in
+        [(rules.replace('\n', "\r"), "the lines end in CR"), (String::new(), "the file holds no rule")]
+    {
+        sandbox.write("my own.rules", saved);
+        sandbox.run(optimize, 2).says(&format!("my own.rules:1:1: {cause}"));
+    }
+}
+
+#[test]
 fn a_target_is_raised_but_not_lowered() {
     let sandbox = Sandbox::with_kernels(&["k.ptx"]);
     assert!(sandbox.run("ptx-opt k.ptx --target sm_100", 0).stdout.starts_with(".version 8.6\n.target sm_100\n"));

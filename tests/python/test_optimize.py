@@ -45,11 +45,11 @@ def test_errors_in_options_name_the_value(ptx_opt, kernel, option):
     assert raised.value.line is None
 
 
-def test_a_rule_file_is_read_again_when_it_changes(ptx_opt, kernel, tmp_path):
+def test_a_rule_file_is_read_again_when_it_changes(ptx_opt, root, kernel, tmp_path):
     rules = tmp_path / "mine.rules"
     with pytest.raises(FileNotFoundError, match=r"mine\.rules"):
         ptx_opt.optimize(kernel, rules=[rules])
-    rules.write_text("// None yet.\n")
+    rules.write_text((root / "tests/data/mine.rules").read_text())
     assert ptx_opt.Optimizer(rules=[rules]).fingerprint != ptx_opt.Optimizer().fingerprint
     rules.write_text("\nnonsense")
     with pytest.raises(ptx_opt.Error) as raised:
