@@ -23,6 +23,7 @@ pub mod syntax;
 pub mod toolchain;
 #[cfg(feature = "cli")]
 mod wrap;
+pub mod verify;
 
 pub use error::{Error, ErrorKind};
 pub use optimizer::{Optimizer, Options, PARALLEL_BYTES, validate};

@@ -1,0 +1,125 @@
+//! What one run shows of how to send the next one another way: which inputs each decision hung on, and by how much.
+
+use smallvec::SmallVec;
+
+use super::partial::Partial;
+use super::program::{Action, Program, Step};
+use crate::ir::Operand;
+use crate::isa::Opcode;
+
+/// The ways in which an instruction can turn out, as bits.
+pub mod outcome {
+    pub const SKIPPED: u64 = 1;
+    pub const RUN: u64 = 1 << 1;
+    pub const FALSE: u64 = 1 << 2;
+    pub const TRUE: u64 = 1 << 3;
+    pub const EQUAL: u64 = 1 << 4;
+
+    /// The target of a `brx.idx`, or the size class of a result.
+    pub fn case(index: u64) -> u64 {
+        1 << (5 + index % 59)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clue {
+    /// The inputs that a value depends on, as a set of [`Draw::origin`](super::inputs::Draw::origin).
+    pub origins: u64,
+    /// For a predicate, the two numbers whose comparison decided it.
+    pub compared: [i64; 2],
+}
+
+/// How an instruction turned out in one run, and why it last did.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sighting {
+    pub outcomes: u64,
+    pub clue: Clue,
+}
+
+pub struct Clues {
+    registers: Vec<Clue>,
+    /// By instruction.
+    pub sightings: Vec<Sighting>,
+    /// The origins of the current instruction's operands, and of each element that it has loaded.
+    origins: u64,
+    loaded: SmallVec<[u64; 4]>,
+    /// Chooses among equally good clues.
+    coin: u64,
+}
+
+impl Clues {
+    pub fn new(program: &Program, coin: u64) -> Self {
+        let registers = vec![Clue::default(); program.usages.len()];
+        let sightings = vec![Sighting::default(); program.steps.len()];
+        Self { registers, sightings, origins: 0, loaded: SmallVec::new(), coin }
+    }
+
+    pub fn set_origins(&mut self, register: usize, origins: u64) {
+        self.registers[register].origins = origins;
+    }
+
+    #[inline]
+    pub fn begin(&mut self, step: &Step) {
+        self.origins = step.read().fold(0, |origins, register| origins | self.registers[register].origins);
+        self.loaded.clear();
+    }
+
+    pub fn origins(&self) -> u64 {
+        self.origins
+    }
+
+    pub fn add_origins(&mut self, origins: u64) {
+        self.origins |= origins;
+    }
+
+    /// A loaded value hangs on its own site alone: another address would give just another invented value.
+    pub fn add_loaded(&mut self, origins: u64) {
+        self.loaded.push(origins);
+    }
+
+    pub fn note_guard(&mut self, at: usize, guard: &Operand, passes: bool) {
+        let clue = guard.register().map(|register| self.registers[register.index()]).unwrap_or_default();
+        self.sight(at, if passes { outcome::RUN } else { outcome::SKIPPED }, clue);
+    }
+
+    pub fn note_switch(&mut self, at: usize, index: u64, cases: usize) {
+        let clue = Clue { origins: self.origins, compared: [index as i64, (self.coin % cases.max(1) as u64) as i64] };
+        self.sight(at, outcome::RUN | if index < cases as u64 { outcome::case(index) } else { 0 }, clue);
+    }
+
+    #[inline]
+    pub fn note_result(&mut self, at: usize, step: &Step, sources: &[Partial], result: u64) {
+        let mut clue = Clue { origins: self.origins, compared: [0; 2] };
+        if step.action == Action::Compute && step.widths.first() == Some(&1) {
+            let mut outcomes = if result == 0 { outcome::FALSE } else { outcome::TRUE };
+            if let (Opcode::Setp, [a, b, ..]) = (step.form.opcode, sources) {
+                clue.compared = [a.word().signed(), b.word().signed()];
+                outcomes |= if a.bits == b.bits { outcome::EQUAL } else { 0 };
+            } else {
+                clue = self.deciding_source(at, step, sources, result).unwrap_or(clue);
+            }
+            self.sight(at, outcome::RUN | outcomes, clue);
+        } else {
+            let size = [0, i32::MAX as u64, u32::MAX.into(), i64::MAX as u64].partition_point(|&limit| limit < result);
+            self.sightings[at].outcomes |= outcome::RUN | outcome::case(size as u64);
+        }
+        for (element, operand) in step.destinations.iter().enumerate() {
+            if let Some(register) = operand.register() {
+                let origins = self.loaded.get(element).copied().unwrap_or(clue.origins);
+                self.registers[register.index()] = Clue { origins, ..clue };
+            }
+        }
+    }
+
+    /// Of the predicates that were combined, one that must change for the result to change.
+    fn deciding_source(&self, at: usize, step: &Step, sources: &[Partial], result: u64) -> Option<Clue> {
+        let is_idle = |value: &Partial| matches!(step.form.opcode, Opcode::And | Opcode::Or) && value.bits != result;
+        let deciding = step.sources.iter().zip(sources).filter(|(_, value)| !is_idle(value));
+        let mut clues = deciding.filter_map(|(operand, _)| Some(self.registers[operand.register()?.index()]));
+        if self.coin >> (at % 64) & 1 == 0 { clues.next() } else { clues.last() }
+    }
+
+    fn sight(&mut self, at: usize, outcomes: u64, clue: Clue) {
+        self.sightings[at] = Sighting { outcomes: self.sightings[at].outcomes | outcomes, clue };
+    }
+}

@@ -1,0 +1,210 @@
+//! Finds edits that change whether ptxas may contract a `mul` and an `add` into one fused instruction.
+//!
+//! ptxas decides that from the uses of the product and from what lies between the two, so no run can show it. Instead
+//! each version is reduced to the shapes of its contractible products, and the two lists must agree.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::program::{Action, Program, Step};
+use crate::ir::{Operand, OperandKind};
+use crate::isa::{Modifier, Modifiers, Opcode};
+use crate::semantics::{Concrete, Word, evaluate};
+
+const ROUNDINGS: Modifiers = Modifiers::of(&[Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]);
+
+/// Describes the first product whose shape only one version has.
+pub fn difference(programs: &[Program; 2]) -> Option<String> {
+    let mut shapes = BTreeMap::<Vec<String>, [Vec<usize>; 2]>::new();
+    for (side, program) in programs.iter().enumerate() {
+        let products = (0..program.steps.len()).filter(|&at| is_unrounded(&program.steps[at], &[Opcode::Mul]));
+        let mut flow = None;
+        for at in products {
+            if let Some(shape) = flow.get_or_insert_with(|| Flow::new(program)).shape(at) {
+                shapes.entry(shape).or_default()[side].push(at);
+            }
+        }
+    }
+    let (shape, places) = shapes.iter().find(|(_, [before, after])| before.len() != after.len())?;
+    let side = usize::from(places[1].len() > places[0].len());
+    let text = |side: usize, at| programs[side].function.text(crate::ir::InstructionId::new(at));
+    let is_unmatched = |&at: &usize| places[1 - side].iter().all(|&other| text(1 - side, other) != text(side, at));
+    let at = places[side].iter().copied().find(is_unmatched).unwrap_or(places[side][0]);
+    Some(format!(
+        "ptxas may contract differently: only {}, the unrounded product of line {} goes to {}",
+        ["before", "after"][side],
+        programs[side].line(at),
+        shape.join(", ")
+    ))
+}
+
+fn is_unrounded(step: &Step, opcodes: &[Opcode]) -> bool {
+    let form = step.form;
+    opcodes.contains(&form.opcode)
+        && matches!(*form.types, [ty] if ty.is_float())
+        && !form.modifiers.intersects(ROUNDINGS)
+}
+
+/// Whether ptxas may see a product through this instruction, at once or after some simplification.
+fn passes_on(step: &Step) -> bool {
+    matches!(step.form.opcode, Opcode::Mov | Opcode::Neg | Opcode::Selp)
+}
+
+/// Who reads what, found by walking the branches that can be taken.
+struct Flow<'a> {
+    program: &'a Program<'a>,
+    /// By register.
+    writers: Vec<SmallVec<[usize; 1]>>,
+    readers: Vec<SmallVec<[usize; 2]>>,
+    constants: Vec<Option<u64>>,
+    /// By instruction.
+    is_reachable: Vec<bool>,
+    predecessors: Vec<SmallVec<[usize; 2]>>,
+}
+
+impl<'a> Flow<'a> {
+    fn new(program: &'a Program<'a>) -> Self {
+        let count = program.usages.len();
+        let mut flow = Self {
+            program,
+            writers: vec![SmallVec::new(); count],
+            readers: vec![SmallVec::new(); count],
+            constants: vec![None; count],
+            is_reachable: vec![false; program.steps.len()],
+            predecessors: program.predecessors(),
+        };
+        for (at, step) in program.steps.iter().enumerate() {
+            step.written().for_each(|register| flow.writers[register].push(at));
+            step.read().for_each(|register| flow.readers[register].push(at));
+        }
+        program.steps.iter().for_each(|step| flow.fold(step));
+        for at in flow.walk([0], |at| flow.successors(at), |_| true) {
+            flow.is_reachable[at] = true;
+        }
+        flow
+    }
+
+    /// Notes the registers that only ever hold one constant, as ptxas will.
+    fn fold(&mut self, step: &Step) {
+        if step.action != Action::Compute || step.guard.is_some() {
+            return;
+        }
+        let sources: Option<Vec<_>> = step.sources.iter().map(|operand| self.constant(operand)).collect();
+        let results = sources.and_then(|sources| evaluate(&mut Concrete::default(), step.form, &sources, &step.widths));
+        for (operand, result) in step.destinations.iter().zip(results.unwrap_or_default()) {
+            if let Some(register) = operand.register().filter(|register| self.writers[register.index()].len() == 1) {
+                self.constants[register.index()] = Some(result.bits);
+            }
+        }
+    }
+
+    fn constant(&self, operand: &Operand) -> Option<Word> {
+        let bits = match operand.kind {
+            OperandKind::Constant => operand.bits,
+            OperandKind::Register(register) => self.constants[register.index()]? ^ u64::from(operand.is_negated),
+            _ => return None,
+        };
+        Some(Word::new(bits, super::program::width(operand)))
+    }
+
+    /// Whether an instruction runs always or never, if that is plain.
+    fn runs(&self, at: usize) -> Option<bool> {
+        self.program.steps[at].guard.map_or(Some(true), |guard| Some(self.constant(guard)?.bits != 0))
+    }
+
+    fn successors(&self, at: usize) -> impl Iterator<Item = usize> {
+        let step = &self.program.steps[at];
+        let jumps = matches!(step.action, Action::Branch | Action::Leave);
+        self.program.successors(at).filter(move |&next| match self.runs(at) {
+            Some(true) if jumps => step.targets.iter().any(|target| target.index() == next),
+            Some(false) => next == at + 1,
+            _ => true,
+        })
+    }
+
+    /// The instructions that `next` leads to from `starts`, going past only those that `is_open`.
+    fn walk<I: IntoIterator<Item = usize>>(
+        &self,
+        starts: impl IntoIterator<Item = usize>,
+        next: impl Fn(usize) -> I,
+        is_open: impl Fn(usize) -> bool,
+    ) -> FxHashSet<usize> {
+        let (mut visited, mut stack) = (FxHashSet::default(), Vec::from_iter(starts));
+        while let Some(at) = stack.pop() {
+            if visited.insert(at) && is_open(at) {
+                stack.extend(next(at));
+            }
+        }
+        visited
+    }
+
+    fn keeps(&self, at: usize, register: usize) -> bool {
+        self.runs(at) != Some(true) || self.program.steps[at].written().all(|written| written != register)
+    }
+
+    /// The instructions that may read what `writer` puts in a register.
+    fn readers_of(&self, writer: usize, register: usize) -> Vec<usize> {
+        let is_only = self.writers[register].len() == 1;
+        let reach = (!is_only)
+            .then(|| self.walk(self.successors(writer), |at| self.successors(at), |at| self.keeps(at, register)));
+        let is_reached = |at: &usize| reach.as_ref().is_none_or(|reach| reach.contains(at));
+        self.readers[register].iter().copied().filter(is_reached).filter(|&at| self.is_live(at)).collect()
+    }
+
+    fn is_live(&self, at: usize) -> bool {
+        self.is_reachable[at] && self.runs(at) != Some(false)
+    }
+
+    /// Whether `reader` may find the value of another writer in the register.
+    fn is_merged(&self, writer: usize, register: usize, reader: usize) -> bool {
+        let others: Vec<_> =
+            self.writers[register].iter().filter(|&&other| other != writer && self.is_live(other)).collect();
+        let earlier = |at: usize| {
+            self.predecessors[at]
+                .iter()
+                .copied()
+                .filter(move |&from| self.is_reachable[from] && self.successors(from).any(|to| to == at))
+        };
+        !others.is_empty() && {
+            let reach = self.walk(earlier(reader), earlier, |at| self.keeps(at, register));
+            others.iter().any(|other| reach.contains(other))
+        }
+    }
+
+    /// All that the product made at `mul` goes to, if an unrounded add is among it.
+    fn shape(&self, mul: usize) -> Option<Vec<String>> {
+        let (mut shape, mut meets_add) = (Vec::new(), false);
+        let (mut carriers, mut visited) = (vec![mul], FxHashSet::from_iter([mul]));
+        while let Some(carrier) = carriers.pop().filter(|_| self.is_live(mul)) {
+            for register in self.program.steps[carrier].written() {
+                for reader in self.readers_of(carrier, register) {
+                    let step = &self.program.steps[reader];
+                    meets_add |= is_unrounded(step, &[Opcode::Add, Opcode::Sub]);
+                    shape.extend(self.describe(reader, self.is_merged(carrier, register, reader)));
+                    if passes_on(step) && visited.insert(reader) {
+                        carriers.push(reader);
+                    }
+                }
+            }
+        }
+        shape.sort_unstable();
+        meets_add.then_some(shape)
+    }
+
+    /// A plain copy is no obstacle to ptxas, and has no description.
+    fn describe(&self, reader: usize, is_merged: bool) -> Option<String> {
+        let step = &self.program.steps[reader];
+        let is_decided =
+            step.form.opcode == Opcode::Selp && step.sources.last().is_some_and(|last| self.constant(last).is_some());
+        let notes = [
+            (self.runs(reader).is_none(), " under a guard"),
+            (is_merged, " at a join"),
+            (is_decided, " on a constant"),
+        ];
+        let notes: String = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
+        let is_copy = step.form.opcode == Opcode::Mov && step.sources.len() == step.destinations.len();
+        (!is_copy || !notes.is_empty()).then(|| format!("`{}`{notes}", step.form.mnemonic))
+    }
+}

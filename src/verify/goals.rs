@@ -1,0 +1,165 @@
+//! The decisions that have not yet gone every way, and trials that may turn them.
+
+use std::rc::Rc;
+
+use fastrand::Rng;
+use smallvec::SmallVec;
+
+use super::clues::{Clue, Sighting, outcome};
+use super::inputs::{Draw, Trial};
+use super::program::{Action, Program, Step};
+use super::values::{any_value, pick};
+use crate::isa::Opcode;
+use crate::semantics::mask;
+
+/// A trial that has been run.
+pub struct Parent {
+    pub trial: Trial,
+    pub draws: Vec<Draw>,
+    pub is_out_of_fuel: bool,
+}
+
+/// A way to reach a decision.
+#[derive(Clone)]
+struct Approach {
+    parent: Rc<Parent>,
+    clue: Clue,
+}
+
+pub struct Goals<'a> {
+    program: &'a Program<'a>,
+    predecessors: Vec<SmallVec<[usize; 2]>>,
+    /// By instruction, like the next three.
+    seen: Vec<u64>,
+    possible: Vec<u64>,
+    approaches: Vec<Option<Approach>>,
+    attempts: Vec<u32>,
+    /// The decisions that stand before changed code that has not run.
+    pub urgent: Vec<usize>,
+    /// All that have been reached.
+    reached: Vec<usize>,
+}
+
+impl<'a> Goals<'a> {
+    pub fn new(program: &'a Program<'a>) -> Self {
+        let count = program.steps.len();
+        Self {
+            program,
+            predecessors: program.predecessors(),
+            seen: vec![0; count],
+            possible: program.steps.iter().map(possible_outcomes).collect(),
+            approaches: vec![None; count],
+            attempts: vec![0; count],
+            urgent: Vec::new(),
+            reached: Vec::new(),
+        }
+    }
+
+    /// Takes in a run, and returns whether a decision or a changed instruction turned out in a new way.
+    pub fn learn(&mut self, rng: &mut Rng, parent: &Rc<Parent>, sightings: &[Sighting], is_changed: &[bool]) -> bool {
+        let mut is_new = false;
+        for (at, sighting) in sightings.iter().enumerate().filter(|(_, sighting)| sighting.outcomes != 0) {
+            is_new |=
+                sighting.outcomes & !self.seen[at] & if is_changed[at] { u64::MAX } else { self.possible[at] } != 0;
+            self.seen[at] |= sighting.outcomes;
+            if self.possible[at] == 0 {
+                continue;
+            }
+            let gap = |clue: Clue| clue.compared[0].abs_diff(clue.compared[1]);
+            // The closer call is the better start, but it may be a dead end.
+            let is_better = self.approaches[at].as_ref().is_none_or(|old| {
+                (parent.is_out_of_fuel, gap(sighting.clue)) < (old.parent.is_out_of_fuel, gap(old.clue))
+                    || rng.u8(..6) == 0
+            });
+            if is_better
+                && self.approaches[at].replace(Approach { parent: parent.clone(), clue: sighting.clue }).is_none()
+            {
+                self.reached.push(at);
+            }
+        }
+        is_new
+    }
+
+    /// Finds the decisions from which `is_pending` instructions can be reached through code that `has_run` not.
+    pub fn aim_at(&mut self, is_pending: &[bool], has_run: &[bool]) {
+        let mut is_visited = is_pending.to_vec();
+        let mut stack: Vec<_> = (0..is_pending.len()).filter(|&at| is_pending[at]).collect();
+        self.urgent.clear();
+        while let Some(at) = stack.pop() {
+            if self.approaches[at].is_some() && self.is_undecided(at) {
+                self.urgent.push(at);
+            }
+            if !has_run[at] {
+                let predecessors = self.predecessors[at].iter();
+                stack.extend(predecessors.filter(|&&before| !std::mem::replace(&mut is_visited[before], true)));
+            }
+        }
+    }
+
+    fn is_undecided(&self, at: usize) -> bool {
+        let step = &self.program.steps[at];
+        self.possible[at] & !self.seen[at] != 0 && (step.guard.is_some() || step.action == Action::Branch)
+    }
+
+    /// A trial that may turn the decision tried least so far, among a few.
+    pub fn attempt(&mut self, rng: &mut Rng, is_urgent: bool, constants: &[u64]) -> Option<Trial> {
+        self.reached.retain(|&at| self.possible[at] & !self.seen[at] != 0);
+        let goals = if is_urgent && !self.urgent.is_empty() { &self.urgent } else { &self.reached };
+        let sample = (0..goals.len().min(3)).map(|_| pick(rng, goals));
+        let at = sample.min_by_key(|&at| self.attempts[at])?;
+        self.attempts[at] += 1;
+        let Approach { parent, clue } = self.approaches[at].as_ref()?;
+        let mut trial = parent.trial.clone();
+        if parent.is_out_of_fuel && (clue.origins == 0 || rng.u8(..8) == 0) {
+            trial.fuel *= 4;
+            return Some(trial);
+        }
+        let causes: Vec<_> = parent.draws.iter().filter(|draw| draw.origin & clue.origins != 0).copied().collect();
+        for _ in 0..pick(rng, &[1, 1, 1, 2, 3]) {
+            if causes.is_empty() || rng.u8(..8) == 0 {
+                change_any_input(rng, &mut trial, &parent.draws, constants);
+            } else {
+                let draw = pick(rng, &causes);
+                trial.pins.insert(draw.site, closer_value(rng, draw, *clue, constants) & mask(draw.value.width));
+            }
+        }
+        Some(trial)
+    }
+}
+
+fn possible_outcomes(step: &Step) -> u64 {
+    let of_guard = if step.guard.is_some() { outcome::SKIPPED | outcome::RUN } else { 0 };
+    of_guard
+        | match step.form.opcode {
+            Opcode::Brx => (0..step.targets.len() as u64).fold(0, |cases, index| cases | outcome::case(index)),
+            Opcode::Setp => outcome::FALSE | outcome::TRUE | outcome::EQUAL,
+            _ if step.action == Action::Compute && step.widths.first() == Some(&1) => outcome::FALSE | outcome::TRUE,
+            _ => 0,
+        }
+}
+
+/// A value for an input that may close the gap between the two compared numbers, if they follow it in proportion.
+fn closer_value(rng: &mut Rng, draw: Draw, clue: Clue, constants: &[u64]) -> u64 {
+    let ([a, b], old) = (clue.compared, draw.value.word().signed());
+    let gap = pick(rng, &[a.wrapping_sub(b), b.wrapping_sub(a)]);
+    let nudge = pick(rng, &[0, 0, 1, -1]);
+    let value = match rng.u8(..12) {
+        0..=2 => old.wrapping_add(gap).wrapping_add(nudge),
+        3 => old.wrapping_add(gap.wrapping_add(nudge) << rng.u32(..11)),
+        4 => old.wrapping_add(gap >> rng.u32(..9)).wrapping_add(nudge),
+        5 => pick(rng, &[a, b]).wrapping_add(nudge),
+        6 => old ^ pick(rng, &[a ^ b, 1 << rng.clone().u32(..draw.value.width)]),
+        7 => pick(rng, &[old << 1, old << 3, old >> 1, old >> 3]),
+        8 => rng.i64(0..5),
+        _ => return any_value(rng, draw.usage, draw.value.width, constants),
+    };
+    value as u64
+}
+
+/// Gives another value to an input, most often to one that steers.
+pub fn change_any_input(rng: &mut Rng, trial: &mut Trial, draws: &[Draw], constants: &[u64]) {
+    let sample = [(); 4].map(|()| pick(rng, draws));
+    let draw = sample.into_iter().find(|draw| draw.usage.steers).unwrap_or(sample[0]);
+    let draw = if rng.u8(..4) == 0 { sample[3] } else { draw };
+    trial.pins.insert(draw.site, any_value(rng, draw.usage, draw.value.width, constants) & mask(draw.value.width));
+}

@@ -1,0 +1,167 @@
+//! Runs two versions of a module on the CPU, from the same invented state, and compares what they do.
+//!
+//! This is a check on the optimizer, so it shares only the parser and the semantics with it, and none of its analyses.
+//!
+//! ```
+//! use ptx_opt::verify::{Settings, Verdict, verify};
+//!
+//! let module = |body| format!(".version 8.0 .target sm_80 .func (.reg .b32 y) half(.reg .b32 x) {{ {body} }}");
+//! let verdict = |before, after| {
+//!     let findings = verify(module(before).as_bytes(), module(after).as_bytes(), Settings::default());
+//!     findings.unwrap().remove(0).verdict
+//! };
+//! assert_eq!(verdict("div.u32 y, x, 2;", "shr.u32 y, x, 1;"), Verdict::Same);
+//! assert!(matches!(verdict("div.s32 y, x, 2;", "shr.s32 y, x, 1;"), Verdict::Mismatch { .. }));
+//! ```
+
+mod changes;
+mod clues;
+mod contraction;
+mod goals;
+mod inputs;
+mod launch;
+mod memory;
+mod pair;
+mod partial;
+mod program;
+mod search;
+mod thread;
+mod trace;
+mod usage;
+mod values;
+mod warp;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::Error;
+use crate::ir::Function;
+use crate::syntax::{Declaration, FunctionOutline, Module};
+use pair::Pair;
+use program::{Names, Program};
+use search::Search;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The same seed gives the same trials.
+    pub seed: u64,
+    /// Multiplies the work spent on each function.
+    pub effort: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { seed: 0, effort: 1.0 }
+    }
+}
+
+/// What became of one function that differs between the versions, or of one such variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub name: String,
+    /// The instructions that only one of the versions has.
+    pub changed: usize,
+    /// How many of those ran.
+    pub executed: usize,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// No trial showed a difference.
+    Same,
+    /// None of the changed instructions ran.
+    Inconclusive,
+    /// There is no `trial` if the text alone shows the difference.
+    Mismatch { trial: Option<u64>, difference: String },
+}
+
+/// One of the versions is not valid PTX.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Invalid {
+    #[error("before: {0}")]
+    Before(Error),
+    #[error("after: {0}")]
+    After(Error),
+}
+
+/// Compares every function whose text differs. `after` may do whatever PTX allows `before` to do.
+pub fn verify(before: &[u8], after: &[u8], settings: Settings) -> Result<Vec<Finding>, Invalid> {
+    let before = &Module::parse(before).map_err(Invalid::Before)?;
+    let after = &Module::parse(after).map_err(Invalid::After)?;
+    let mut counterparts: FxHashMap<_, _> =
+        after.functions.iter().map(|one| (one.name.text(after.source), one)).collect();
+    let pairs: Vec<_> =
+        before.functions.iter().map(|one| (one, counterparts.remove(one.name.text(before.source)))).collect();
+    let findings: Vec<_> = pairs
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|(old, new)| {
+            let name = old.name.text(before.source);
+            match new {
+                None => Ok(Some(Finding::plain_mismatch(name, "only the version before defines it"))),
+                Some(new) if !have_one_signature(old, new) => {
+                    Ok(Some(Finding::plain_mismatch(name, "the signatures differ")))
+                }
+                Some(new) if old.body.text(before.source) == new.body.text(after.source) => Ok(None),
+                Some(new) => {
+                    let old = Function::parse(before, old).map_err(Invalid::Before)?;
+                    Ok(Some(compare(&old, &Function::parse(after, new).map_err(Invalid::After)?, settings)))
+                }
+            }
+        })
+        .collect();
+    findings.into_iter().filter_map(Result::transpose).chain(changed_variables(before, after).map(Ok)).collect()
+}
+
+fn compare(before: &Function, after: &Function, settings: Settings) -> Finding {
+    let names = &mut Names::default();
+    let pair = Pair::new([Program::new(before, names), Program::new(after, names)]);
+    let mut search = Search::new(&pair, settings);
+    let mismatch = search.run().map(|(trial, difference)| (Some(trial), difference));
+    let (changed, executed) = (search.changes.total, search.changes.executed);
+    let verdict = match mismatch.or_else(|| Some((None, contraction::difference(&pair.programs)?))) {
+        Some((trial, difference)) => Verdict::Mismatch { trial, difference },
+        None if executed == 0 && changed > 0 => Verdict::Inconclusive,
+        None => Verdict::Same,
+    };
+    Finding {
+        name: String::from_utf8_lossy(before.outline.name.text(before.source)).into(),
+        changed,
+        executed,
+        verdict,
+    }
+}
+
+impl Finding {
+    fn plain_mismatch(name: &[u8], difference: &str) -> Self {
+        let verdict = Verdict::Mismatch { trial: None, difference: difference.into() };
+        Self { name: String::from_utf8_lossy(name).into(), changed: 0, executed: 0, verdict }
+    }
+}
+
+/// Types count, since a call converts a literal to the type of the parameter.
+fn have_one_signature(before: &FunctionOutline, after: &FunctionOutline) -> bool {
+    let shapes = |formals: &[Declaration]| -> Vec<_> {
+        formals
+            .iter()
+            .map(|one| (one.space, one.ty.map(|(ty, _)| ty), one.vector, one.declarators[0].elements))
+            .collect()
+    };
+    let signature = |outline: &FunctionOutline| {
+        let launch = (outline.is_kernel, outline.required_threads, outline.max_threads);
+        (launch, shapes(&outline.parameters), shapes(&outline.returns))
+    };
+    signature(before) == signature(after)
+}
+
+/// Runs invent the contents of variables, so their declarations and initializers are compared as text.
+fn changed_variables<'a>(before: &'a Module, after: &'a Module) -> impl Iterator<Item = Finding> + 'a {
+    let text = |module: &Module, variable: &Declaration| -> Vec<u8> {
+        variable.span.text(module.source).iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect()
+    };
+    let kept: rustc_hash::FxHashSet<_> = after.variables.iter().map(|variable| text(after, variable)).collect();
+    before.variables.iter().filter(move |variable| !kept.contains(&text(before, variable))).map(|variable| {
+        Finding::plain_mismatch(variable.declarators[0].name.text(before.source), "the declarations differ")
+    })
+}

@@ -1,0 +1,267 @@
+//! Values of which PTX may leave some bits open: the payload of a computed NaN, a quotient by zero, a register
+//! that nothing wrote.
+
+use crate::semantics::{
+    Approximation, BinaryOp, Bits, Comparison, Concrete, FloatOp, Floats, Format, Rounding, Word, mask,
+};
+
+/// One value that PTX allows, and the bits in which another allowed value may differ from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Partial {
+    pub bits: u64,
+    pub open: u64,
+    pub width: u32,
+}
+
+impl Partial {
+    #[inline]
+    pub fn new(bits: u64, open: u64, width: u32) -> Self {
+        Self { bits: bits & mask(width), open: open & mask(width), width }
+    }
+
+    #[inline]
+    pub fn exact(bits: u64, width: u32) -> Self {
+        Self::new(bits, 0, width)
+    }
+
+    #[inline]
+    pub fn word(self) -> Word {
+        Word { bits: self.bits, width: self.width }
+    }
+
+    /// The `width` bits from `offset` up.
+    pub fn part(self, offset: u32, width: u32) -> Self {
+        Self::new(self.bits >> offset, self.open >> offset, width)
+    }
+
+    /// A value that may be either of two.
+    pub fn or_else(self, other: Self) -> Self {
+        Self { open: self.open | other.open | (self.bits ^ other.bits), ..self }
+    }
+
+    /// Whether `bits` is one of the allowed values.
+    pub fn allows(self, other: Self) -> bool {
+        let is_nan_lost = |format: Format| {
+            self.lanes(format)
+                .zip(other.lanes(format))
+                .any(|(mine, theirs)| mine.open == payload(format) && mine.is_nan(format) && !theirs.is_nan(format))
+        };
+        (self.bits ^ other.bits) & !self.open & mask(other.width) == 0
+            && (self.open == 0 || ![Format::F16, Format::Bf16, Format::F32, Format::F64].into_iter().any(is_nan_lost))
+    }
+
+    /// Fixes the top fraction bit of each NaN with an open payload, since no choice of payload makes it an infinity.
+    pub fn keeping_nans(mut self, format: Format) -> Self {
+        for (lane, value) in self.lanes(format).enumerate() {
+            if value.is_nan(format) {
+                let quiet = (value.open & quiet_bit(format)) << (lane as u32 * format.width());
+                (self.bits, self.open) = (self.bits | quiet, self.open & !quiet);
+            }
+        }
+        self
+    }
+
+    fn lanes(self, format: Format) -> impl Iterator<Item = Self> {
+        (0..self.width / format.width()).map(move |lane| self.part(lane * format.width(), format.width()))
+    }
+
+    /// Whether this is a NaN, of which at most the payload is open.
+    pub fn is_nan(self, format: Format) -> bool {
+        self.open & !payload(format) == 0 && self.bits & !format.sign() > format.infinity()
+    }
+
+    fn least(self) -> u64 {
+        self.bits & !self.open
+    }
+
+    fn greatest(self) -> u64 {
+        self.bits | self.open
+    }
+}
+
+/// The bits in which the NaNs of a format differ.
+fn payload(format: Format) -> u64 {
+    format.sign() | if format == Format::E4m3 { 0 } else { format.smallest_normal() - 1 }
+}
+
+fn quiet_bit(format: Format) -> u64 {
+    format.smallest_normal() >> 1
+}
+
+/// The domain of [`Partial`] values. It fills a NaN's payload with noise, so that code which relies on one shows.
+pub struct Unspecified {
+    pub noise: u64,
+}
+
+/// The result of a floating-point primitive, which a NaN among the operands decides alone.
+#[inline]
+fn float_result(result: Word, format: Format, operands: &[Partial]) -> Partial {
+    let is_decided = operands.iter().all(|one| one.open == 0) || operands.iter().any(|one| one.is_nan(format));
+    Partial::new(result.bits, if is_decided { 0 } else { u64::MAX }, result.width)
+}
+
+#[inline]
+fn words(operands: &[Partial]) -> [Word; 3] {
+    std::array::from_fn(|index| operands.get(index).unwrap_or(&operands[0]).word())
+}
+
+#[cold]
+fn open_bits(op: BinaryOp, a: Partial, b: Partial) -> u64 {
+    use BinaryOp::*;
+    let either = a.open | b.open;
+    match op {
+        And => either & a.greatest() & b.greatest(),
+        Or => either & !a.least() & !b.least(),
+        Xor => either,
+        Add => either | (a.least().wrapping_add(b.least()) ^ a.greatest().wrapping_add(b.greatest())),
+        Sub => either | (a.least().wrapping_sub(b.greatest()) ^ a.greatest().wrapping_sub(b.least())),
+        Mul => u64::MAX << either.trailing_zeros(),
+        ShiftLeft | ShiftRightUnsigned | ShiftRightSigned if b.open == 0 => {
+            Concrete::default().binary(op, Word::new(a.open, a.width), b.word()).bits
+        }
+        _ => u64::MAX,
+    }
+}
+
+impl Bits for Unspecified {
+    type Value = Partial;
+
+    #[inline]
+    fn constant(&mut self, bits: u64, width: u32) -> Partial {
+        Partial::exact(bits, width)
+    }
+
+    #[inline]
+    fn width(&self, value: Partial) -> u32 {
+        value.width
+    }
+
+    #[inline]
+    fn known(&self, value: Partial) -> Option<u64> {
+        (value.open == 0).then_some(value.bits)
+    }
+
+    #[inline(always)]
+    fn binary(&mut self, op: BinaryOp, left: Partial, right: Partial) -> Partial {
+        let mut concrete = Concrete::default();
+        let Word { bits, width } = concrete.binary(op, left.word(), right.word());
+        let open = match left.open | right.open {
+            _ if concrete.unspecified => mask(width),
+            0 => 0,
+            _ => open_bits(op, left, right) & mask(width),
+        };
+        Partial { bits, open, width }
+    }
+
+    #[inline]
+    fn compare(&mut self, comparison: Comparison, left: Partial, right: Partial) -> Partial {
+        let answer = Concrete::default().compare(comparison, left.word(), right.word());
+        let either = left.open | right.open;
+        let is_decided = either == 0
+            || if comparison == Comparison::Equal {
+                (left.bits ^ right.bits) & !either != 0
+            } else {
+                let bias = u64::from(comparison == Comparison::LessSigned) << (left.width - 1);
+                let [a, b] = [left, right].map(|value| Partial { bits: value.bits ^ bias, ..value });
+                a.greatest() < b.least() || a.least() >= b.greatest()
+            };
+        Partial { bits: answer.bits, open: (!is_decided).into(), width: 1 }
+    }
+
+    #[inline]
+    fn select(&mut self, condition: Partial, then: Partial, otherwise: Partial) -> Partial {
+        let (chosen, other) = if condition.bits != 0 { (then, otherwise) } else { (otherwise, then) };
+        if condition.open == 0 { chosen } else { chosen.or_else(other) }
+    }
+
+    #[inline]
+    fn resize(&mut self, value: Partial, width: u32, signed: bool) -> Partial {
+        let resize = |bits| Concrete::default().resize(Word { bits, width: value.width }, width, signed).bits;
+        Partial { bits: resize(value.bits), open: resize(value.open), width }
+    }
+}
+
+impl Floats for Unspecified {
+    #[inline]
+    fn arithmetic(&mut self, op: FloatOp, format: Format, rounding: Rounding, operands: &[Partial]) -> Partial {
+        let result = Concrete::default().arithmetic(op, format, rounding, &words(operands)[..operands.len()]);
+        float_result(result, format, operands)
+    }
+
+    fn approximate(&mut self, function: Approximation, format: Format, operands: &[Partial]) -> Partial {
+        let result = Concrete::default().approximate(function, format, &words(operands)[..operands.len()]);
+        float_result(result, format, operands)
+    }
+
+    #[inline]
+    fn convert(&mut self, value: Partial, from: Format, to: Format, rounding: Rounding) -> Partial {
+        float_result(Concrete::default().convert(value.word(), from, to, rounding), from, &[value])
+    }
+
+    fn integer_to_float(&mut self, value: Partial, signed: bool, to: Format, rounding: Rounding) -> Partial {
+        let result = Concrete::default().integer_to_float(value.word(), signed, to, rounding);
+        Partial::new(result.bits, if value.open == 0 { 0 } else { u64::MAX }, result.width)
+    }
+
+    fn float_to_integer(&mut self, value: Partial, from: Format, width: u32, signed: bool) -> Partial {
+        float_result(Concrete::default().float_to_integer(value.word(), from, width, signed), from, &[value])
+    }
+
+    #[inline]
+    fn any_nan(&mut self, value: Partial, format: Format) -> Partial {
+        if value.greatest() & !format.sign() <= format.infinity() {
+            return value;
+        }
+        let is_nan = value.bits & !format.sign() > format.infinity();
+        let bits = if is_nan { format.nan() & !payload(format) | self.noise & payload(format) } else { value.bits };
+        Partial::new(bits | if is_nan { quiet_bit(format) } else { 0 }, value.open | payload(format), value.width)
+    }
+
+    fn relu_keeps_negative_zero(&mut self) -> Partial {
+        Partial::new(self.noise, 1, 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WIDTH: u32 = 3;
+
+    /// Every value of three bits, with every set of open bits, beside the values that it allows.
+    fn values() -> Vec<(Partial, Vec<Word>)> {
+        let all = || (0..1 << WIDTH).map(|bits| Word::new(bits, WIDTH));
+        let partials = all().flat_map(|value| all().map(move |open| Partial::new(value.bits, open.bits, WIDTH)));
+        partials.map(|one| (one, all().filter(|word| (word.bits ^ one.bits) & !one.open == 0).collect())).collect()
+    }
+
+    fn check(partial: impl Fn(Partial, Partial) -> Partial, concrete: impl Fn(Word, Word) -> Word) {
+        let values = values();
+        for ((a, lefts), (b, rights)) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+            let result = partial(*a, *b);
+            for (&left, &right) in lefts.iter().flat_map(|left| rights.iter().map(move |right| (left, right))) {
+                let Word { bits, width } = concrete(left, right);
+                assert!(result.allows(Partial::exact(bits, width)), "{a:?} and {b:?} give {result:?}, not {bits}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_result_allows_whatever_its_operands_allow() {
+        use BinaryOp::*;
+        for op in [Add, Sub, Mul, DivSigned, MinSigned, And, Or, Xor, ShiftLeft, ShiftRightUnsigned, ShiftRightSigned] {
+            check(|a, b| Unspecified { noise: 0 }.binary(op, a, b), |a, b| Concrete::default().binary(op, a, b));
+        }
+        for how in [Comparison::Equal, Comparison::LessSigned, Comparison::LessUnsigned] {
+            check(|a, b| Unspecified { noise: 0 }.compare(how, a, b), |a, b| Concrete::default().compare(how, a, b));
+        }
+    }
+
+    #[test]
+    fn a_computed_nan_allows_every_nan_and_nothing_else() {
+        let nan = Unspecified { noise: 0 }.any_nan(Partial::exact(Format::F16.nan(), 16), Format::F16);
+        for bits in 0..1 << 16 {
+            assert_eq!(nan.allows(Partial::exact(bits, 16)), Format::F16.decode(bits).is_nan(), "{bits:#x}");
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! One version of a function, with each instruction sorted by how it is executed.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use super::memory::Window;
+use super::usage::{Usage, usages};
+use crate::error::Position;
+use crate::ir::{Function, Instruction, InstructionId, Operand, OperandKind};
+use crate::isa::{Effect, Form, Modifier, Opcode, Type};
+use crate::syntax::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Whatever `semantics` defines; failing that, an uninterpreted function of the operands.
+    Compute,
+    /// An uninterpreted function of the operands and of all that the thread has done so far.
+    Query,
+    /// A side effect: its operands are compared, and its results are invented.
+    Effect,
+    /// A volatile or atomic access is a side effect too.
+    Load {
+        window: Window,
+        is_ordered: bool,
+    },
+    Store {
+        window: Window,
+        is_ordered: bool,
+    },
+    AsyncCopy,
+    /// `cvta`, which adds this.
+    Rebase(u64),
+    /// `shfl` or `redux`.
+    Exchange,
+    Branch,
+    Leave,
+}
+
+pub struct Step<'a> {
+    pub action: Action,
+    pub form: &'static Form,
+    /// The same for two instructions that do the same with equal operands.
+    pub label: u64,
+    pub guard: Option<&'a Operand>,
+    pub sources: &'a [Operand],
+    pub destinations: &'a [Operand],
+    pub widths: SmallVec<[u32; 4]>,
+    /// Where a branch may go.
+    pub targets: &'a [InstructionId],
+}
+
+/// Gives each name one number in both versions.
+#[derive(Default)]
+pub struct Names<'a>(FxHashMap<&'a [u8], u64>);
+
+pub struct Program<'a> {
+    pub function: &'a Function<'a>,
+    pub steps: Vec<Step<'a>>,
+    /// The address of each symbol within its window.
+    pub symbols: Vec<u64>,
+    /// By register.
+    pub usages: Vec<Usage>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(function: &'a Function<'a>, names: &mut Names<'a>) -> Self {
+        let steps: Vec<_> = function.instructions().map(|(id, _)| Step::new(function, id)).collect();
+        let symbols = function.symbols.iter().map(|symbol| {
+            let next = names.0.len() as u64;
+            Window::of_space(symbol.space).place(*names.0.entry(symbol.name.text(function.source)).or_insert(next))
+        });
+        Self { function, symbols: symbols.collect(), usages: usages(&steps, function.registers.len()), steps }
+    }
+
+    /// Where control may go from an instruction. The end of the body is left out.
+    pub fn successors(&self, at: usize) -> impl Iterator<Item = usize> {
+        let step = &self.steps[at];
+        let falls_through = step.guard.is_some() || !matches!(step.action, Action::Branch | Action::Leave);
+        let targets = step.targets.iter().map(|target| target.index());
+        targets.chain(falls_through.then_some(at + 1)).filter(|&next| next < self.steps.len())
+    }
+
+    pub fn predecessors(&self) -> Vec<SmallVec<[usize; 2]>> {
+        let mut predecessors = vec![SmallVec::new(); self.steps.len()];
+        for at in 0..self.steps.len() {
+            self.successors(at).for_each(|next| predecessors[next].push(at));
+        }
+        predecessors
+    }
+
+    /// The line of an instruction, or of the body's closing brace.
+    pub fn line(&self, at: usize) -> usize {
+        let is_inside = at < self.steps.len();
+        let offset =
+            if is_inside { self.function[InstructionId::new(at)].span.start } else { self.function.outline.body.end };
+        Position::of(self.function.source, offset as usize).line
+    }
+
+    /// The `.reg` parameters or results among `declared`: each one's register, and a number that both versions share.
+    pub fn formals(&self, declared: &[crate::syntax::Declaration]) -> Vec<(usize, u64)> {
+        let position = |name: Span| declared.iter().position(|formal| formal.declarators[0].name == name);
+        let registers = self.function.registers.iter().enumerate();
+        let mut formals: Vec<_> = registers
+            .filter(|(_, register)| register.name.start < self.function.outline.body.start)
+            .filter_map(|(index, register)| {
+                let member = u64::from(register.number.unwrap_or(0)) << 3 | u64::from(register.lane.unwrap_or(0));
+                Some((index, (position(register.name)? as u64) << 40 | member))
+            })
+            .collect();
+        formals.sort_unstable_by_key(|&(_, number)| number);
+        formals
+    }
+}
+
+impl<'a> Step<'a> {
+    fn new(function: &'a Function, id: InstructionId) -> Self {
+        let (instruction, sources, destinations) = (&function[id], function.sources(id), function.destinations(id));
+        let action = action(instruction, sources, destinations);
+        let targets = sources.iter().find_map(|operand| match operand.kind {
+            OperandKind::Targets(targets) if action == Action::Branch => Some(function.targets(targets)),
+            _ => None,
+        });
+        Self {
+            action,
+            form: instruction.form,
+            label: label(instruction, action, function.text(id)),
+            guard: function.guard(id),
+            sources,
+            destinations,
+            widths: destinations.iter().map(width).collect(),
+            targets: targets.unwrap_or_default(),
+        }
+    }
+
+    /// The type that the instruction gives an operand.
+    pub fn type_of(&self, operand: &Operand) -> Option<Type> {
+        self.form.roles.get(usize::from(operand.position))?.ty
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = usize> {
+        self.destinations.iter().filter_map(|operand| Some(operand.register()?.index()))
+    }
+
+    pub fn read(&self) -> impl Iterator<Item = usize> {
+        self.sources.iter().filter_map(|operand| Some(operand.register()?.index()))
+    }
+}
+
+/// A `.b128` register holds 64 bits here, since only uninterpreted instructions touch it.
+#[inline]
+pub fn width(operand: &Operand) -> u32 {
+    u32::from(operand.width).min(64)
+}
+
+fn action(instruction: &Instruction, sources: &[Operand], destinations: &[Operand]) -> Action {
+    let form = instruction.form;
+    let has_word = |wanted: &[&str]| form.mnemonic.split('.').any(|word| wanted.contains(&word));
+    let window = Window::of_mnemonic(&form.mnemonic);
+    let is_ordered = has_word(&["volatile", "relaxed", "acquire", "release", "mmio"]);
+    let is_plain = !instruction.is_irregular || sources.iter().filter(|operand| operand.position == 0).count() <= 1;
+    let is_access = is_plain
+        && !has_word(&["async", "bulk"])
+        && form.types.first().is_some_and(|ty| (8..=64).contains(&ty.bits()))
+        && sources.iter().chain(destinations).all(|operand| operand.width <= 64);
+    match (form.opcode, form.effect) {
+        (_, Effect::Unknown) => Action::Effect,
+        (_, Effect::Branch) => Action::Branch,
+        (_, Effect::Exit) => Action::Leave,
+        (Opcode::Ld | Opcode::Ldu, _) if is_access => Action::Load { window, is_ordered },
+        (Opcode::St, _) if is_access => Action::Store { window, is_ordered },
+        (Opcode::Cp, _) if form.has(Modifier::Ca) || form.has(Modifier::Cg) => Action::AsyncCopy,
+        (Opcode::Cvta, _) if form.has(Modifier::To) => Action::Rebase(window.base().wrapping_neg()),
+        (Opcode::Cvta, _) => Action::Rebase(window.base()),
+        (Opcode::Shfl | Opcode::Redux, _) if form.has(Modifier::Sync) => Action::Exchange,
+        (Opcode::Vadd4 | Opcode::Vsub4, _) if instruction.is_irregular => Action::Query,
+        (_, Effect::Pure) => Action::Compute,
+        (_, Effect::Load) => Action::Query,
+        _ => Action::Effect,
+    }
+}
+
+fn label(instruction: &Instruction, action: Action, text: &[u8]) -> u64 {
+    let form = instruction.form;
+    match action {
+        // The size of an access shows in its bytes, and how a load extends them is no side effect.
+        Action::Load { .. } | Action::Store { .. } => {
+            let words: Vec<_> = form.mnemonic.split('.').filter(|word| Type::parse(word).is_none()).collect();
+            FxBuildHasher.hash_one(words)
+        }
+        // The form leaves out an unknown mnemonic and selectors such as `.b0`.
+        _ if form.effect == Effect::Unknown || instruction.is_irregular => {
+            let tokens = text.split(|&byte| byte.is_ascii_whitespace() || b",;[]{}()".contains(&byte));
+            let mut tokens = tokens.filter(|token| !token.is_empty()).skip(usize::from(instruction.is_guarded));
+            let mnemonic = tokens.next();
+            let selectors: Vec<_> = tokens.flat_map(|token| token.split(|&byte| byte == b'.').skip(1)).collect();
+            FxBuildHasher.hash_one((mnemonic, selectors))
+        }
+        _ => FxBuildHasher.hash_one(&form.mnemonic),
+    }
+}

@@ -1,0 +1,130 @@
+//! Chooses trials until one shows a difference or the budget is spent.
+
+use std::rc::Rc;
+
+use fastrand::Rng;
+
+use super::Settings;
+use super::changes::Changes;
+use super::goals::{Goals, Parent, change_any_input};
+use super::inputs::Trial;
+use super::pair::{Extent, Outcome, Pair};
+use super::program::Action;
+
+/// The instructions run for each one in the function, within the bounds below.
+const BUDGET_PER_INSTRUCTION: u64 = 1000;
+const BUDGET: std::ops::RangeInclusive<u64> = 100_000..=600_000;
+/// How many times the budget is spent while changed code has not run.
+const PERSISTENCE: u64 = 6;
+
+pub struct Search<'a> {
+    pair: &'a Pair<'a>,
+    pub changes: Changes,
+    goals: Goals<'a>,
+    rng: Rng,
+    /// The instructions of the version before that have run.
+    has_run: Vec<bool>,
+    /// Trials that ran changed code, and did something new.
+    kept: Vec<Rc<Parent>>,
+    has_exchanges: bool,
+    budget: u64,
+    spent: u64,
+    spent_on_warps: u64,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(pair: &'a Pair<'a>, settings: Settings) -> Self {
+        let size = pair.programs[0].steps.len();
+        let budget = (size as u64 * BUDGET_PER_INSTRUCTION).clamp(*BUDGET.start(), *BUDGET.end());
+        Self {
+            pair,
+            changes: Changes::new(&pair.programs),
+            goals: Goals::new(&pair.programs[0]),
+            rng: Rng::with_seed(settings.seed),
+            has_run: vec![false; size],
+            kept: Vec::new(),
+            has_exchanges: pair.programs.iter().flat_map(|one| &one.steps).any(|step| step.action == Action::Exchange),
+            budget: (budget as f64 * settings.effort) as u64,
+            spent: 0,
+            spent_on_warps: 0,
+        }
+    }
+
+    /// Returns the first difference, with the number of its trial.
+    pub fn run(&mut self) -> Option<(u64, String)> {
+        for number in 1.. {
+            let trial = self.next_trial();
+            if let Some(difference) = self.try_out(trial) {
+                return Some((number, difference));
+            }
+            let is_covered = self.changes.executed == self.changes.total;
+            if self.spent >= self.budget.saturating_mul(if is_covered { 1 } else { PERSISTENCE }) {
+                break;
+            }
+        }
+        None
+    }
+
+    fn next_trial(&mut self) -> Trial {
+        let (rng, constants) = (&mut self.rng, &self.pair.constants);
+        let is_urgent = !self.goals.urgent.is_empty() && (self.spent > self.budget || rng.u8(..3) != 0);
+        let attempt =
+            (rng.u8(..8) < if is_urgent { 7 } else { 2 }).then(|| self.goals.attempt(rng, is_urgent, constants));
+        let mut trial = match attempt.flatten() {
+            Some(trial) => trial,
+            None if self.kept.is_empty() || rng.u8(..4) == 0 => {
+                let fuel = 3 * self.has_run.len() as u64 + 500;
+                Trial { control_seed: rng.u64(..), data_seed: rng.u64(..), pins: Default::default(), fuel }
+            }
+            None => {
+                let parent = &self.kept[rng.u32(..self.kept.len() as u32) as usize];
+                let mut trial = Trial { data_seed: rng.u64(..), ..parent.trial.clone() };
+                (0..rng.u8(..3)).for_each(|_| change_any_input(rng, &mut trial, &parent.draws, constants));
+                trial
+            }
+        };
+        trial.fuel = trial.fuel.min(self.budget.max(500));
+        trial
+    }
+
+    fn try_out(&mut self, trial: Trial) -> Option<String> {
+        let mut outcome = self.pair.compare(&trial, Extent::Thread);
+        let executed = self.changes.executed;
+        let ran_changes = self.account(&outcome, Extent::Thread);
+        if self.has_exchanges {
+            // One thread can only guess at what its neighbours hold, so a whole warp has the last word.
+            let is_due = ran_changes && !outcome.is_out_of_fuel && 2 * self.spent_on_warps <= self.spent;
+            if outcome.difference.is_some() || is_due {
+                let warp = self.pair.compare(&trial, Extent::Warp);
+                self.account(&warp, Extent::Warp);
+                self.spent_on_warps += warp.cost;
+                outcome.difference = warp.difference;
+            }
+        }
+        let parent = Rc::new(Parent { trial, draws: outcome.draws, is_out_of_fuel: outcome.is_out_of_fuel });
+        let is_new = self.goals.learn(&mut self.rng, &parent, &outcome.sightings, &self.changes.is_changed[0]);
+        if is_new || self.changes.executed > executed {
+            self.goals.aim_at(&self.changes.is_pending[0], &self.has_run);
+            if ran_changes {
+                self.kept.push(parent);
+            }
+        }
+        outcome.difference
+    }
+
+    /// Returns whether any changed instruction ran.
+    fn account(&mut self, outcome: &Outcome, extent: Extent) -> bool {
+        self.spent += outcome.cost;
+        outcome.coverage[0].observed().iter().for_each(|&at| self.has_run[at] = true);
+        let mut ran_changes = self.changes.total == 0;
+        for (side, coverage) in outcome.coverage.iter().enumerate() {
+            for &at in coverage.observed() {
+                ran_changes |= self.changes.is_changed[side][at];
+                if extent == Extent::Warp || self.pair.programs[side].steps[at].action != Action::Exchange {
+                    self.changes.note_executed(side, at);
+                }
+            }
+        }
+        ran_changes
+    }
+}

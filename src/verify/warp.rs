@@ -1,0 +1,94 @@
+//! Runs one thread or a whole warp, and carries out the shuffles and reductions at which the threads meet.
+
+use super::partial::Partial;
+use super::program::Step;
+use super::thread::{Context, Pause, Thread, domain};
+use crate::isa::Opcode;
+use crate::semantics::warp::{LANES, reduce, shuffle_source};
+use crate::semantics::{Floats, Format, mask};
+
+/// A lane's value, its two operands of a shuffle, and its member mask.
+#[derive(Clone, Copy)]
+struct Offer {
+    value: Partial,
+    selectors: [Partial; 2],
+    members: Partial,
+}
+
+/// Runs a thread as if all lanes of its warp held the same values.
+pub fn run_alone(context: &mut Context, thread: &mut Thread) -> Pause {
+    loop {
+        match thread.run(context) {
+            Pause::Waiting => {
+                let offer = offer(context, thread);
+                deliver(context, thread, &[Some(offer); LANES as usize], 0);
+            }
+            pause => return pause,
+        }
+    }
+}
+
+/// Runs the lanes of a warp until none can go on, and returns why each cannot.
+pub fn run_together(context: &mut Context, threads: &mut [Thread]) -> Vec<Pause> {
+    let mut pauses: Vec<_> = threads.iter_mut().map(|thread| thread.run(context)).collect();
+    loop {
+        let lanes_where = |test: &dyn Fn(usize) -> bool| {
+            (0..threads.len()).filter(|&lane| test(lane)).fold(0_u64, |lanes, lane| lanes | 1 << lane)
+        };
+        let gone = lanes_where(&|lane| pauses[lane] == Pause::Ended) | !mask(threads.len() as u32);
+        let complete = (0..threads.len()).filter(|&lane| pauses[lane] == Pause::Waiting).find_map(|first| {
+            let members = offer(context, &threads[first]).members;
+            let here = lanes_where(&|lane| pauses[lane] == Pause::Waiting && threads[lane].at == threads[first].at);
+            (members.open == 0 && members.bits & !(here | gone) == 0).then_some(here & members.bits | 1 << first)
+        });
+        let Some(group) = complete else { return pauses };
+        let is_member = |lane: &usize| group >> lane & 1 != 0;
+        let offers = std::array::from_fn(|lane| is_member(&lane).then(|| offer(context, &threads[lane])));
+        for lane in (0..threads.len()).filter(is_member) {
+            deliver(context, &mut threads[lane], &offers, gone);
+            pauses[lane] = threads[lane].run(context);
+        }
+    }
+}
+
+fn offer(context: &mut Context, thread: &Thread) -> Offer {
+    let sources = context.program.steps[thread.at].sources;
+    let mut read = |index: usize| thread.read(context, &sources[index.min(sources.len() - 1)]);
+    Offer { value: read(0), selectors: [read(1), read(2)], members: read(3) }
+}
+
+fn deliver(context: &mut Context, thread: &mut Thread, offers: &[Option<Offer>; LANES as usize], gone: u64) {
+    let (step, lane) = (&context.program.steps[thread.at], thread.launch.lane());
+    let unspecified = Partial::new(context.inputs.trial.data_seed, u64::MAX, 32);
+    let own = offers[lane as usize].filter(|own| own.members.bits >> lane & 1 != 0);
+    let results = own.and_then(|own| match step.form.opcode {
+        Opcode::Shfl => shuffle(step, lane, own, offers, unspecified),
+        _ => Some([reduction(context, step, own.members.bits & !gone, offers)?; 2]),
+    });
+    for (operand, value) in step.destinations.iter().zip(results.unwrap_or([unspecified; 2])) {
+        thread.write(context, operand, value);
+    }
+    if let Some(clues) = &mut context.clues {
+        clues.note_result(thread.at, step, &[], 0);
+    }
+    thread.at += 1;
+}
+
+fn shuffle(step: &Step, lane: u32, own: Offer, offers: &[Option<Offer>], absent: Partial) -> Option<[Partial; 2]> {
+    let [b, c] = own.selectors;
+    let source = (b.open | c.open == 0).then(|| shuffle_source(step.form, lane, b.bits as u32, c.bits as u32))?;
+    let value = offers[source.unwrap_or(lane) as usize].map_or(absent, |offer| offer.value);
+    Some([value, Partial::exact(source.is_some().into(), 1)])
+}
+
+fn reduction(context: &Context, step: &Step, members: u64, offers: &[Option<Offer>]) -> Option<Partial> {
+    let format = Format::of(step.form.types[0]);
+    let mut values = Vec::new();
+    for lane in (0..offers.len()).filter(|lane| members >> lane & 1 != 0) {
+        let value = offers[lane]?.value;
+        values
+            .push((value.open == 0 || format.is_some_and(|format| value.is_nan(format))).then_some(value.bits as u32)?);
+    }
+    let result = Partial::exact(reduce(step.form, values)?.into(), 32);
+    Some(format.map_or(result, |format| domain(context).any_nan(result, format)))
+}
