@@ -58,16 +58,19 @@ struct Mutator {
     word: Regex,
     register: Regex,
     constant: Regex,
+    /// The instructions to which a type's sign means nothing.
+    signless: Regex,
 }
 
 impl Mutator {
     fn new(seed: u64) -> Self {
-        let [word, register, constant] = [r"\w+", r"%[a-z]+\d+", r"\b(0[fdx][0-9A-Fa-f]+|\d+)\b"].map(Regex::new);
+        let pattern = |text| Regex::new(text).expect("a valid pattern");
         Self {
             rng: Rng::with_seed(seed),
-            word: word.unwrap(),
-            register: register.unwrap(),
-            constant: constant.unwrap(),
+            word: pattern(r"\w+"),
+            register: pattern(r"%[a-z]+\d+"),
+            constant: pattern(r"\b(0[fdx][0-9A-Fa-f]+|\d+)\b"),
+            signless: pattern(r"^(add|mov|selp|st|m..\.lo|setp\.(eq|ne)|cvta|ld\S*\..(32|64))\b"),
         }
     }
 
@@ -93,6 +96,7 @@ impl Mutator {
                 [&text[..first.start()], second.as_str(), between, first.as_str(), &text[second.end()..]].concat()
             }
             5..=7 => with(constant?, &nudged(rng, constant?.as_str())?),
+            _ if word.as_str().starts_with(['s', 'u']) && self.signless.is_match(text) => return None,
             _ => with(word, rng.choice(*RELATIVES.iter().find(|words| words.contains(&word.as_str()))?)?),
         })
     }

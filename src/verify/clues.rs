@@ -21,6 +21,9 @@ pub mod outcome {
     }
 }
 
+/// The origin of every value that depends on a changed instruction.
+pub const CHANGE: u64 = 1 << 63;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clue {
     /// The inputs that a value depends on, as a set of [`Draw::origin`](super::inputs::Draw::origin).
@@ -36,7 +39,12 @@ pub struct Sighting {
     pub clue: Clue,
 }
 
-pub struct Clues {
+pub struct Clues<'a> {
+    is_changed: &'a [bool],
+    /// Whether a change has had a say in a guard.
+    is_steered: bool,
+    /// Whether a change has had a say in a fully specified result, so that a fault in it could show.
+    pub is_telling: bool,
     registers: Vec<Clue>,
     /// By instruction.
     pub sightings: Vec<Sighting>,
@@ -47,11 +55,20 @@ pub struct Clues {
     coin: u64,
 }
 
-impl Clues {
-    pub fn new(program: &Program, coin: u64) -> Self {
+impl<'a> Clues<'a> {
+    pub fn new(program: &Program, is_changed: &'a [bool], coin: u64) -> Self {
         let registers = vec![Clue::default(); program.usages.len()];
         let sightings = vec![Sighting::default(); program.steps.len()];
-        Self { registers, sightings, origins: 0, loaded: SmallVec::new(), coin }
+        Self {
+            is_changed,
+            is_steered: false,
+            is_telling: false,
+            registers,
+            sightings,
+            origins: 0,
+            loaded: SmallVec::new(),
+            coin,
+        }
     }
 
     pub fn set_origins(&mut self, register: usize, origins: u64) {
@@ -59,8 +76,9 @@ impl Clues {
     }
 
     #[inline]
-    pub fn begin(&mut self, step: &Step) {
-        self.origins = step.read().fold(0, |origins, register| origins | self.registers[register].origins);
+    pub fn begin(&mut self, at: usize, step: &Step) {
+        let own = if self.is_changed[at] { CHANGE } else { 0 };
+        self.origins = step.read().fold(own, |origins, register| origins | self.registers[register].origins);
         self.loaded.clear();
     }
 
@@ -74,11 +92,16 @@ impl Clues {
 
     /// A loaded value hangs on its own site alone: another address would give just another invented value.
     pub fn add_loaded(&mut self, origins: u64) {
-        self.loaded.push(origins);
+        self.loaded.push(origins | self.origins & CHANGE);
+    }
+
+    pub fn note_output(&mut self, value: Partial) {
+        self.is_telling |= value.open == 0 && (self.is_steered || self.origins & CHANGE != 0);
     }
 
     pub fn note_guard(&mut self, at: usize, guard: &Operand, passes: bool) {
         let clue = guard.register().map(|register| self.registers[register.index()]).unwrap_or_default();
+        self.is_steered |= self.is_changed[at] || clue.origins & CHANGE != 0;
         self.sight(at, if passes { outcome::RUN } else { outcome::SKIPPED }, clue);
     }
 
@@ -97,6 +120,7 @@ impl Clues {
                 outcomes |= if a.bits == b.bits { outcome::EQUAL } else { 0 };
             } else {
                 clue = self.deciding_source(at, step, sources, result).unwrap_or(clue);
+                clue.origins |= self.origins & CHANGE;
             }
             self.sight(at, outcome::RUN | outcomes, clue);
         } else {

@@ -55,12 +55,11 @@ impl<'a> Goals<'a> {
         }
     }
 
-    /// Takes in a run, and returns whether a decision or a changed instruction turned out in a new way.
-    pub fn learn(&mut self, rng: &mut Rng, parent: &Rc<Parent>, sightings: &[Sighting], is_changed: &[bool]) -> bool {
+    /// Takes in a run, and returns whether a decision went a new way.
+    pub fn learn(&mut self, rng: &mut Rng, parent: &Rc<Parent>, sightings: &[Sighting]) -> bool {
         let mut is_new = false;
         for (at, sighting) in sightings.iter().enumerate().filter(|(_, sighting)| sighting.outcomes != 0) {
-            is_new |=
-                sighting.outcomes & !self.seen[at] & if is_changed[at] { u64::MAX } else { self.possible[at] } != 0;
+            is_new |= sighting.outcomes & !self.seen[at] & self.possible[at] != 0;
             self.seen[at] |= sighting.outcomes;
             if self.possible[at] == 0 {
                 continue;
@@ -143,12 +142,13 @@ fn closer_value(rng: &mut Rng, draw: Draw, clue: Clue, constants: &[u64]) -> u64
     let ([a, b], old) = (clue.compared, draw.value.word().signed());
     let gap = pick(rng, &[a.wrapping_sub(b), b.wrapping_sub(a)]);
     let nudge = pick(rng, &[0, 0, 1, -1]);
+    let bit = 1 << rng.u32(..draw.value.width);
     let value = match rng.u8(..12) {
         0..=2 => old.wrapping_add(gap).wrapping_add(nudge),
         3 => old.wrapping_add(gap.wrapping_add(nudge) << rng.u32(..11)),
         4 => old.wrapping_add(gap >> rng.u32(..9)).wrapping_add(nudge),
         5 => pick(rng, &[a, b]).wrapping_add(nudge),
-        6 => old ^ pick(rng, &[a ^ b, 1 << rng.clone().u32(..draw.value.width)]),
+        6 => old ^ pick(rng, &[a ^ b, bit]),
         7 => pick(rng, &[old << 1, old << 3, old >> 1, old >> 3]),
         8 => rng.i64(0..5),
         _ => return any_value(rng, draw.usage, draw.value.width, constants),

@@ -3,9 +3,10 @@
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
+use super::clues::CHANGE;
 use super::memory::{Bytes, Memory};
 use super::partial::Partial;
-use super::usage::Usage;
+use super::usage::{Content, Usage};
 use super::values::{Mood, mix};
 use crate::semantics::mask;
 
@@ -68,7 +69,7 @@ impl<'a> Inputs<'a> {
             return known;
         }
         let bits = self.trial.pins.get(&site).copied().unwrap_or_else(|| {
-            let is_control = usage.steers && !matches!(usage.content, super::usage::Content::Float(_));
+            let is_control = usage.steers && !matches!(usage.content, Content::Float(_));
             let (seed, mood) =
                 if is_control { (self.trial.control_seed, self.control) } else { (self.trial.data_seed, self.data) };
             mood.value(&mut Rng::with_seed(mix(seed, address)), usage, width, self.constants)
@@ -84,7 +85,8 @@ impl<'a> Inputs<'a> {
         const OWN_BITS: usize = 44;
         *self.origins.entry(site).or_insert_with(|| {
             let number = self.draws.len();
-            let origin = 1 << if number < OWN_BITS { number } else { OWN_BITS + number % (64 - OWN_BITS) };
+            let origin =
+                1 << if number < OWN_BITS { number } else { OWN_BITS + number % (CHANGE.ilog2() as usize - OWN_BITS) };
             self.draws.push(Draw { site, usage, value, origin });
             origin
         })

@@ -54,7 +54,14 @@ impl Launch {
             false => rng.u64(..spread),
         };
         let block = LARGEST_GRID.map(|size| index(size - 1));
-        Self { thread, block_size, block, grid_size: LARGEST_GRID.map(index) }
+        let grid_size = LARGEST_GRID.map(index);
+        let is_large = rng.bool();
+        Self {
+            thread,
+            block_size,
+            block,
+            grid_size: grid_size.map(|size| size + if is_large { mood.size(rng) } else { 0 }),
+        }
     }
 
     /// Sizes grow to hold the indices as far as they may. Axes early in `order` get the threads that they wish for.

@@ -23,6 +23,7 @@ mod launch;
 mod memory;
 mod pair;
 mod partial;
+mod pool;
 mod program;
 mod search;
 mod thread;
@@ -32,11 +33,12 @@ mod values;
 mod warp;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Error;
 use crate::ir::Function;
 use crate::syntax::{Declaration, FunctionOutline, Module};
+use changes::without_spaces;
 use pair::Pair;
 use program::{Names, Program};
 use search::Search;
@@ -119,7 +121,7 @@ fn compare(before: &Function, after: &Function, settings: Settings) -> Finding {
     let pair = Pair::new([Program::new(before, names), Program::new(after, names)]);
     let mut search = Search::new(&pair, settings);
     let mismatch = search.run().map(|(trial, difference)| (Some(trial), difference));
-    let (changed, executed) = (search.changes.total, search.changes.executed);
+    let (changed, executed) = (search.changed, search.executed);
     let verdict = match mismatch.or_else(|| Some((None, contraction::difference(&pair.programs)?))) {
         Some((trial, difference)) => Verdict::Mismatch { trial, difference },
         None if executed == 0 && changed > 0 => Verdict::Inconclusive,
@@ -157,10 +159,8 @@ fn have_one_signature(before: &FunctionOutline, after: &FunctionOutline) -> bool
 
 /// Runs invent the contents of variables, so their declarations and initializers are compared as text.
 fn changed_variables<'a>(before: &'a Module, after: &'a Module) -> impl Iterator<Item = Finding> + 'a {
-    let text = |module: &Module, variable: &Declaration| -> Vec<u8> {
-        variable.span.text(module.source).iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect()
-    };
-    let kept: rustc_hash::FxHashSet<_> = after.variables.iter().map(|variable| text(after, variable)).collect();
+    let text = |module: &Module, variable: &Declaration| without_spaces(variable.span.text(module.source));
+    let kept: FxHashSet<_> = after.variables.iter().map(|variable| text(after, variable)).collect();
     before.variables.iter().filter(move |variable| !kept.contains(&text(before, variable))).map(|variable| {
         Finding::plain_mismatch(variable.declarators[0].name.text(before.source), "the declarations differ")
     })

@@ -1,11 +1,13 @@
 //! Runs both versions of a function on one trial, and compares what they do.
 
-use super::clues::{Clues, Sighting};
+use super::changes::changed_instructions;
+use super::clues::Clues;
 use super::inputs::{Draw, Inputs, Site, Trial};
 use super::launch::Launch;
 use super::program::Program;
 use super::thread::{Context, Coverage, Pause, Thread};
 use super::trace::first_difference;
+use super::values::mix;
 use super::warp::{run_alone, run_together};
 use crate::ir::OperandKind;
 use crate::isa::Opcode;
@@ -22,10 +24,12 @@ pub struct Pair<'a> {
     pub programs: [Program<'a>; 2],
     /// What the code compares, clamps and masks with.
     pub constants: Vec<u64>,
+    /// For each version, by instruction.
+    pub is_changed: [Vec<bool>; 2],
 }
 
 /// What came of one trial.
-pub struct Outcome {
+pub struct Outcome<'a> {
     pub difference: Option<String>,
     /// Before and after.
     pub coverage: [Coverage; 2],
@@ -33,16 +37,16 @@ pub struct Outcome {
     pub cost: u64,
     pub is_out_of_fuel: bool,
     pub draws: Vec<Draw>,
-    /// By instruction of the version before. Empty for a whole warp.
-    pub sightings: Vec<Sighting>,
+    /// Of the version before, unless a whole warp ran.
+    pub clues: Option<Clues<'a>>,
 }
 
 /// The threads of one version, at their end.
-struct Run {
+struct Run<'a> {
     threads: Vec<Thread>,
     pauses: Vec<Pause>,
     coverage: Coverage,
-    clues: Option<Clues>,
+    clues: Option<Clues<'a>>,
     cost: u64,
 }
 
@@ -56,10 +60,10 @@ impl<'a> Pair<'a> {
         let mut constants: Vec<_> = operands.map(|operand| operand.bits).collect();
         constants.sort_unstable();
         constants.dedup();
-        Self { programs, constants }
+        Self { is_changed: changed_instructions(&programs), programs, constants }
     }
 
-    pub fn compare(&self, trial: &Trial, extent: Extent) -> Outcome {
+    pub fn compare(&self, trial: &Trial, extent: Extent) -> Outcome<'_> {
         let mut inputs = Inputs::new(trial, &self.constants);
         let launch = Launch::new(self.programs[0].function.outline, &mut inputs);
         let launches = if extent == Extent::Warp { launch.warp().collect() } else { vec![launch] };
@@ -80,7 +84,7 @@ impl<'a> Pair<'a> {
             is_out_of_fuel: before.pauses.contains(&Pause::OutOfFuel),
             coverage: [before.coverage, after.coverage],
             draws: inputs.draws,
-            sightings: before.clues.map(|clues| clues.sightings).unwrap_or_default(),
+            clues: before.clues,
         }
     }
 
@@ -91,11 +95,10 @@ impl<'a> Pair<'a> {
         inputs: &mut Inputs,
         extent: Extent,
         limits: impl Iterator<Item = (Launch, u64, u64)>,
-    ) -> Run {
+    ) -> Run<'_> {
         let (program, is_reference) = (&self.programs[side], side == 0);
-        let coin =
-            inputs.trial.pins.values().fold(inputs.trial.data_seed, |coin, &pin| coin ^ super::values::mix(pin, 0));
-        let clues = (is_reference && extent == Extent::Thread).then(|| Clues::new(program, coin));
+        let coin = inputs.trial.pins.values().fold(inputs.trial.data_seed, |coin, &pin| coin ^ mix(pin, 0));
+        let clues = (is_reference && extent == Extent::Thread).then(|| Clues::new(program, &self.is_changed[0], coin));
         let mut context = Context { program, inputs, is_reference, clues, coverage: Coverage::new(program) };
         let mut threads: Vec<_> =
             limits.map(|(launch, fuel, horizon)| Thread::new(&mut context, launch, fuel, horizon)).collect();

@@ -5,27 +5,30 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use super::Settings;
-use super::changes::Changes;
-use super::goals::{Goals, Parent, change_any_input};
+
+use super::goals::{Goals, Parent};
 use super::inputs::Trial;
 use super::pair::{Extent, Outcome, Pair};
+use super::pool::Pool;
 use super::program::Action;
 
 /// The instructions run for each one in the function, within the bounds below.
-const BUDGET_PER_INSTRUCTION: u64 = 1000;
-const BUDGET: std::ops::RangeInclusive<u64> = 100_000..=600_000;
+const BUDGET_PER_INSTRUCTION: u64 = 2000;
+const BUDGET: std::ops::RangeInclusive<u64> = 300_000..=900_000;
 /// How many times the budget is spent while changed code has not run.
-const PERSISTENCE: u64 = 6;
+const PERSISTENCE: u64 = 4;
 
 pub struct Search<'a> {
     pair: &'a Pair<'a>,
-    pub changes: Changes,
+    pub changed: usize,
+    pub executed: usize,
+    /// The changed instructions of each version that have not run.
+    is_pending: [Vec<bool>; 2],
     goals: Goals<'a>,
     rng: Rng,
     /// The instructions of the version before that have run.
     has_run: Vec<bool>,
-    /// Trials that ran changed code, and did something new.
-    kept: Vec<Rc<Parent>>,
+    pool: Pool,
     has_exchanges: bool,
     budget: u64,
     spent: u64,
@@ -38,11 +41,13 @@ impl<'a> Search<'a> {
         let budget = (size as u64 * BUDGET_PER_INSTRUCTION).clamp(*BUDGET.start(), *BUDGET.end());
         Self {
             pair,
-            changes: Changes::new(&pair.programs),
+            changed: pair.is_changed.iter().flatten().filter(|&&is_changed| is_changed).count(),
+            executed: 0,
+            is_pending: pair.is_changed.clone(),
             goals: Goals::new(&pair.programs[0]),
             rng: Rng::with_seed(settings.seed),
             has_run: vec![false; size],
-            kept: Vec::new(),
+            pool: Pool::new(size),
             has_exchanges: pair.programs.iter().flat_map(|one| &one.steps).any(|step| step.action == Action::Exchange),
             budget: (budget as f64 * settings.effort) as u64,
             spent: 0,
@@ -57,7 +62,7 @@ impl<'a> Search<'a> {
             if let Some(difference) = self.try_out(trial) {
                 return Some((number, difference));
             }
-            let is_covered = self.changes.executed == self.changes.total;
+            let is_covered = self.executed == self.changed;
             if self.spent >= self.budget.saturating_mul(if is_covered { 1 } else { PERSISTENCE }) {
                 break;
             }
@@ -68,28 +73,20 @@ impl<'a> Search<'a> {
     fn next_trial(&mut self) -> Trial {
         let (rng, constants) = (&mut self.rng, &self.pair.constants);
         let is_urgent = !self.goals.urgent.is_empty() && (self.spent > self.budget || rng.u8(..3) != 0);
-        let attempt =
-            (rng.u8(..8) < if is_urgent { 7 } else { 2 }).then(|| self.goals.attempt(rng, is_urgent, constants));
-        let mut trial = match attempt.flatten() {
-            Some(trial) => trial,
-            None if self.kept.is_empty() || rng.u8(..4) == 0 => {
-                let fuel = 3 * self.has_run.len() as u64 + 500;
-                Trial { control_seed: rng.u64(..), data_seed: rng.u64(..), pins: Default::default(), fuel }
-            }
-            None => {
-                let parent = &self.kept[rng.u32(..self.kept.len() as u32) as usize];
-                let mut trial = Trial { data_seed: rng.u64(..), ..parent.trial.clone() };
-                (0..rng.u8(..3)).for_each(|_| change_any_input(rng, &mut trial, &parent.draws, constants));
-                trial
-            }
-        };
+        let is_aimed = rng.u8(..8) < if is_urgent { 7 } else { 2 };
+        let aimed = if is_aimed { self.goals.attempt(rng, is_urgent, constants) } else { None };
+        let varied = aimed.or_else(|| self.pool.variation(rng, constants).filter(|_| rng.u8(..4) != 0));
+        let mut trial = varied.unwrap_or_else(|| {
+            let fuel = 3 * self.has_run.len() as u64 + 500;
+            Trial { control_seed: rng.u64(..), data_seed: rng.u64(..), pins: Default::default(), fuel }
+        });
         trial.fuel = trial.fuel.min(self.budget.max(500));
         trial
     }
 
     fn try_out(&mut self, trial: Trial) -> Option<String> {
         let mut outcome = self.pair.compare(&trial, Extent::Thread);
-        let executed = self.changes.executed;
+        let executed = self.executed;
         let ran_changes = self.account(&outcome, Extent::Thread);
         if self.has_exchanges {
             // One thread can only guess at what its neighbours hold, so a whole warp has the last word.
@@ -102,12 +99,12 @@ impl<'a> Search<'a> {
             }
         }
         let parent = Rc::new(Parent { trial, draws: outcome.draws, is_out_of_fuel: outcome.is_out_of_fuel });
-        let is_new = self.goals.learn(&mut self.rng, &parent, &outcome.sightings, &self.changes.is_changed[0]);
-        if is_new || self.changes.executed > executed {
-            self.goals.aim_at(&self.changes.is_pending[0], &self.has_run);
-            if ran_changes {
-                self.kept.push(parent);
-            }
+        let clues = outcome.clues.expect("a single thread leaves clues");
+        if self.goals.learn(&mut self.rng, &parent, &clues.sightings) || self.executed > executed {
+            self.goals.aim_at(&self.is_pending[0], &self.has_run);
+        }
+        if ran_changes {
+            self.pool.offer(&mut self.rng, parent, &clues, &self.pair.is_changed[0]);
         }
         outcome.difference
     }
@@ -116,12 +113,12 @@ impl<'a> Search<'a> {
     fn account(&mut self, outcome: &Outcome, extent: Extent) -> bool {
         self.spent += outcome.cost;
         outcome.coverage[0].observed().iter().for_each(|&at| self.has_run[at] = true);
-        let mut ran_changes = self.changes.total == 0;
+        let mut ran_changes = self.changed == 0;
         for (side, coverage) in outcome.coverage.iter().enumerate() {
             for &at in coverage.observed() {
-                ran_changes |= self.changes.is_changed[side][at];
+                ran_changes |= self.pair.is_changed[side][at];
                 if extent == Extent::Warp || self.pair.programs[side].steps[at].action != Action::Exchange {
-                    self.changes.note_executed(side, at);
+                    self.executed += usize::from(std::mem::take(&mut self.is_pending[side][at]));
                 }
             }
         }

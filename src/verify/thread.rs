@@ -30,12 +30,12 @@ pub enum Pause {
 }
 
 /// What the threads of one run share.
-pub struct Context<'a, 'i> {
+pub struct Context<'a, 'r, 'i> {
     pub program: &'a Program<'a>,
-    pub inputs: &'a mut Inputs<'i>,
+    pub inputs: &'r mut Inputs<'i>,
     /// Whether this version says what is allowed. The other makes one choice wherever PTX leaves any.
     pub is_reference: bool,
-    pub clues: Option<Clues>,
+    pub clues: Option<Clues<'a>>,
     pub coverage: Coverage,
 }
 
@@ -72,8 +72,6 @@ pub struct Thread {
     stored: Memory,
 }
 
-type Values = SmallVec<[Partial; 8]>;
-
 impl Thread {
     pub fn new(context: &mut Context, launch: Launch, fuel: u64, horizon: u64) -> Self {
         let program = context.program;
@@ -90,7 +88,7 @@ impl Thread {
     }
 
     pub fn run(&mut self, context: &mut Context) -> Pause {
-        let mut values = Values::new();
+        let mut values = Vec::new();
         loop {
             let Some(step) = context.program.steps.get(self.at) else { return self.finish(context) };
             if self.progress >= self.horizon {
@@ -107,7 +105,7 @@ impl Thread {
     }
 
     #[inline]
-    fn execute(&mut self, context: &mut Context, step: &Step, values: &mut Values) -> Result<(), Pause> {
+    fn execute(&mut self, context: &mut Context, step: &Step, values: &mut Vec<Partial>) -> Result<(), Pause> {
         let guard = step.guard.map_or(Partial::exact(1, 1), |guard| self.read(context, guard));
         if guard.open != 0 && !matches!(step.action, Action::Compute | Action::Load { is_ordered: false, .. }) {
             return Err(Pause::Stopped);
@@ -122,9 +120,11 @@ impl Thread {
         if !std::mem::replace(&mut context.coverage.has_run[self.at], true) {
             context.coverage.order.push(self.at);
         }
-        context.clues.iter_mut().for_each(|clues| clues.begin(step));
+        context.clues.iter_mut().for_each(|clues| clues.begin(self.at, step));
         values.clear();
-        values.extend(step.sources.iter().map(|operand| self.read(context, operand)));
+        for operand in step.sources {
+            values.push(self.read(context, operand));
+        }
         match step.action {
             Action::Compute => self.compute(context, step, values),
             Action::Query => self.apply_uninterpreted(context, step, values, self.progress),
@@ -190,15 +190,16 @@ impl Thread {
     }
 
     #[inline]
-    fn compute(&mut self, context: &mut Context, step: &Step, values: &mut Values) {
+    fn compute(&mut self, context: &mut Context, step: &Step, values: &[Partial]) {
         let copies_bits = matches!(step.form.opcode, Opcode::Mov | Opcode::Selp | Opcode::Slct | Opcode::Copysign);
         let mut operands = None;
         if !copies_bits && values.iter().any(|value| value.open != 0) {
             let formats = step.sources.iter().map(|operand| step.type_of(operand).and_then(Format::of));
             let kept = |(&value, format): (&Partial, Option<_>)| format.map_or(value, |one| value.keeping_nans(one));
-            operands = Some(values.iter().zip(formats).map(kept).collect::<Values>());
+            operands = Some(values.iter().zip(formats).map(kept).collect::<SmallVec<[_; 4]>>());
         }
-        match semantics::evaluate(&mut domain(context), step.form, operands.as_ref().unwrap_or(values), &step.widths) {
+        match semantics::evaluate(&mut domain(context), step.form, operands.as_deref().unwrap_or(values), &step.widths)
+        {
             Some(results) => step.destinations.iter().zip(&results).for_each(|(to, &one)| self.write(context, to, one)),
             None => self.apply_uninterpreted(context, step, values, 0),
         }
@@ -342,6 +343,9 @@ impl Thread {
 
     fn record(&mut self, context: &mut Context, deed: Deed, value: Partial) {
         self.progress += if matches!(deed, Deed::Store(_)) { u64::from(value.width / 8) } else { 1 };
+        if matches!(deed, Deed::Store(_) | Deed::Operand | Deed::Result) {
+            context.clues.iter_mut().for_each(|clues| clues.note_output(value));
+        }
         self.trace.push(Event { at: self.at, deed, value });
         context.coverage.observed = context.coverage.order.len();
     }

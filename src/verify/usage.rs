@@ -36,7 +36,11 @@ pub fn usages(steps: &[Step], register_count: usize) -> Vec<Usage> {
                 _ if is_address => Some(Content::Pointer),
                 (Opcode::Cvta, _) => Some(Content::Pointer),
                 (_, Some(ty)) if ty.is_float() => Format::of(ty).map(Content::Float),
-                (Opcode::Mov | Opcode::Selp | Opcode::Shfl | Opcode::Prmt, _) => result,
+                (Opcode::Mov | Opcode::Selp | Opcode::Shfl, _) => result,
+                // Halves are taken out of a word by integer instructions.
+                (Opcode::Prmt | Opcode::Shr | Opcode::Cvt, _) if !step.form.types.iter().any(|ty| ty.is_float()) => {
+                    result.filter(|content| matches!(content, Content::Float(_)))
+                }
                 (Opcode::Add, Some(Type::S64 | Type::U64)) if operand.position == 1 => result,
                 _ => None,
             };

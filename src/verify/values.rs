@@ -24,6 +24,10 @@ pub struct Mood {
     scale: u32,
     /// Whether sizes are powers of two, and floats small multiples of a half, so that many are equal.
     is_round: bool,
+    /// Other floats are about 2 to the power of this, with a few far greater.
+    exponent: i32,
+    /// The share of them that is negative.
+    negatives: f64,
 }
 
 impl Mood {
@@ -32,7 +36,9 @@ impl Mood {
         Self {
             wildness: pick(rng, &[0, 0, 0, 1, 4, 16, 40]),
             scale: pick(rng, &[1, 2, 3, 5, 6, 7, 8, 10, 12]),
-            is_round: rng.u8(..3) == 0,
+            is_round: rng.u8(..4) == 0,
+            exponent: pick(rng, &[-12, -5, -2, -1, 0, 0, 1, 2, 4, 8]),
+            negatives: pick(rng, &[0.0, 0.5, 0.5, 0.9]),
         }
     }
 
@@ -61,7 +67,9 @@ impl Mood {
     fn plain_float(self, rng: &mut Rng, format: Format) -> u64 {
         let value = match self.is_round {
             true => f64::from(rng.i8(-4..=6)) / 2.0,
-            false => (rng.f64() - 0.4) * f64::from(1 << rng.u32(..=self.scale / 2 + 1)),
+            false => {
+                (rng.f64() - self.negatives) * f64::from(self.exponent + rng.i32(..).leading_zeros() as i32).exp2()
+            }
         };
         format.encode(value, Rounding::NearestEven)
     }
