@@ -22,8 +22,9 @@ pub mod syntax;
 #[cfg(feature = "cli")]
 pub mod toolchain;
 #[cfg(feature = "cli")]
-mod wrap;
 pub mod verify;
+#[cfg(feature = "cli")]
+mod wrap;
 
 pub use error::{Error, ErrorKind};
 pub use optimizer::{Optimizer, Options, PARALLEL_BYTES, validate};

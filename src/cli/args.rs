@@ -10,6 +10,7 @@ use super::optimize::OptimizeArgs;
 use super::rules::RulesArgs;
 use super::status::Failure;
 use super::validate::ValidateArgs;
+use super::verify::VerifyArgs;
 use super::wrap::WrapArgs;
 use crate::{Options, RuleFile, files};
 
@@ -40,6 +41,8 @@ pub enum Command {
     Validate(ValidateArgs),
     /// List the rules, or explain some
     Rules(RulesArgs),
+    /// Run both versions of each changed function, and compare the results
+    Verify(VerifyArgs),
     /// Run nvcc, clang or ptxas with the PTX optimized on the way
     Wrap(WrapArgs),
     /// Print a completion script for a shell

@@ -10,6 +10,7 @@ mod rules;
 mod status;
 mod tally;
 mod validate;
+mod verify;
 mod wrap;
 
 use std::ffi::OsString;
@@ -33,6 +34,7 @@ pub fn run(program: &Path, args: &[OsString]) -> u8 {
         None => optimize::run(&cli.optimize),
         Some(Command::Validate(args)) => validate::run(&args),
         Some(Command::Rules(args)) => rules::run(&args),
+        Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Wrap(args)) => return wrap::run(program, &args).unwrap_or_else(|failure| failure.report() as u8),
         Some(Command::Completions { shell }) => print_completions(shell),
     };

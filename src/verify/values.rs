@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::usage::{Content, Usage};
-use crate::semantics::{Format, Rounding, mask};
+use crate::semantics::{Format, Rounding, Sampler, mask};
 
 /// Hashes two numbers into one.
 #[inline]
@@ -88,7 +88,9 @@ fn lanes(format: Format, width: u32, mut float: impl FnMut(Format) -> u64) -> u6
     let format = if format == Format::Tf32 { Format::F32 } else { format };
     match width / format.width() {
         0 => float(format) >> (format.width() - width),
-        count => (0..count).fold(0, |bits, lane| bits | float(format) << (lane * format.width())),
+        count => {
+            (0..count).fold(0, |bits, lane| bits | (float(format) & mask(format.width())) << (lane * format.width()))
+        }
     }
 }
 
@@ -98,40 +100,20 @@ fn pointer(rng: &mut Rng) -> u64 {
     rng.u64(0x1000..0x7000) << 32 | low
 }
 
+/// To the sampler's values this adds the code's own constants, and more of the bounds that narrowing depends on.
 pub fn edge_integer(rng: &mut Rng, width: u32, constants: &[u64]) -> u64 {
-    let nudge = pick(rng, &[0, 0, 0, 1, u64::MAX, u64::MAX, 2, u64::MAX - 1]);
-    let value = match rng.u8(..12) {
-        0 | 1 => 0,
-        2 => 1 << (width - 1),
-        3 | 4 => 1 << (pick(rng, &[7, 8, 15, 16, 31, 31, 32, 32]) % width),
-        5 => 1 << rng.u32(..width),
-        6 | 7 if !constants.is_empty() => pick(rng, constants),
-        8 => rng.u64(..70),
-        9 => (0..8).fold(0, |bits, _| bits << 8 | pick(rng, &[0, 1, 0x7f, 0x80, 0xff])),
-        10 => rng.u64(..) & mask(rng.u32(1..=width)),
-        _ => rng.u64(..),
-    };
-    if rng.u8(..6) == 0 { value.wrapping_neg() } else { value }.wrapping_add(nudge)
+    let mut sampler = Sampler::new(rng.u64(..));
+    match rng.u8(..8) {
+        0 | 1 => sampler.nudge(pick(rng, &[0, 1 << (width - 1), 1 << 31, 1 << 32, u64::MAX << 31])),
+        2 if !constants.is_empty() => sampler.nudge(pick(rng, constants)),
+        _ => sampler.bits(width),
+    }
 }
 
 fn edge_float(rng: &mut Rng, format: Format, constants: &[u64]) -> u64 {
-    let fraction = rng.u64(..) & mask(format.fraction_bits());
-    let power = |exponent: i32| format.encode(f64::from(exponent).exp2(), Rounding::TowardZero);
-    let nudge = pick(rng, &[0, 0, 1, u64::MAX]);
-    let magnitude = match rng.u8(..14) {
-        0 | 1 => 0,
-        2 => format.infinity(),
-        3 => format.nan(),
-        4 => format.infinity() | fraction,
-        5 => fraction >> pick(rng, &[0, 0, format.fraction_bits() - 1]),
-        6 => pick(rng, &[format.smallest_normal(), format.largest_finite(), format.one()]).wrapping_add(nudge),
-        7 | 8 if !constants.is_empty() => pick(rng, constants).wrapping_add(nudge),
-        // The ends of the narrower formats and of the integers, and where ex2 leaves the normal range.
-        9 => power(pick(rng, &[-149, -126, -25, -24, -14, -1, 7, 7, 8, 15, 16, 23, 31, 32, 63, 127])) | fraction >> 2,
-        // Halfway between two values of a narrower format.
-        10 => (power(rng.i32(-2..9)) | fraction | 1) >> 1 << 1 & !mask(rng.u32(..format.fraction_bits())),
-        11 => power(rng.i32(-30..30)) | fraction,
-        _ => rng.u64(..),
-    };
-    (magnitude ^ if rng.bool() { format.sign() } else { 0 }) & mask(format.width())
+    let mut sampler = Sampler::new(rng.u64(..));
+    match rng.u8(..6) {
+        0 if !constants.is_empty() => sampler.nudge(pick(rng, constants)) ^ pick(rng, &[0, format.sign()]),
+        _ => sampler.float(format),
+    }
 }

@@ -7,4 +7,5 @@ mod diff;
 mod faults;
 mod files;
 mod support;
+mod verify;
 mod wrap;

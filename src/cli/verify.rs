@@ -1,0 +1,123 @@
+//! `ptx-opt verify`.
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+
+use super::args::BatchArgs;
+use super::batch;
+use super::console::{self, counted};
+use super::inputs::{self, Input};
+use super::status::{Failure, Status};
+use crate::files;
+use crate::verify::{Finding, Invalid, Settings, Verdict, verify};
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    /// The original file or folder
+    #[arg(value_hint = ValueHint::AnyPath)]
+    before: PathBuf,
+    /// The optimized file, or a folder that mirrors BEFORE
+    #[arg(value_hint = ValueHint::AnyPath)]
+    after: PathBuf,
+    /// Try other inputs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Search N times as long
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    effort: u16,
+    /// List every changed function
+    #[arg(short, long, conflicts_with = "quiet")]
+    verbose: bool,
+    /// Use N threads [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Report only mismatches and errors
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+#[derive(Default)]
+struct Totals {
+    same: usize,
+    inconclusive: usize,
+    mismatched: usize,
+    changed: usize,
+    executed: usize,
+}
+
+pub fn run(args: &VerifyArgs) -> Result<Status, Failure> {
+    if args.before.is_dir() && !args.after.is_dir() {
+        return Err(Failure::at(&args.after, "this must be a folder, since BEFORE is one"));
+    }
+    batch::limit_threads(args.jobs);
+    let inputs =
+        inputs::find(&BatchArgs { paths: vec![args.before.clone()], jobs: args.jobs, quiet: args.quiet }, None)?;
+    let (mut totals, mut status) = (Totals::default(), Status::Success);
+    let report = |result: Result<(PathBuf, Vec<Finding>), Failure>| {
+        match result {
+            Ok((path, findings)) => findings.iter().for_each(|finding| totals.add(args, &path, finding)),
+            Err(failure) => status = failure.report(),
+        }
+        ControlFlow::Continue(())
+    };
+    let _ = batch::run(inputs, !args.quiet, |input| verify_file(args, &input?), report);
+    if !args.quiet {
+        console::say(totals.summary());
+    }
+    Ok(status.max(if totals.mismatched > 0 { Status::Finding } else { Status::Success }))
+}
+
+fn verify_file(args: &VerifyArgs, before: &Input) -> Result<(PathBuf, Vec<Finding>), Failure> {
+    let path = if args.after.is_dir() { args.after.join(&before.relative) } else { args.after.clone() };
+    let (old, new) = (before.read()?, files::read(&path).map_err(|error| Failure::reading(&path, error))?);
+    match verify(&old, &new, Settings { seed: args.seed, effort: args.effort.into() }) {
+        Ok(findings) => Ok((path, findings)),
+        Err(Invalid::Before(error)) => Err(Failure::in_module(&before.path, &error)),
+        Err(Invalid::After(error)) => Err(Failure::in_module(&path, &error)),
+    }
+}
+
+impl Totals {
+    /// Counts a finding, and reports it if it is of note.
+    fn add(&mut self, args: &VerifyArgs, path: &Path, finding: &Finding) {
+        let Finding { name, changed, executed, verdict } = finding;
+        self.changed += changed;
+        self.executed += executed;
+        let (count, is_shown, message) = match verdict {
+            Verdict::Same => (&mut self.same, args.verbose, format!("same; {}", share(*executed, *changed))),
+            Verdict::Inconclusive => {
+                (&mut self.inconclusive, !args.quiet, format!("inconclusive; {}", share(0, *changed)))
+            }
+            Verdict::Mismatch { trial, difference } => {
+                let found = trial.map_or(String::new(), |trial| format!(" with seed {}, trial {trial}", args.seed));
+                (&mut self.mismatched, true, format!("mismatch{found}\n  {}", difference.replace('\n', "\n  ")))
+            }
+        };
+        *count += 1;
+        if is_shown {
+            console::say(format_args!("{}: {name}: {message}", path.display()));
+        }
+    }
+
+    fn summary(&self) -> String {
+        let Self { same, inconclusive, mismatched, changed, executed } = *self;
+        format!(
+            "{}: {same} same, {inconclusive} inconclusive, {mismatched} mismatched; {}",
+            counted(same + inconclusive + mismatched, "changed function"),
+            share(executed, changed)
+        )
+    }
+}
+
+fn share(executed: usize, changed: usize) -> String {
+    // Rounded down, so that 100% means all.
+    match (1000 * executed).checked_div(changed) {
+        Some(share) => {
+            format!("{executed} of {} ran ({}.{}%)", counted(changed, "changed instruction"), share / 10, share % 10)
+        }
+        None => "no instruction changed".into(),
+    }
+}
