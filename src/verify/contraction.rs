@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::program::{Action, Program, Step};
-use crate::ir::{Operand, OperandKind};
+use super::program::{Action, Program, Step, width};
+use crate::ir::{InstructionId, Operand, OperandKind};
 use crate::isa::{Modifier, Modifiers, Opcode};
-use crate::semantics::{Concrete, Word, evaluate};
+use crate::semantics::{Concrete, Format, Word, evaluate};
 
 const ROUNDINGS: Modifiers = Modifiers::of(&[Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]);
 
@@ -29,7 +29,7 @@ pub fn difference(programs: &[Program; 2]) -> Option<String> {
     }
     let (shape, places) = shapes.iter().find(|(_, [before, after])| before.len() != after.len())?;
     let side = usize::from(places[1].len() > places[0].len());
-    let text = |side: usize, at| programs[side].function.text(crate::ir::InstructionId::new(at));
+    let text = |side: usize, at| programs[side].function.text(InstructionId::new(at));
     let is_unmatched = |&at: &usize| places[1 - side].iter().all(|&other| text(1 - side, other) != text(side, at));
     let at = places[side].iter().copied().find(is_unmatched).unwrap_or(places[side][0]);
     Some(format!(
@@ -106,7 +106,7 @@ impl<'a> Flow<'a> {
             OperandKind::Register(register) => self.constants[register.index()]? ^ u64::from(operand.is_negated),
             _ => return None,
         };
-        Some(Word::new(bits, super::program::width(operand)))
+        Some(Word::new(bits, width(operand)))
     }
 
     /// Whether an instruction runs always or never, if that is plain.
@@ -146,8 +146,9 @@ impl<'a> Flow<'a> {
 
     /// The instructions that may read what `writer` puts in a register.
     fn readers_of(&self, writer: usize, register: usize) -> Vec<usize> {
-        let is_only = self.writers[register].len() == 1;
-        let reach = (!is_only)
+        // Most registers are written once and read further on, which needs no walk.
+        let is_plain = self.writers[register].len() == 1 && self.readers[register].iter().all(|&at| at > writer);
+        let reach = (!is_plain)
             .then(|| self.walk(self.successors(writer), |at| self.successors(at), |at| self.keeps(at, register)));
         let is_reached = |at: &usize| reach.as_ref().is_none_or(|reach| reach.contains(at));
         self.readers[register].iter().copied().filter(is_reached).filter(|&at| self.is_live(at)).collect()
@@ -175,13 +176,14 @@ impl<'a> Flow<'a> {
 
     /// All that the product made at `mul` goes to, if an unrounded add is among it.
     fn shape(&self, mul: usize) -> Option<Vec<String>> {
+        let format = |at: usize| Format::of(self.program.steps[at].form.types[0]);
         let (mut shape, mut meets_add) = (Vec::new(), false);
         let (mut carriers, mut visited) = (vec![mul], FxHashSet::from_iter([mul]));
         while let Some(carrier) = carriers.pop().filter(|_| self.is_live(mul)) {
             for register in self.program.steps[carrier].written() {
                 for reader in self.readers_of(carrier, register) {
                     let step = &self.program.steps[reader];
-                    meets_add |= is_unrounded(step, &[Opcode::Add, Opcode::Sub]);
+                    meets_add |= is_unrounded(step, &[Opcode::Add, Opcode::Sub]) && format(reader) == format(mul);
                     shape.extend(self.describe(reader, self.is_merged(carrier, register, reader)));
                     if passes_on(step) && visited.insert(reader) {
                         carriers.push(reader);

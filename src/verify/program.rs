@@ -10,7 +10,7 @@ use super::usage::{Usage, usages};
 use crate::error::Position;
 use crate::ir::{Function, Instruction, InstructionId, Operand, OperandKind};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
-use crate::syntax::Span;
+use crate::syntax::{Declaration, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -99,7 +99,7 @@ impl<'a> Program<'a> {
     }
 
     /// The `.reg` parameters or results among `declared`: each one's register, and a number that both versions share.
-    pub fn formals(&self, declared: &[crate::syntax::Declaration]) -> Vec<(usize, u64)> {
+    pub fn formals(&self, declared: &[Declaration]) -> Vec<(usize, u64)> {
         let position = |name: Span| declared.iter().position(|formal| formal.declarators[0].name == name);
         let registers = self.function.registers.iter().enumerate();
         let mut formals: Vec<_> = registers
