@@ -13,6 +13,7 @@ mod files;
 pub mod ir;
 pub mod isa;
 mod optimizer;
+pub mod prove;
 #[cfg(feature = "cli")]
 pub mod report;
 mod rewrite;

@@ -57,12 +57,12 @@ impl Optimizer {
                 if rules.len() == u16::MAX.into() {
                     return Err(rule.error("there are too many rules"));
                 }
+                rule.try_out()?;
                 rules.push(rule);
             }
         }
-        let names = |name: &String, rule: &Rule| ["all", rule.group(), rule.name()].contains(&name.as_str());
         if let Some(name) =
-            options.select.iter().chain(&options.ignore).find(|name| !rules.iter().any(|rule| names(name, rule)))
+            options.select.iter().chain(&options.ignore).find(|name| !rules.iter().any(|rule| rule.is_named_by(name)))
         {
             return Err(Error::new(
                 ErrorKind::Options,
@@ -70,8 +70,8 @@ impl Optimizer {
             ));
         }
         let is_enabled = |rule: &Rule| {
-            (options.select.is_empty() || options.select.iter().any(|name| names(name, rule)))
-                && !options.ignore.iter().any(|name| names(name, rule))
+            (options.select.is_empty() || options.select.iter().any(|name| rule.is_named_by(name)))
+                && !options.ignore.iter().any(|name| rule.is_named_by(name))
                 && (options.allow_approx || !rule.is_approximate())
                 && (options.speculative || !rule.is_speculative())
         };

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use super::optimize::OptimizeArgs;
+use super::prove::ProveArgs;
 use super::rules::RulesArgs;
 use super::status::Failure;
 use super::validate::ValidateArgs;
@@ -43,6 +44,8 @@ pub enum Command {
     Rules(RulesArgs),
     /// Run both versions of each changed function, and compare the results
     Verify(VerifyArgs),
+    /// Prove the built-in rules, or your own, for all inputs (needs z3)
+    Prove(ProveArgs),
     /// Run nvcc, clang or ptxas with the PTX optimized on the way
     Wrap(WrapArgs),
     /// Print a completion script for a shell

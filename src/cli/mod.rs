@@ -6,6 +6,7 @@ mod console;
 mod inputs;
 mod optimize;
 mod outputs;
+mod prove;
 mod rules;
 mod status;
 mod tally;
@@ -35,6 +36,7 @@ pub fn run(program: &Path, args: &[OsString]) -> u8 {
         Some(Command::Validate(args)) => validate::run(&args),
         Some(Command::Rules(args)) => rules::run(&args),
         Some(Command::Verify(args)) => verify::run(&args),
+        Some(Command::Prove(args)) => prove::run(&args),
         Some(Command::Wrap(args)) => return wrap::run(program, &args).unwrap_or_else(|failure| failure.report() as u8),
         Some(Command::Completions { shell }) => print_completions(shell),
     };

@@ -80,6 +80,11 @@ impl Rule {
         self.name.split('/').next().unwrap_or_default()
     }
 
+    /// Whether a name from a list such as `--select` stands for this rule.
+    pub fn is_named_by(&self, name: &str) -> bool {
+        ["all", self.group(), self.name()].contains(&name)
+    }
+
     /// The `///` comment. Its first line is a summary.
     pub fn description(&self) -> String {
         let lines = self.source.text[self.comment.clone()].lines();

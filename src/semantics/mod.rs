@@ -13,6 +13,7 @@ mod float;
 mod format;
 mod ieee;
 mod integer;
+mod magic;
 mod sample;
 pub mod symbolic;
 pub mod warp;
@@ -21,6 +22,7 @@ pub use concrete::{Concrete, Word};
 pub use derived::{Derived, mask};
 pub use domain::{BinaryOp, Bits, Comparison};
 pub use format::{Approximation, FloatBits, FloatOp, Floats, Format, Rounding};
+pub use magic::{Magic, MagicPart};
 pub use sample::Sampler;
 
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};

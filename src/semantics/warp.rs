@@ -1,6 +1,6 @@
 //! The instructions that exchange values between the lanes of a warp.
 
-use super::{BinaryOp, Bits, Concrete, FloatBits, Format, Word, float};
+use super::{BinaryOp, Concrete, FloatBits, Floats, Format, Word, float};
 use crate::isa::{Form, Modifier};
 
 /// The lanes of a warp.
@@ -24,18 +24,20 @@ pub fn shuffle_source(form: &Form, lane: u32, b: u32, c: u32) -> Option<u32> {
 
 /// What `redux.sync` makes of the values of the lanes that take part, of which there must be one.
 pub fn reduce(form: &Form, values: impl IntoIterator<Item = u32>) -> Option<u32> {
-    let domain = &mut Concrete::default();
-    let ty = *form.types.first()?;
-    let mut values = values.into_iter().map(|value| Word::new(value.into(), 32));
-    let first = values.next()?;
-    let result = if let Some(format) = Format::of(ty) {
-        let first = if form.has(Modifier::Abs) { domain.magnitude(first, format) } else { first };
-        values.fold(domain.canonical(first, format), |a, b| float::min_or_max(domain, form, format, a, b))
-    } else {
+    let words = values.into_iter().map(|value| Word::new(value.into(), 32));
+    reduce_in(&mut Concrete::default(), form, words).map(|result| result.bits as u32)
+}
+
+/// [`reduce`] in any domain.
+pub fn reduce_in<D: Floats>(d: &mut D, form: &Form, mut values: impl Iterator<Item = D::Value>) -> Option<D::Value> {
+    let (ty, first) = (*form.types.first()?, values.next()?);
+    let Some(format) = Format::of(ty) else {
         let op = integer_reduction(form, ty.is_signed())?;
-        values.fold(first, |a, b| domain.binary(op, a, b))
+        return Some(values.fold(first, |a, b| d.binary(op, a, b)));
     };
-    Some(result.bits as u32)
+    let first = if form.has(Modifier::Abs) { d.magnitude(first, format) } else { first };
+    let result = values.fold(d.canonical(first, format), |a, b| float::min_or_max(d, form, format, a, b));
+    Some(d.any_nan(result, format))
 }
 
 fn integer_reduction(form: &Form, signed: bool) -> Option<BinaryOp> {

@@ -1,7 +1,7 @@
 //! Evaluates terms on many inputs at once, so that each operation is a tight loop.
 
 use super::{Op, Term, Terms};
-use crate::semantics::{BinaryOp, Comparison, Concrete, Word};
+use crate::semantics::{BinaryOp, Comparison, Word};
 
 type Column = [u64; Batch::LANES];
 
@@ -81,7 +81,7 @@ fn map<'a, const N: usize>(op: Op, operand: impl Fn(usize) -> (&'a Column, u32),
     let operands: [_; N] = std::array::from_fn(operand);
     for (lane, result) in results.iter_mut().enumerate() {
         let words = operands.map(|(column, width)| Word { bits: column[lane], width });
-        *result = op.apply(&mut Concrete::default(), &words, width).bits;
+        *result = op.apply(&words, width).bits;
     }
 }
 

@@ -82,6 +82,12 @@ impl Claim {
         self.assumptions.iter().copied().chain([self.goal]).collect()
     }
 
+    /// The inverse of [`Self::roots`].
+    pub fn from_roots(terms: Terms, mut roots: Vec<Term>) -> Self {
+        let goal = roots.pop().expect("the last root is the goal");
+        Self { terms, assumptions: roots, goal }
+    }
+
     pub fn is_refuted_by(&self, inputs: &Assignment) -> bool {
         let values = self.terms.values(&self.roots(), inputs);
         values.iter().position(|&value| value == 0) == Some(self.assumptions.len())

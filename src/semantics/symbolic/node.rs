@@ -1,6 +1,7 @@
 //! The nodes of a graph of terms, and what each means.
 
-use crate::semantics::{Approximation, BinaryOp, Comparison, Derived, FloatBits, FloatOp, Floats, Format, Rounding};
+use crate::semantics::{Approximation, BinaryOp, Comparison, FloatOp, Format, Magic, MagicPart, Rounding};
+use crate::semantics::{Bits, Concrete, Derived, FloatBits, Floats, Word};
 use smallvec::SmallVec;
 
 /// A node in [`super::Terms`]. A term is greater than its operands.
@@ -54,12 +55,17 @@ pub enum Op {
     AnyIf,
     /// The first operand; but if both are NaNs the second, which is the hardware's choice.
     AnyNan(Format),
+    /// A part of what [`Magic::find`] makes of the three operands, or [`Self::NO_MAGIC`].
+    Magic(MagicPart),
 }
 
 impl Op {
-    /// Computes the operation in another domain. A variable has no value of its own, and gives zero.
+    pub const NO_MAGIC: u64 = u64::MAX;
+
+    /// Computes the operation. A variable has no value of its own, and gives zero.
     #[inline(always)]
-    pub fn apply<D: Floats>(self, d: &mut D, operands: &[D::Value], width: u32) -> D::Value {
+    pub fn apply(self, operands: &[Word], width: u32) -> Word {
+        let d = &mut Concrete::default();
         match self {
             Self::Variable(_) => d.constant(0, width),
             Self::Constant(bits) => d.constant(bits, width),
@@ -74,6 +80,11 @@ impl Op {
             Self::Convert { from, to, rounding } => d.convert(operands[0], from, to, rounding),
             Self::IntegerToFloat { signed, to, rounding } => d.integer_to_float(operands[0], signed, to, rounding),
             Self::FloatToInteger { from, signed } => d.float_to_integer(operands[0], from, width, signed),
+            Self::Magic(part) => {
+                let [bits, dividend_bits] = [1, 2].map(|index| operands[index].bits.try_into().unwrap_or(u32::MAX));
+                let magic = Magic::find(operands[0].bits, bits, dividend_bits);
+                d.constant(magic.map_or(Self::NO_MAGIC, |magic| magic.part(part, bits)), width)
+            }
             Self::AnyNan(format) => {
                 let (is_open, is_allowed) = (d.is_nan(operands[0], format), d.is_nan(operands[1], format));
                 let is_chosen = d.and(is_open, is_allowed);

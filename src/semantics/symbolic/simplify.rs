@@ -2,7 +2,7 @@
 
 use super::{Node, Op, Term, Terms};
 use crate::semantics::BinaryOp::{self, *};
-use crate::semantics::{Bits, Comparison, Concrete, Derived, FloatBits, FloatOp, Floats, Format, Rounding, Word, mask};
+use crate::semantics::{Bits, Comparison, Derived, FloatBits, FloatOp, Floats, Format, Rounding, Word, mask};
 use smallvec::SmallVec;
 
 impl Terms {
@@ -26,7 +26,7 @@ impl Terms {
         }
         let words: Option<SmallVec<[Word; 3]>> =
             operands.iter().map(|&term| Some(Word::new(self.known(term)?, self[term].width))).collect();
-        Some(self.constant(op.apply(&mut Concrete::default(), &words?, width).bits, width))
+        Some(self.constant(op.apply(&words?, width).bits, width))
     }
 
     fn simplify(&mut self, op: Op, operands: &[Term], width: u32) -> Option<Term> {

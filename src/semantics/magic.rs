@@ -10,7 +10,7 @@ pub struct Magic {
 }
 
 /// What a rule can ask of a [`Magic`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MagicPart {
     /// The low `width` bits of the multiplier.
     Multiplier,
@@ -38,7 +38,7 @@ impl Magic {
 
     pub fn part(self, part: MagicPart, width: u32) -> u64 {
         match part {
-            MagicPart::Multiplier => self.multiplier as u64 & crate::semantics::mask(width),
+            MagicPart::Multiplier => self.multiplier as u64 & super::mask(width),
             MagicPart::Shift => self.shift.into(),
             MagicPart::Overflow => (self.multiplier >> width) as u64,
         }

@@ -1,0 +1,65 @@
+//! `ptx-opt prove`.
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueHint, value_parser};
+
+use super::args::read_rule_files;
+use super::batch;
+use super::console::{self, counted};
+use super::status::{Failure, Status};
+use crate::prove::{Verdict, prove};
+use crate::rules::{Rule, built_in};
+
+#[derive(Args)]
+pub struct ProveArgs {
+    /// Rule files [default: the built-in rules]
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+    /// Prove only these: comma-separated groups, group/rule names, or all
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    select: Vec<String>,
+    /// Give up on one instance of a rule after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// Use N threads [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+pub fn run(args: &ProveArgs) -> Result<Status, Failure> {
+    batch::limit_threads(args.jobs);
+    let rules = chosen_rules(args)?;
+    let width = rules.iter().map(|rule| rule.name().len()).max().unwrap_or(0);
+    let (mut findings, mut failure) = (0, None);
+    let judge =
+        |rule: &Rule| Ok((format!("{:width$}", rule.name()), prove(rule, Duration::from_secs(args.timeout.into()))?));
+    let report = |result: Result<(String, Verdict), Failure>| {
+        let printed = result.and_then(|(name, verdict)| {
+            findings += usize::from(verdict.is_finding());
+            console::print(format!("{name}  {verdict}\n").as_bytes())
+        });
+        failure = printed.err();
+        if failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let _ = batch::run(rules.iter().collect(), false, judge, report);
+    failure.map_or(Ok(()), Err)?;
+    let instances = counted(rules.iter().map(Rule::instance_count).sum(), "instance");
+    console::say(format_args!("{} with {instances}: {}", counted(rules.len(), "rule"), counted(findings, "finding")));
+    Ok(if findings == 0 { Status::Success } else { Status::Finding })
+}
+
+fn chosen_rules(ProveArgs { files, select, .. }: &ProveArgs) -> Result<Vec<Rule>, Failure> {
+    let mut rules = if files.is_empty() { built_in() } else { Vec::new() };
+    for file in read_rule_files(files)? {
+        rules.extend(file.parse()?);
+    }
+    if let Some(name) = select.iter().find(|name| !rules.iter().any(|rule| rule.is_named_by(name))) {
+        return Err(Failure(format!("no rule or group is named `{name}`")));
+    }
+    rules.retain(|rule| select.is_empty() || select.iter().any(|name| rule.is_named_by(name)));
+    Ok(rules)
+}

@@ -1,0 +1,170 @@
+//! What a rule may conclude from the answers to its questions. The analyses promise exactly this.
+
+use super::{Blindness, Environment, FloatFact, Instance, MagicPart, Query, VariableId, VariableKind};
+use crate::isa::Type;
+use crate::semantics::symbolic::{Op, Term, Terms};
+use crate::semantics::{BinaryOp, Bits, Comparison, Derived, FloatBits, Floats, Format, Rounding};
+
+/// The least number that is [`FloatFact::NeverTiny`]: two to the power of -70.
+const LEAST_NOT_TINY: u64 = (127 - 70) << 23;
+
+/// An instance's variables and the answers to its queries, as terms.
+#[derive(Clone)]
+pub(super) struct Answers {
+    pub values: Vec<Term>,
+    /// What must hold for the engine to compute the expressions at all.
+    pub premises: Vec<Term>,
+    answers: Vec<(Query, Term)>,
+    result_width: u32,
+}
+
+impl Answers {
+    pub fn new(instance: &Instance, values: Vec<Term>) -> Self {
+        let result = instance.variables.iter().find(|variable| variable.kind == VariableKind::Result);
+        Self {
+            values,
+            premises: Vec::new(),
+            answers: Vec::new(),
+            result_width: result.map_or(1, |result| result.width),
+        }
+    }
+
+    /// The answers that a counterexample should show.
+    pub fn named(&self, instance: &Instance) -> impl Iterator<Item = (String, Term)> {
+        self.answers.iter().filter_map(|&(query, answer)| match query {
+            Query::Sm => Some(("sm".into(), answer)),
+            Query::Demanded => Some(("demanded".into(), answer)),
+            Query::Uses(id) => Some((format!("uses({})", instance.variables[id.index()].name), answer)),
+            _ => None,
+        })
+    }
+
+    fn answer(&self, query: Query) -> Option<Term> {
+        self.answers.iter().find(|(asked, _)| *asked == query).map(|&(_, answer)| answer)
+    }
+
+    /// Whether `actual` may stand for `expected`, given what the rule asked about the result's uses.
+    pub fn accepts(&self, terms: &mut Terms, result_type: Option<Type>, expected: Term, actual: Term) -> Term {
+        let seen = self.answer(Query::Demanded).map_or(actual, |demanded| {
+            let difference = terms.binary(BinaryOp::Xor, expected, actual);
+            let seen_difference = terms.and(difference, demanded);
+            terms.binary(BinaryOp::Xor, expected, seen_difference)
+        });
+        let mut is_accepted = terms.allows(expected, seen);
+        let [as_seen, actual_as_seen] = [expected, actual].map(|value| self.blur(terms, value));
+        if as_seen != expected {
+            let look_alike = terms.equal(as_seen, actual_as_seen);
+            is_accepted = terms.or(is_accepted, look_alike);
+        }
+        if let Some(ty) = result_type.filter(|ty| ty.bits() == terms[expected].width) {
+            let (is_open, are_alike) =
+                (self.has_open_nan(terms, expected), same_but_for_payloads(terms, ty, expected, actual));
+            let is_excused = terms.and(is_open, are_alike);
+            is_accepted = terms.or(is_accepted, is_excused);
+        }
+        is_accepted
+    }
+
+    /// Merges the f32 values that the result's uses cannot tell apart.
+    fn blur(&self, terms: &mut Terms, value: Term) -> Term {
+        let kinds = [Blindness::NanPayload, Blindness::Subnormals, Blindness::ZeroSign];
+        kinds.into_iter().filter(|_| self.result_width == 32).fold(value, |value, blindness| {
+            let Some(is_blind) = self.answer(Query::Unseen(blindness)) else { return value };
+            let blurred = match blindness {
+                Blindness::NanPayload => terms.canonical(value, Format::F32),
+                Blindness::Subnormals => terms.flush(value, Format::F32),
+                Blindness::ZeroSign => {
+                    let is_negative_zero = terms.compare_with(Comparison::Equal, value, Format::F32.sign());
+                    terms.replace_if(is_negative_zero, 0, value)
+                }
+            };
+            terms.select(is_blind, blurred, value)
+        })
+    }
+
+    /// Whether the result is computed from a NaN whose payload PTX leaves unspecified.
+    fn has_open_nan(&self, terms: &mut Terms, result: Term) -> Term {
+        let mut is_open = terms.constant(0, 1);
+        for term in terms.reachable([result]) {
+            let asked = self.answers.iter().find(|(query, _)| {
+                matches!(query, Query::Float(FloatFact::UnspecifiedNan, id) if self.values[id.index()] == term)
+            });
+            let (format, is_unspecified) = match (terms[term].op, asked) {
+                (Op::AnyNan(format), _) => (format, terms.constant(1, 1)),
+                (_, Some(&(_, answer))) => (Format::F32, answer),
+                _ => continue,
+            };
+            let is_nan = terms.is_nan(term, format);
+            let is_open_nan = terms.and(is_unspecified, is_nan);
+            is_open = terms.or(is_open, is_open_nan);
+        }
+        is_open
+    }
+}
+
+fn same_but_for_payloads(terms: &mut Terms, ty: Type, expected: Term, actual: Term) -> Term {
+    let format = Format::of(ty).expect("`as` takes a float type");
+    let [expected, actual] = [expected, actual].map(|value| {
+        terms.join_lanes(ty.lanes(), |terms, lane| {
+            let value = terms.slice(value, (lane + 1) * ty.bits() / ty.lanes() - format.width(), format.width());
+            Some(terms.canonical(value, format))
+        })
+    });
+    terms.equal(expected.expect("every lane has a value"), actual.expect("every lane has a value"))
+}
+
+impl Environment<Terms> for Answers {
+    fn variable(&mut self, _: &mut Terms, id: VariableId) -> Term {
+        self.values[id.index()]
+    }
+
+    fn query(&mut self, terms: &mut Terms, query: Query) -> Term {
+        if let Some(answer) = self.answer(query) {
+            return answer;
+        }
+        let answer = match query {
+            Query::Sm | Query::Uses(_) => terms.variable(32),
+            Query::IsLiteral(_) | Query::InLoop => terms.variable(1),
+            Query::Demanded => terms.variable(self.result_width),
+            Query::Unseen(_) if self.result_width == 32 => terms.variable(1),
+            Query::Unseen(_) => terms.constant(0, 1),
+            // A fact may hold without being known.
+            Query::Float(fact, id) => {
+                let (is_known, holds) = (terms.variable(1), holds(terms, fact, self.values[id.index()]));
+                terms.and(is_known, holds)
+            }
+        };
+        self.answers.push((query, answer));
+        answer
+    }
+
+    fn magic(&mut self, terms: &mut Terms, part: MagicPart, arguments: [Term; 3]) -> Option<Term> {
+        let shift = terms.make(Op::Magic(MagicPart::Shift), &arguments, 64);
+        self.premises.push(terms.compare_with(Comparison::LessUnsigned, shift, Op::NO_MAGIC));
+        Some(terms.make(Op::Magic(part), &arguments, 64))
+    }
+}
+
+fn holds(terms: &mut Terms, fact: FloatFact, value: Term) -> Term {
+    const F32: Format = Format::F32;
+    let is_nan = terms.is_nan(value, F32);
+    let is_inexact_in = |terms: &mut Terms, format| {
+        let narrowed = terms.convert(value, F32, format, Rounding::TowardZero);
+        let restored = terms.convert(narrowed, format, F32, Rounding::TowardZero);
+        let is_exact = terms.equal(restored, value);
+        terms.not(is_exact)
+    };
+    let number_fails = match fact {
+        FloatFact::NeverNan => return terms.not(is_nan),
+        FloatFact::UnspecifiedNan => terms.constant(0, 1),
+        FloatFact::NeverSubnormal => terms.is_subnormal(value, F32),
+        FloatFact::NeverNegative => terms.is_negative(value),
+        FloatFact::ExactF16 => is_inexact_in(terms, Format::F16),
+        FloatFact::ExactBf16 => is_inexact_in(terms, Format::Bf16),
+        FloatFact::NeverTiny => {
+            let magnitude = terms.magnitude(value, F32);
+            terms.compare_with(Comparison::LessUnsigned, magnitude, LEAST_NOT_TINY)
+        }
+    };
+    terms.implies(number_fails, is_nan)
+}
