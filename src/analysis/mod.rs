@@ -5,6 +5,7 @@ mod demand;
 mod facts;
 mod floats;
 mod known;
+mod origins;
 mod refine;
 
 pub use contraction::{Contraction, is_contractible};
@@ -12,3 +13,4 @@ pub use demand::{Blindness, Demand};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
 pub use known::{Abstract, Known};
+pub use origins::{Origin, Origins, Traced};

@@ -11,17 +11,24 @@ const VECTORS: Modifiers = Modifiers::of(&[Modifier::V2, Modifier::V4, Modifier:
 /// The role of one term, which may differ from that of the operand it is part of.
 #[inline]
 pub fn role_of(form: &Form, terms: &[Term], term: &Term) -> Role {
+    role_at(form, term.operand.into(), term.place, || {
+        terms.iter().filter(|other| other.operand == term.operand).count()
+    })
+}
+
+/// The role of a part of the operand at `position`, which has `parts` of them.
+#[inline]
+pub fn role_at(form: &Form, position: usize, place: Place, parts: impl Fn() -> usize) -> Role {
     let unchecked = |access| Role { access, takes: Takes::Anything, ty: None, may_be_wider: false };
-    let Some(&role) = form.roles.get(usize::from(term.operand)) else { return unchecked(Access::ReadWrite) };
-    match term.place {
+    let Some(&role) = form.roles.get(position) else { return unchecked(Access::ReadWrite) };
+    match place {
         Place::Address if role.takes == Takes::Address => Role { takes: Takes::Address, ..unchecked(Access::Read) },
         Place::Address => unchecked(Access::Read),
-        Place::List if term.operand == 0 => unchecked(Access::Write),
+        Place::List if position == 0 => unchecked(Access::Write),
         Place::Second => Role { ty: Some(Type::Pred), may_be_wider: false, ..role },
         // `mov.b64 {a, b}, c` splits its type among the elements.
         Place::Vector if form.opcode == Opcode::Mov && !form.modifiers.intersects(VECTORS) => {
-            let elements = terms.iter().filter(|other| other.operand == term.operand).count() as u32;
-            Role { ty: role.ty.and_then(|ty| Type::untyped(ty.bits() / elements)), ..role }
+            Role { ty: role.ty.and_then(|ty| Type::untyped(ty.bits() / parts() as u32)), ..role }
         }
         _ => role,
     }

@@ -42,7 +42,7 @@ mod print;
 mod scopes;
 
 pub use cfg::{BlockId, Cfg};
-pub(crate) use check::{check_availability, constant_bits, fits, role_of};
+pub(crate) use check::{check_availability, constant_bits, fits, role_at, role_of};
 pub use def_use::{DefUse, Definition, User, Users, Value, ValueId};
 pub use function::{
     Function, Instruction, InstructionId, Operand, OperandKind, Register, RegisterId, Structure, Symbol, SymbolId,

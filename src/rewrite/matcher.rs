@@ -169,6 +169,9 @@ impl Attempt<'_, '_, '_, '_, '_> {
     fn match_step(&mut self, index: usize, id: InstructionId) -> bool {
         let (visit, form) = (&self.matcher.visits[index], self.sweep.graph[id].form);
         let step = &self.matcher.instance.pattern[visit.step];
+        if let Some(half) = self.sweep.widened_bf16(id).filter(|_| visit.shape == Shape::WIDEN_BF16) {
+            return self.bind(visit, 0, half) && self.continue_at(index + 1);
+        }
         let entry = self.sweep.forms.get(form);
         let (has_shape, is_swapped) = (entry.shape == visit.shape, entry.is_swapped != visit.is_swapped);
         let function = &self.sweep.graph.function;
@@ -207,30 +210,37 @@ impl Attempt<'_, '_, '_, '_, '_> {
 
     #[inline]
     fn bind_sources(&mut self, visit: &Visit, id: InstructionId, is_swapped: bool) -> bool {
-        let Instance { pattern, variables, .. } = &self.matcher.instance;
-        pattern[visit.step].sources.iter().enumerate().all(|(index, slot)| {
-            let input = self.sweep.input(id, if is_swapped && index < 2 { 1 - index } else { index });
-            let constant = |input: &Input| match input.operand.kind {
-                OperandKind::Constant => Some(input.operand.bits),
-                _ => self.sweep.facts.of_value(input.value).constant(),
-            };
-            let is_value = matches!(input.operand.kind, OperandKind::Register(_) | OperandKind::Constant);
-            is_value
-                && slot.width == input.operand.width.into()
-                && match slot.argument {
-                    Argument::Variable(variable) if visit.binds[index] => {
-                        self.bindings[variable.index()] = input;
-                        variables[variable.index()].kind != VariableKind::Constant || constant(&input).is_some()
-                    }
-                    Argument::Variable(variable) => {
-                        let (bound, graph) = (&self.bindings[variable.index()], &self.sweep.graph);
-                        input.value != ValueId::NONE && graph.origin(input.value) == graph.origin(bound.value)
-                            || constant(&input).is_some() && constant(&input) == constant(bound)
-                    }
-                    Argument::Literal(bits) => constant(&input) == Some(bits) && self.may_rely_on(&input),
-                    _ => false,
-                }
+        (0..visit.binds.len()).all(|index| {
+            self.bind(visit, index, self.sweep.input(id, if is_swapped && index < 2 { 1 - index } else { index }))
         })
+    }
+
+    #[inline]
+    fn bind(&mut self, visit: &Visit, index: usize, input: Input) -> bool {
+        let Instance { pattern, variables, .. } = &self.matcher.instance;
+        let slot = &pattern[visit.step].sources[index];
+        if !matches!(input.operand.kind, OperandKind::Register(_) | OperandKind::Constant)
+            || slot.width != input.operand.width.into()
+        {
+            return false;
+        }
+        let constant = |input: &Input| match input.operand.kind {
+            OperandKind::Constant => Some(input.operand.bits),
+            _ => self.sweep.facts.of_value(input.value).constant(),
+        };
+        match slot.argument {
+            Argument::Variable(variable) if visit.binds[index] => {
+                self.bindings[variable.index()] = input;
+                variables[variable.index()].kind != VariableKind::Constant || constant(&input).is_some()
+            }
+            Argument::Variable(variable) => {
+                let (bound, graph) = (&self.bindings[variable.index()], &self.sweep.graph);
+                input.value != ValueId::NONE && graph.origin(input.value) == graph.origin(bound.value)
+                    || constant(&input).is_some() && constant(&input) == constant(bound)
+            }
+            Argument::Literal(bits) => constant(&input) == Some(bits) && self.may_rely_on(&input),
+            _ => false,
+        }
     }
 
     /// A constant that only the analyses can see must stay hidden from ptxas where it decides a contraction.

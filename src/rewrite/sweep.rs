@@ -8,7 +8,12 @@ use super::{Event, MAX_REWRITES};
 use crate::analysis::{Contraction, Demand, Facts, Known};
 use crate::edit::RuleId;
 use crate::ir::{BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, ValueId, Valued};
+use crate::isa::Opcode;
+use crate::rules::Shape;
 use crate::syntax::Place;
+
+/// How many instructions on constants are looked through to tell that ptxas sees a constant.
+const LITERAL_DEPTH: u32 = 3;
 
 /// One statement has used up its rewrites.
 pub struct Endless;
@@ -120,7 +125,7 @@ impl Sweep<'_, '_, '_, '_> {
     fn rewrite(&mut self, root: InstructionId) -> Result<bool, Endless> {
         let instruction = self.graph[root];
         let entry = self.forms.get(instruction.form);
-        if !entry.has_rules && !instruction.is_new || instruction.is_irregular {
+        if entry.candidates.is_empty() || instruction.is_irregular {
             return Ok(false);
         }
         let candidates = entry.candidates.clone();
@@ -129,7 +134,7 @@ impl Sweep<'_, '_, '_, '_> {
         }
         let feeders = self.feeders(root);
         for candidate in candidates.iter() {
-            if candidate.feeder & !feeders != 0 || candidate.is_tidying && !instruction.is_new {
+            if candidate.feeder & !feeders != 0 || candidate.is_tidying && !self.is_near_new(root) {
                 continue;
             }
             let has_fired = match &candidate.action {
@@ -152,7 +157,8 @@ impl Sweep<'_, '_, '_, '_> {
         let mut bits = 0;
         for &source in self.graph.sources(root) {
             if let Definition::Instruction(id) = self.graph.chains[self.graph.origin(source)].definition {
-                bits |= self.forms.get(self.graph[id].form).bit;
+                bits |= self.forms.get(self.graph[id].form).bit
+                    | self.widened_bf16(id).map_or(0, |_| Shape::WIDEN_BF16.bit());
             }
         }
         bits
@@ -170,10 +176,36 @@ impl Sweep<'_, '_, '_, '_> {
 
     /// Whether ptxas too sees a constant here.
     pub fn is_literal(&self, input: &Input) -> bool {
-        let moves_constant =
-            |id| self.graph.function.sources(id).iter().all(|source| source.kind == OperandKind::Constant);
+        self.is_literal_within(input, LITERAL_DEPTH)
+    }
+
+    pub fn has_literal_sources(&self, id: InstructionId) -> bool {
+        self.has_literal_sources_within(id, LITERAL_DEPTH)
+    }
+
+    fn is_literal_within(&self, input: &Input, depth: u32) -> bool {
+        let producer = || self.graph.producer(self.graph.origin(input.value)).filter(|_| depth > 0);
         input.operand.kind == OperandKind::Constant
-            || self.graph.producer(self.graph.origin(input.value)).is_some_and(moves_constant)
+            || producer().is_some_and(|id| self.has_literal_sources_within(id, depth - 1))
+    }
+
+    fn has_literal_sources_within(&self, id: InstructionId, depth: u32) -> bool {
+        (0..self.graph.sources(id).len()).all(|index| self.is_literal_within(&self.input(id, index), depth))
+    }
+
+    /// Whether a rule made the instruction, or one that it reads from.
+    pub fn is_near_new(&self, id: InstructionId) -> bool {
+        let is_new = |&value: &ValueId| matches!(self.graph.chains[value].definition, Definition::Instruction(id) if self.graph[id].is_new);
+        self.graph[id].is_new || self.graph.sources(id).iter().any(is_new)
+    }
+
+    /// The half that `mov.b32 d, {0, h}` widens as a bf16.
+    pub fn widened_bf16(&self, id: InstructionId) -> Option<Input> {
+        let [Operand { kind: OperandKind::Constant, bits: 0, width: 16, .. }, _] = self.graph.function.sources(id)
+        else {
+            return None;
+        };
+        (self.graph[id].form.opcode == Opcode::Mov && self.graph.destinations(id).len() == 1).then(|| self.input(id, 1))
     }
 
     /// The instruction that computes a value, if a rule at `root` may look into it.

@@ -19,7 +19,10 @@ macro_rules! groups {
 
 /// The built-in rules. Where several match an instruction, the first wins.
 pub fn built_in() -> Vec<Rule> {
-    let files = groups!("retype" "bfe" "mixed");
+    let files = groups!(
+        "retype" "minmax" "fold" "bfe" "warp" "async-copy" "divide" "narrow" "multiply" "ex2" "half" "mixed" "integer" "bits"
+        "ftz" "float"
+    );
     let mut rules = Vec::with_capacity(200);
     for (name, text) in files {
         parse(Source { name: name.into(), text: text.into() }, &mut rules).expect("the tests load every built-in rule");

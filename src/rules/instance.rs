@@ -90,19 +90,6 @@ impl Instance {
         self.pattern.last().expect("a pattern is never empty")
     }
 
-    /// A replacement alone, for a pass. Its variables are numbered in the order in which they first appear in
-    /// `inputs` and `steps`, and the last step writes the results.
-    pub(crate) fn template(inputs: &str, steps: &str) -> Self {
-        let mut builder = Builder { choice: &[], instance: Self::default(), lets: Vec::new(), widths: Vec::new() };
-        let inputs = inputs.split(' ').filter_map(|input| input.split_once(':'));
-        let input = |(name, width): (&str, &str)| {
-            Some(Variable { name: name.into(), width: width.parse().ok()?, kind: VariableKind::Input })
-        };
-        builder.instance.variables.extend(inputs.filter_map(input));
-        builder.instance.replacement = builder.steps(steps, false).ok().expect("the tests run every template");
-        builder.instance
-    }
-
     pub(super) fn parse<'a>(body: &'a str, choice: &[(&str, &str)], kind: Kind) -> Result<Self, Fault<'a>> {
         let Some((before, replacement)) = body.split_once("=>") else {
             return fault(body, "expected `=>` after the pattern");

@@ -27,6 +27,13 @@ const UNSIGNED_NAMES: [(Modifier, Modifier); 4] = [
 ];
 
 impl Shape {
+    /// `cvt.f32.bf16`
+    pub const WIDEN_BF16: Self = Self {
+        opcode: Opcode::Cvt,
+        modifiers: Modifiers::of(&[]),
+        types: [Some(Type::F32), Some(Type::Bf16), None, None],
+    };
+
     /// A form's shape, and whether the form has its first two sources the other way round.
     pub fn of(form: &Form) -> (Self, bool) {
         Self::new(form.opcode, form.modifiers, form.types.iter().copied())

@@ -1,6 +1,12 @@
 //! The rewrites that no pattern can say. Each is declared, described and given an example in `rules/` like any rule.
 
+mod bits;
+mod constants;
+mod memory;
+mod plan;
 mod retype;
+mod synthesis;
+mod trace;
 
 pub use retype::{RETYPE, retype};
 
@@ -18,7 +24,14 @@ pub struct Pass {
     pub run: fn(&mut Sweep, InstructionId, RuleId) -> Result<bool, Endless>,
 }
 
-const PASSES: &[Pass] = &[];
+const PASSES: &[Pass] = &[
+    bits::SHUFFLE,
+    bits::TEST,
+    constants::KNOWN_RESULT,
+    constants::MIN_MAX,
+    memory::SIGNED_LOAD,
+    memory::IGNORE_SOURCE,
+];
 
 pub fn named(name: &str) -> &'static Pass {
     PASSES.iter().find(|pass| pass.name == name).expect("the tests run every pass")

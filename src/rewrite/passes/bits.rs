@@ -1,0 +1,133 @@
+//! The passes that rebuild a word, or a test of one, from the origins of its bits.
+
+use super::Pass;
+use super::plan::Plan;
+use super::synthesis::{Goal, emit, emit_word};
+use super::trace::{Tracer, is_clean, may_trace, moves_bits};
+use crate::analysis::Origin;
+use crate::edit::RuleId;
+use crate::ir::{InstructionId, ValueId};
+use crate::isa::{Modifier, Opcode};
+use crate::rewrite::sweep::{Endless, Sweep};
+use crate::rules::Argument::Literal;
+use crate::semantics::mask;
+
+pub const SHUFFLE: Pass = Pass {
+    name: "bits/shuffle",
+    opcodes: &[
+        Opcode::And,
+        Opcode::Or,
+        Opcode::Xor,
+        Opcode::Add,
+        Opcode::Shl,
+        Opcode::Shr,
+        Opcode::Prmt,
+        Opcode::Bfi,
+        Opcode::Cvt,
+        Opcode::Mov,
+    ],
+    accepts: moves_bits,
+    run: shuffle,
+};
+
+pub const TEST: Pass = Pass {
+    name: "bits/test",
+    opcodes: &[Opcode::Setp],
+    accepts: |form| form.roles.len() == 3 && !form.types[0].is_float() && form.types[0].bits() <= 32,
+    run: test,
+};
+
+fn has_traceable_source(sweep: &Sweep, root: InstructionId) -> bool {
+    let is_traceable =
+        |&value: &ValueId| sweep.producer(sweep.graph.origin(value), root).is_some_and(|id| may_trace(sweep, id));
+    sweep.graph.sources(root).iter().any(is_traceable)
+}
+
+fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+    let graph = &sweep.graph;
+    let &[result] = graph.destinations(root) else { return Ok(false) };
+    let is_copy = graph[root].form.opcode == Opcode::Mov && graph.sources(root).len() == 1;
+    if result == ValueId::NONE || is_copy || !matches!(graph.width(result), 16 | 32) || !may_trace(sweep, root) {
+        return Ok(false);
+    }
+    let (width, seen) = (graph.width(result), sweep.demand.bits(result) & mask(graph.width(result)));
+    // Alone, an instruction can only turn out to be needless.
+    if !has_traceable_source(sweep, root) && graph[root].form.opcode != Opcode::Cvt {
+        return Ok(false);
+    }
+    for is_deep in [true, false] {
+        let mut tracer = Tracer::new(sweep, root, is_deep);
+        let Some(bits) = tracer.instruction(root, 0, seen, true) else { return Ok(false) };
+        let goal = Goal { bits, seen: seen as u32, sources: &tracer.sources };
+        let is_dirty =
+            |source: &&super::trace::Source| source.known.width == 16 && !is_clean(sweep, source.input.value, 16);
+        let extensions = tracer.sources.iter().filter(is_dirty).count().min(1) as u32;
+        if let Some(parts) = goal.solve(tracer.saved.saturating_sub(extensions)) {
+            let mut plan = Plan::default();
+            emit(&parts, &tracer.sources, width, &mut plan);
+            return plan.apply(sweep, root, rule, true);
+        }
+        if tracer.shared == 0 {
+            break;
+        }
+    }
+    Ok(false)
+}
+
+fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+    let form = sweep.graph[root].form;
+    let (&[_], Some(bound)) = (sweep.graph.destinations(root), sweep.known(&sweep.input(root, 1)).constant()) else {
+        return Ok(false);
+    };
+    let width = form.types[0].bits();
+    let (is_signed, sign) = (form.types[0].is_signed(), 1 << (width - 1));
+    // The comparison is `value & seen == expected`, or its opposite.
+    let (seen, expected, is_equal) = match bound {
+        _ if form.has(Modifier::Eq) || form.has(Modifier::Ne) => (mask(width), bound, form.has(Modifier::Eq)),
+        0 if is_signed && (form.has(Modifier::Lt) || form.has(Modifier::Ge)) => (sign, 0, form.has(Modifier::Ge)),
+        _ if is_signed && bound == mask(width) && form.has(Modifier::Gt) => (sign, 0, true),
+        _ => return Ok(false),
+    };
+    if !has_traceable_source(sweep, root) {
+        return Ok(false);
+    }
+    let mut tracer = Tracer::new(sweep, root, true);
+    let Some(bits) = tracer.input(sweep.input(root, 0), true) else { return Ok(false) };
+    let (mut source, mut tested, mut set) = (None, 0u32, 0u32);
+    for place in (0..width).filter(|place| seen >> place & 1 != 0) {
+        match bits.bits[place as usize].source() {
+            None if bits.bits[place as usize] == Origin::constant(expected, place) => {}
+            Some((from, bit)) if *source.get_or_insert(from) == from && (tested >> bit & 1 == 0 || expected == 0) => {
+                (tested, set) = (tested | 1 << bit, set | (expected >> place & 1) as u32 * (1 << bit));
+            }
+            _ => return Ok(false),
+        }
+    }
+    // A mask and a test for zero are one machine instruction, so only longer ways gain.
+    let is_zero_test = set == 0 || tested.is_power_of_two();
+    let is_longer = tracer.saved + tracer.shared > 1
+        || width == 16 && source.is_some_and(|source| tracer.sources[source].known.width == 32);
+    let is_done = |source: usize| {
+        width == 32 && is_direct_mask(sweep, sweep.graph.sources(root)[0], tracer.sources[source].input.value)
+    };
+    let Some(source) = source.filter(|&source| is_zero_test && is_longer && !is_done(source)) else { return Ok(false) };
+    let mut plan = Plan::default();
+    let word = emit_word(&tracer.sources[source], &mut plan);
+    let masked = plan.step("and.b32", &[word, Literal(tested.into())]);
+
+    plan.step(if is_equal == (set == 0) { "setp.eq.b32" } else { "setp.ne.b32" }, &[masked, Literal(0)]);
+    plan.apply(sweep, root, rule, true)
+}
+
+/// Whether a value is a mask of the source, or of its zero extension.
+fn is_direct_mask(sweep: &Sweep, value: ValueId, source: ValueId) -> bool {
+    let graph = &sweep.graph;
+    let operand_of = |value, opcode| {
+        graph.producer(graph.origin(value)).filter(|&id| graph[id].form.opcode == opcode).map(|id| graph.sources(id)[0])
+    };
+    let masked = operand_of(value, Opcode::And).unwrap_or(value);
+    [Some(masked), operand_of(masked, Opcode::Cvt)]
+        .into_iter()
+        .flatten()
+        .any(|value| graph.origin(value) == graph.origin(source))
+}
