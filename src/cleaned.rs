@@ -46,7 +46,7 @@ fn removal(range: Range<usize>) -> Edit {
 }
 
 /// Turns a bug that one module trips into an error of that module, so that it stops no other file and no build.
-pub fn contain_panic<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+pub fn contain_panic<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     panic::catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "ptx-opt panicked")))
+        .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "ptx-opt panicked").into()))
 }

@@ -23,6 +23,8 @@ pub mod syntax;
 #[cfg(feature = "cli")]
 pub mod toolchain;
 #[cfg(feature = "cli")]
+pub mod tune;
+#[cfg(feature = "cli")]
 pub mod verify;
 #[cfg(feature = "cli")]
 mod wrap;

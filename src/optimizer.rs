@@ -54,7 +54,7 @@ impl Optimizer {
                 if rules.iter().any(|known| known.name() == rule.name()) {
                     return Err(rule.error(format!("there already is a rule named {}", rule.name())));
                 }
-                if rules.len() == u16::MAX.into() {
+                if rules.len() == usize::from(u16::MAX) {
                     return Err(rule.error("there are too many rules"));
                 }
                 rule.try_out()?;

@@ -64,10 +64,11 @@ fn can_repeat(start: usize, lines: &[Line], labels: &HashMap<String, usize>) -> 
     seen.contains(&start)
 }
 
-fn figures(ptx: &str, target: &str, flags: &[&str]) -> Vec<(String, Figures)> {
+fn figures(ptx: &str, arch: &str, flags: &[&str]) -> Vec<(String, Figures)> {
     let mut ptxas = Ptxas::find(None).unwrap();
+    ptxas.arch = Some(arch.parse().unwrap());
     ptxas.flags = flags.iter().map(|&flag| flag.to_owned()).collect();
-    ptxas.assemble(ptx.as_bytes(), target).unwrap().0.into_iter().collect()
+    ptxas.assemble(ptx.as_bytes()).unwrap().0.into_iter().collect()
 }
 
 #[test]
@@ -117,7 +118,7 @@ fn libraries_and_calls_into_other_modules_are_assembled_as_relocatable() {
 fn only_the_named_kernels_are_assembled() {
     let ptx = format!("{HEADER}.entry a() {{ ret; }}\n.entry b$1() {{ ret; }}\n.entry c() {{ ret; }}");
     let ptxas = Ptxas::find(None).unwrap();
-    let (_, assembler) = ptxas.assemble(ptx.as_bytes(), "sm_80").unwrap();
+    let (_, assembler) = ptxas.assemble(ptx.as_bytes()).unwrap();
     let names: Vec<_> = assembler.assemble_kernels(ptx.as_bytes(), &["b$1", "c"]).unwrap().into_keys().collect();
     assert_eq!(names, ["b$1", "c"]);
 }
@@ -125,7 +126,7 @@ fn only_the_named_kernels_are_assembled() {
 #[test]
 fn a_refusal_gives_the_line_and_cause() {
     let ptx = format!("{HEADER}.entry k() {{ frobnicate; }}");
-    let failure = Ptxas::find(None).unwrap().assemble(ptx.as_bytes(), "sm_80").unwrap_err();
+    let failure = Ptxas::find(None).unwrap().assemble(ptx.as_bytes()).unwrap_err();
     assert!(
         matches!(&failure, Failure::Refused(why) if why.starts_with("line 4; error: ") && why.contains("frobnicate")),
         "{failure}"

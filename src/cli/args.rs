@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
+use super::compare::CompareArgs;
 use super::optimize::OptimizeArgs;
 use super::prove::ProveArgs;
 use super::rules::RulesArgs;
@@ -46,6 +47,8 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Prove the built-in rules, or your own, for all inputs (needs z3)
     Prove(ProveArgs),
+    /// Assemble two versions with ptxas, and compare the machine code
+    Compare(CompareArgs),
     /// Run nvcc, clang or ptxas with the PTX optimized on the way
     Wrap(WrapArgs),
     /// Print a completion script for a shell

@@ -32,16 +32,27 @@ pub fn run<T: Send, R: Send>(
     items: Vec<T>,
     wants_progress: bool,
     work: impl Fn(T) -> R + Sync,
+    report: impl FnMut(R) -> ControlFlow<()> + Send,
+) -> ControlFlow<()> {
+    run_with_detail(items, wants_progress, String::new, work, report)
+}
+
+/// As [`run`], for items that take long. The bar also shows the latest `detail`.
+pub fn run_with_detail<T: Send, R: Send>(
+    items: Vec<T>,
+    wants_progress: bool,
+    detail: impl Fn() -> String + Send,
+    work: impl Fn(T) -> R + Sync,
     mut report: impl FnMut(R) -> ControlFlow<()> + Send,
 ) -> ControlFlow<()> {
     if !wants_progress || !io::stderr().is_terminal() {
         return in_order(items, work, report);
     }
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {elapsed}").expect("a valid template");
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {msg}{elapsed}").expect("a valid template");
     let bar = ProgressBar::with_draw_target(Some(items.len() as u64), ProgressDrawTarget::hidden()).with_style(style);
     thread::scope(|scope| {
         let (_running, ended) = mpsc::channel();
-        scope.spawn(|| draw_until(ended, &bar));
+        scope.spawn(|| draw_until(ended, &bar, detail));
         let work_and_count = |item| {
             let result = work(item);
             bar.inc(1);
@@ -52,12 +63,12 @@ pub fn run<T: Send, R: Send>(
 }
 
 /// Draws the bar from the time that the run counts as long until the sender of `ended` is dropped.
-fn draw_until(ended: Receiver<()>, bar: &ProgressBar) {
+fn draw_until(ended: Receiver<()>, bar: &ProgressBar, detail: impl Fn() -> String) {
     let is_running_after = |wait| ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
     if is_running_after(PATIENCE) {
         bar.set_draw_target(ProgressDrawTarget::stderr());
         while is_running_after(REDRAW_INTERVAL) {
-            bar.tick();
+            bar.set_message(detail());
         }
     }
     bar.finish_and_clear();

@@ -32,6 +32,12 @@ pub fn print_with(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result
     }
 }
 
+/// As [`print`], for text whose styles go unless stdout is coloured.
+pub fn print_styled(text: impl Display) -> Result<Reader, Failure> {
+    let text = text.to_string();
+    print(if is_stdout_coloured() { text } else { anstream::adapter::strip_str(&text).to_string() }.as_bytes())
+}
+
 /// Whether stdout is a terminal, unless `NO_COLOR` or `CLICOLOR_FORCE` decides.
 pub fn is_stdout_coloured() -> bool {
     AutoStream::choice(&io::stdout()) != ColorChoice::Never

@@ -53,6 +53,24 @@ pub fn find(args: &BatchArgs, excluded: Option<&Path>) -> Result<Vec<Result<Inpu
     Ok(args.paths.iter().flat_map(inputs_at).collect())
 }
 
+/// Two files, or each module below the folder `before` with its namesake below `after`.
+pub fn pairs(before: &Path, after: &Path, is_quiet: bool) -> Result<Vec<Result<[Input; 2], Failure>>, Failure> {
+    let one = |path: &Path| if is_dash(path) { Ok(Input::stdin()) } else { Input::file(path, path) };
+    let with_twin = |input: Input| Input::file(&after.join(&input.relative), &input.relative).map(|twin| [input, twin]);
+    if let Some(missing) = [before, after].into_iter().find(|path| !is_dash(path) && !path.exists()) {
+        return Err(Failure::reading(missing, "no such file or folder"));
+    }
+    match (before.is_dir(), after.is_dir()) {
+        _ if is_dash(before) && is_dash(after) => Err(Failure("stdin (-) can be read only once".into())),
+        (false, false) => Ok(vec![Ok([one(before)?, one(after)?])]),
+        (true, true) => {
+            let search = Search { excluded: after.canonicalize().ok(), is_quiet };
+            Ok(search.below(before).into_iter().map(|input| with_twin(input?)).collect())
+        }
+        _ => Err(Failure("give two files or two folders".into())),
+    }
+}
+
 /// Whether `path` stands for stdin or stdout.
 pub fn is_dash(path: &Path) -> bool {
     path.as_os_str() == "-"

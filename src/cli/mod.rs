@@ -2,14 +2,18 @@
 
 mod args;
 mod batch;
+mod compare;
 mod console;
 mod inputs;
 mod optimize;
 mod outputs;
 mod prove;
+mod ptxas;
+mod reports;
 mod rules;
 mod status;
 mod tally;
+mod tune;
 mod validate;
 mod verify;
 mod wrap;
@@ -37,6 +41,7 @@ pub fn run(program: &Path, args: &[OsString]) -> u8 {
         Some(Command::Rules(args)) => rules::run(&args),
         Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Prove(args)) => prove::run(&args),
+        Some(Command::Compare(args)) => compare::run(&args),
         Some(Command::Wrap(args)) => return wrap::run(program, &args).unwrap_or_else(|failure| failure.report() as u8),
         Some(Command::Completions { shell }) => print_completions(shell),
     };

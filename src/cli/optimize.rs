@@ -9,11 +9,17 @@ use super::args::{BatchArgs, RuleArgs};
 use super::batch;
 use super::console::{self, Reader};
 use super::outputs::{Job, Mode, OutputArgs};
+use super::ptxas::{self, failure_in};
+use super::reports::ReportArgs;
 use super::status::{Failure, Status};
 use super::tally::{RuleCounts, Tally};
+use super::tune::TuneArgs;
 use crate::cleaned::{Cleaned, contain_panic};
 use crate::isa::Target;
 use crate::report::diff::UnifiedDiff;
+use crate::report::{Formats, ModuleView, Part, Report};
+use crate::toolchain::Totals;
+use crate::tune::{Findings, Tuner};
 use crate::{Optimizer, Options, files};
 
 #[derive(Args)]
@@ -30,25 +36,50 @@ pub struct OptimizeArgs {
     /// Raise .target, and .version as far as needed
     #[arg(long, value_name = "sm_XX")]
     target: Option<Target>,
+    #[command(flatten)]
+    reports: ReportArgs,
+    #[command(flatten)]
+    tune: TuneArgs,
+}
+
+impl OptimizeArgs {
+    fn mode(&self) -> Result<Mode<'_>, Failure> {
+        let wants_report = self.stats || self.reports.paths().next().is_some();
+        match (self.output.mode(&self.batch.paths, wants_report)?, self.reports.takes_stdout()) {
+            (Mode::Stdout, true) => Ok(Mode::Discard),
+            (Mode::Diff, true) => Err(Failure("stdout cannot take both a report and the diff".into())),
+            (mode, _) => Ok(mode),
+        }
+    }
 }
 
 pub fn run(args: &OptimizeArgs) -> Result<Status, Failure> {
     batch::limit_threads(args.batch.jobs);
-    let mode = args.output.mode(&args.batch.paths, args.stats)?;
-    let optimizer = Optimizer::new(&Options { target: args.target, ..args.rules.options()? })?;
-    let worker = Worker { optimizer: &optimizer, mode };
-    let mut reporter = Reporter { mode, status: Status::Success, tally: Tally::default() };
+    let mode = args.mode()?;
+    let options = Options { target: args.target, ..args.rules.options()? };
+    let tuner = args.tune.tuner(&options)?;
+    let optimizer = match &tuner {
+        Some(tuner) => tuner.optimizer(),
+        None => &Optimizer::new(&options)?,
+    };
+    let worker = Worker { optimizer, tuner: tuner.as_ref(), formats: args.reports.formats(optimizer.rules()), mode };
+    let mut reporter = Reporter::new(mode, args.batch.quiet);
     // A bar would be drawn across a module that goes to the terminal.
     let is_chatty = !args.batch.quiet && mode != Mode::Stdout;
     let jobs = mode.plan(&args.batch)?;
-    if batch::run(jobs, is_chatty, |job| worker.process(job?), |result| reporter.report(result)).is_break() {
+    args.reports.check(jobs.iter().flatten().flat_map(|job| [job.input.path.as_path(), &job.output]))?;
+    let runs = || tuner.as_ref().map(|tuner| format!("{} ptxas runs, ", tuner.runs())).unwrap_or_default();
+    let report = |result| reporter.report(result);
+    if batch::run_with_detail(jobs, is_chatty, runs, |job| worker.process(job?), report).is_break() {
         return Ok(reporter.status);
     }
+    args.reports.write(&reporter.report, optimizer.rules())?;
     if args.stats {
-        console::say(reporter.tally.table(&optimizer));
+        console::say(reporter.tally.table(optimizer));
     }
     if is_chatty {
         console::say(reporter.tally.summary(mode.writes_modules()));
+        reporter.sass.iter().for_each(|totals| console::say(ptxas::summary(totals)));
     }
     Ok(reporter.status)
 }
@@ -59,19 +90,31 @@ struct Outcome {
     is_changed: bool,
     counts: RuleCounts,
     diff: Vec<u8>,
+    findings: Option<Findings>,
+    part: Option<Part>,
 }
 
 /// Does what can be done for each file in parallel.
 struct Worker<'a> {
     optimizer: &'a Optimizer,
+    tuner: Option<&'a Tuner>,
+    formats: Formats<'a>,
     mode: Mode<'a>,
 }
 
 impl Worker<'_> {
     fn process(&self, Job { input, output }: Job) -> Result<Outcome, Failure> {
         let source = input.read()?;
-        let module = Cleaned::new(&source, |source| contain_panic(|| self.optimizer.optimize(source)))
-            .map_err(|error| Failure::in_module(&input.path, &error))?;
+        let mut findings = None;
+        let mut optimize = |source| match self.tuner {
+            Some(tuner) => tuner.tune(source).map(|(tuned, found)| {
+                findings = Some(found);
+                tuned
+            }),
+            None => Ok(self.optimizer.optimize(source)?),
+        };
+        let module = Cleaned::new(&source, |source| contain_panic(|| optimize(source)))
+            .map_err(|failure| failure_in(&input.path, failure))?;
         let mut diff = Vec::new();
         match self.mode {
             Mode::Check | Mode::Discard => {}
@@ -86,6 +129,8 @@ impl Worker<'_> {
                 .expect("a Vec accepts every write"),
         }
         Ok(Outcome {
+            part: self.formats.part(|| ModuleView::optimized(&input.path, &module.optimized, findings.as_ref())),
+            findings,
             path: input.path,
             is_changed: module.is_changed(),
             counts: RuleCounts::of(&module.optimized),
@@ -99,12 +144,20 @@ struct Reporter<'a> {
     mode: Mode<'a>,
     status: Status,
     tally: Tally,
+    is_quiet: bool,
+    /// What tuning gained.
+    sass: Option<Totals>,
+    report: Report,
 }
 
-impl Reporter<'_> {
+impl<'a> Reporter<'a> {
+    fn new(mode: Mode<'a>, is_quiet: bool) -> Self {
+        Self { mode, status: Status::Success, tally: Tally::default(), is_quiet, sass: None, report: Report::default() }
+    }
+
     /// Breaks once stdout takes no more.
     fn report(&mut self, result: Result<Outcome, Failure>) -> ControlFlow<()> {
-        let outcome = match result {
+        let mut outcome = match result {
             Ok(outcome) => outcome,
             Err(failure) => {
                 self.tally.add_failure();
@@ -113,6 +166,13 @@ impl Reporter<'_> {
             }
         };
         self.tally.add(outcome.is_changed, &outcome.counts);
+        outcome.part.take().into_iter().for_each(|part| self.report.add(part));
+        if let Some(Findings { comparison, notes, .. }) = &outcome.findings {
+            self.sass.get_or_insert_default().add(comparison);
+            for note in notes.iter().filter(|_| !self.is_quiet) {
+                console::warning(format_args!("{}: {note}", outcome.path.display()));
+            }
+        }
         if outcome.is_changed && matches!(self.mode, Mode::Check | Mode::Diff) {
             self.status = self.status.max(Status::Finding);
             return self.show_finding(&outcome);

@@ -194,7 +194,7 @@ impl Sweep<'_, '_, '_, '_> {
             // Only f32 and f64 have literals, and none is wider than its type.
             None => {
                 role.takes != Takes::Register
-                    && ty.bits() == operand.width.into()
+                    && ty.bits() == u32::from(operand.width)
                     && (!ty.is_float() || ty.bits() >= 32 && ty.lanes() == 1)
             }
         }

@@ -183,7 +183,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
             step.destinations
                 .iter()
                 .zip(function.destinations(id))
-                .all(|(slot, operand)| slot.width == operand.width.into())
+                .all(|(slot, operand)| slot.width == u32::from(operand.width))
         };
         if !has_shape
             || !fits(&step.destinations, function.destinations(id))

@@ -9,9 +9,11 @@ use std::{env, io};
 use wait_timeout::ChildExt;
 
 use super::{Assembly, cubin, sass};
+use crate::isa::Target;
+use crate::syntax::{Module, text_span};
 
 /// The oldest architecture that CUDA 13 assembles for. PTX for an older one is measured on this.
-const DEFAULT_SM: u32 = 75;
+const DEFAULT_ARCH: &str = "sm_75";
 /// A variant that takes this many times as long as the original, and the grace on top, counts as hung.
 const PATIENCE: u32 = 10;
 const GRACE: Duration = Duration::from_secs(20);
@@ -31,8 +33,12 @@ pub enum Failure {
     NotFound,
     #[error("{}: no such program, or it is not executable", .0.display())]
     NotAProgram(PathBuf),
-    #[error("cannot measure machine code for `{0}`: name an architecture from sm_70 on")]
-    Architecture(String),
+    #[error("cannot measure machine code for {0}: name an architecture from sm_70 on")]
+    Architecture(Target),
+    #[error(transparent)]
+    Module(#[from] crate::Error),
+    #[error("the kernel `{0}` is missing")]
+    MissingKernel(String),
     #[error("cannot run ptxas: {0}")]
     Io(#[from] io::Error),
     #[error("ptxas failed: {0}")]
@@ -47,8 +53,8 @@ pub enum Failure {
 #[derive(Clone, Debug)]
 pub struct Ptxas {
     program: PathBuf,
-    /// Such as `sm_90a`. By default each module is assembled for its own `.target`.
-    pub arch: Option<String>,
+    /// By default each module is assembled for its own `.target`.
+    pub arch: Option<Target>,
     /// Passed on every run.
     pub flags: Vec<String>,
     /// The limit on each run. By default a module has none, and the limit on its variants follows from its time.
@@ -56,9 +62,9 @@ pub struct Ptxas {
 }
 
 impl Ptxas {
-    /// The `named` program, or else the first ptxas on `PATH` or in a CUDA installation.
+    /// The `named` program, or else the first ptxas on `PATH` or under `CUDA_HOME` or `CUDA_PATH`.
     pub fn find(named: Option<&Path>) -> Result<Self, Failure> {
-        let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).chain(["/usr/local/cuda".into()]);
+        let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).filter(|home| !home.is_empty());
         let mut usual = ["ptxas".into()].into_iter().chain(homes.map(|home| Path::new(&home).join("bin/ptxas")));
         let program = match named {
             Some(path) => which::which(path).map_err(|_| Failure::NotAProgram(path.to_owned()))?,
@@ -67,15 +73,13 @@ impl Ptxas {
         Ok(Self { program, arch: None, flags: Vec::new(), timeout: None })
     }
 
-    /// Assembles a module whose `.target` is `target`, and returns an assembler that treats its variants alike.
-    pub fn assemble(&self, ptx: &[u8], target: &str) -> Result<(Assembly, Assembler<'_>), Failure> {
-        let arch = match &self.arch {
-            Some(arch) => arch.clone(),
-            None if sm_number(target) < Some(DEFAULT_SM) => format!("sm_{DEFAULT_SM}"),
-            None => target.to_owned(),
-        };
-        let sm = sm_number(&arch).filter(|&sm| sm >= sass::OLDEST_SM).ok_or(Failure::Architecture(arch.clone()))?;
-        let mut assembler = Assembler { ptxas: self, arch, sm, is_relocatable: false, timeout: self.timeout };
+    /// Assembles a module, and returns an assembler that treats its variants alike.
+    pub fn assemble(&self, ptx: &[u8]) -> Result<(Assembly, Assembler<'_>), Failure> {
+        let arch = self.arch.map_or_else(|| default_arch(ptx), Ok)?;
+        if arch.number() < sass::OLDEST_SM {
+            return Err(Failure::Architecture(arch));
+        }
+        let mut assembler = Assembler { ptxas: self, arch, is_relocatable: false, timeout: self.timeout };
         let start = Instant::now();
         let mut result = assembler.assemble(ptx);
         // A module with no kernel, or with calls into other modules, has code only as a relocatable object.
@@ -91,23 +95,24 @@ impl Ptxas {
     }
 }
 
-fn sm_number(arch: &str) -> Option<u32> {
-    arch.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok()
+fn default_arch(ptx: &[u8]) -> Result<Target, Failure> {
+    let target = Module::parse(ptx)?.platform.target;
+    let oldest: Target = DEFAULT_ARCH.parse().expect("a target's name");
+    Ok(if target.number() < oldest.number() { oldest } else { target })
 }
 
 /// Assembles variants of one module the way that the module itself was.
 #[derive(Debug)]
 pub struct Assembler<'a> {
     ptxas: &'a Ptxas,
-    arch: String,
-    sm: u32,
+    arch: Target,
     is_relocatable: bool,
     timeout: Option<Duration>,
 }
 
 impl Assembler<'_> {
-    pub fn arch(&self) -> &str {
-        &self.arch
+    pub fn arch(&self) -> Target {
+        self.arch
     }
 
     pub fn assemble(&self, ptx: &[u8]) -> Result<Assembly, Failure> {
@@ -118,9 +123,12 @@ impl Assembler<'_> {
     pub fn assemble_kernels(&self, ptx: &[u8], kernels: &[&str]) -> Result<Assembly, Failure> {
         let folder = tempfile::tempdir()?;
         let path = |name| folder.path().join(name);
-        fs::write(path(INPUT), ptx)?;
+        fs::write(path(INPUT), text_span(ptx)?.text(ptx))?;
         let mut command = Command::new(&self.ptxas.program);
-        command.args(&self.ptxas.flags).args(["-v", "-arch", &self.arch]).args(self.is_relocatable.then_some("-c"));
+        command
+            .args(&self.ptxas.flags)
+            .args(["-v", "-arch", &self.arch.to_string()])
+            .args(self.is_relocatable.then_some("-c"));
         if !kernels.is_empty() {
             // Mangled names soon outgrow a command line.
             fs::write(path(ENTRIES), format!("--entry {}", kernels.join(",")))?;
@@ -135,7 +143,7 @@ impl Assembler<'_> {
             return Err(Failure::Refused(complaint(&log, &path(INPUT)).unwrap_or_else(|| status.to_string())));
         }
         let cubin = fs::read(path(OUTPUT)).map_err(|error| Failure::NoCubin(error.to_string()))?;
-        cubin::read(&cubin, &log, self.sm).map_err(|error| Failure::NoCubin(error.to_string()))
+        cubin::read(&cubin, &log, self.arch.number()).map_err(|error| Failure::NoCubin(error.to_string()))
     }
 
     fn run(&self, command: &mut Command) -> Result<ExitStatus, Failure> {

@@ -3,9 +3,12 @@
 #![cfg(all(feature = "cli", unix))]
 
 mod commands;
+mod compare;
 mod diff;
 mod faults;
 mod files;
+mod reports;
 mod support;
+mod tune;
 mod verify;
 mod wrap;

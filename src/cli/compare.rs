@@ -1,0 +1,78 @@
+//! `ptx-opt compare`.
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+
+use super::inputs::{self, Input};
+use super::ptxas::{self, PtxasArgs, failure_in};
+use super::reports::ReportArgs;
+use super::status::{Failure, Status};
+use super::{batch, console};
+use crate::report::{ModuleView, Part, Report, Table};
+use crate::toolchain::{ModuleComparison, Ptxas, Totals};
+
+#[derive(Args)]
+pub struct CompareArgs {
+    /// A file, or a folder
+    #[arg(value_hint = ValueHint::AnyPath)]
+    before: PathBuf,
+    /// Its other version; a folder has the same layout
+    #[arg(value_hint = ValueHint::AnyPath)]
+    after: PathBuf,
+    /// Use N threads [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Show only the totals, and no progress bar
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    reports: ReportArgs,
+    #[command(flatten)]
+    ptxas: PtxasArgs,
+}
+
+pub fn run(args: &CompareArgs) -> Result<Status, Failure> {
+    batch::limit_threads(args.jobs);
+    let ptxas = args.ptxas.find()?;
+    let pairs = inputs::pairs(&args.before, &args.after, args.quiet)?;
+    args.reports.check(pairs.iter().flatten().flatten().map(|input| input.path.as_path()))?;
+    let work = |pair: Result<[Input; 2], Failure>| {
+        let [before, after] = pair?;
+        let comparison = compare(&ptxas, &before, &after)?;
+        let part = args.reports.formats(&[]).part(|| ModuleView::compared(&before.path, &comparison));
+        Ok((before.path, comparison, part))
+    };
+    let (mut status, mut totals, mut report) = (Status::Success, Totals::default(), Report::default());
+    let mut table = Table::default();
+    let _ = batch::run(pairs, !args.quiet, work, |result: Result<(PathBuf, _, Option<Part>), Failure>| {
+        match result {
+            Ok((path, comparison, part)) => {
+                totals.add(&comparison);
+                part.into_iter().for_each(|part| report.add(part));
+                if !args.quiet {
+                    table.add_module(&path, &comparison);
+                }
+            }
+            Err(failure) => status = failure.report(),
+        }
+        ControlFlow::Continue(())
+    });
+    if totals.functions > 0 && !args.reports.takes_stdout() {
+        table.add_totals(&totals);
+        console::print_styled(format_args!("{table}{}\n", ptxas::summary(&totals)))?;
+    }
+    args.reports.write(&report, &[])?;
+    Ok(status)
+}
+
+fn compare(ptxas: &Ptxas, before: &Input, after: &Input) -> Result<ModuleComparison, Failure> {
+    let (old_text, new_text) = (before.read()?, after.read()?);
+    // The later version's architecture serves for both, since --target may have raised it.
+    let (new, assembler) = ptxas.assemble(&new_text).map_err(|failure| failure_in(&after.path, failure))?;
+    let old = if old_text == new_text { Ok(new.clone()) } else { assembler.assemble(&old_text) };
+    let old = old.map_err(|failure| failure_in(&before.path, failure))?;
+    ModuleComparison::new(assembler.arch(), &old, &new).map_err(|failure| failure_in(&after.path, failure))
+}

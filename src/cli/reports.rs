@@ -1,0 +1,65 @@
+//! `--json` and `--html`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+
+use super::status::Failure;
+use super::{console, inputs};
+use crate::report::{Formats, Report};
+use crate::{Rule, files};
+
+#[derive(Args)]
+#[command(next_help_heading = "Reports")]
+pub struct ReportArgs {
+    /// Write every rewrite and figure as JSON; - is stdout
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    json: Option<PathBuf>,
+    /// Write a page to review the changes in
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    html: Option<PathBuf>,
+}
+
+impl ReportArgs {
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.json.iter().chain(&self.html).map(PathBuf::as_path)
+    }
+
+    pub fn takes_stdout(&self) -> bool {
+        self.paths().any(inputs::is_dash)
+    }
+
+    /// Refuses, before any work is done, a report that would overwrite the other one or one of `modules`.
+    pub fn check<'a>(&self, modules: impl Iterator<Item = &'a Path>) -> Result<(), Failure> {
+        let resolve = |path: &Path| files::resolve(path).map_err(|error| Failure::writing(path, error));
+        let reports: Vec<_> = self.paths().map(resolve).collect::<Result<_, _>>()?;
+        if reports.is_empty() {
+            return Ok(());
+        }
+        if matches!(&reports[..], [json, html] if json == html) {
+            return Err(Failure("--json and --html name the same file".into()));
+        }
+        match modules.into_iter().find(|module| resolve(module).is_ok_and(|module| reports.contains(&module))) {
+            Some(module) => Err(Failure::at(module, "a report would overwrite this module")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn formats<'a>(&self, rules: &'a [Rule]) -> Formats<'a> {
+        Formats { json: self.json.is_some(), html: self.html.is_some(), rules }
+    }
+
+    pub fn write(&self, report: &Report, rules: &[Rule]) -> Result<(), Failure> {
+        let json = write(self.json.as_deref(), |out| report.write_json(out, rules));
+        json.and(write(self.html.as_deref(), |out| report.write_html(out, rules)))
+    }
+}
+
+fn write(path: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    match path {
+        Some(path) if inputs::is_dash(path) => console::print_with(fill).map(drop),
+        Some(path) => files::write(path, fill).map_err(|error| Failure::writing(path, error)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,137 @@
+//! What the reports tell about one module.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::locator::Locator;
+use crate::edit::{Edit, Optimized};
+use crate::toolchain::{Comparison, ModuleComparison};
+use crate::tune::Findings;
+
+/// A module's edits, its machine code before and after, or both.
+pub struct ModuleView<'a> {
+    path: Cow<'a, str>,
+    pub(super) source: &'a [u8],
+    pub(super) locator: Locator<'a>,
+    pub(super) comparison: Option<&'a ModuleComparison>,
+    notes: &'a [String],
+    /// How many the module has. Those with neither edits nor figures are not listed.
+    pub(super) function_count: usize,
+    pub(super) functions: Vec<FunctionView<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct FunctionView<'a> {
+    name: Cow<'a, str>,
+    demangled: Option<String>,
+    is_kernel: bool,
+    sass: Option<&'a Comparison>,
+    left_out: &'a [String],
+    #[serde(skip)]
+    pub body_start: usize,
+    #[serde(skip)]
+    pub edits: &'a [Edit],
+}
+
+impl<'a> ModuleView<'a> {
+    pub fn optimized(path: &'a Path, module: &'a Optimized, findings: Option<&'a Findings>) -> Self {
+        let comparison = findings.map(|findings| &findings.comparison);
+        let functions = module.functions.iter().filter_map(|function| {
+            let name = String::from_utf8_lossy(&module.source[function.name.clone()]);
+            let sass = comparison.and_then(|comparison| comparison.functions.get(&*name));
+            (sass.is_some() || !function.edits.is_empty()).then(|| FunctionView {
+                demangled: demangle(&name),
+                is_kernel: function.is_kernel,
+                sass,
+                left_out: findings.and_then(|findings| findings.left_out.get(&*name)).map_or(&[], Vec::as_slice),
+                body_start: function.body.start,
+                edits: &function.edits,
+                name,
+            })
+        });
+        Self {
+            path: path.to_string_lossy(),
+            source: module.source,
+            locator: Locator::new(module.source),
+            comparison,
+            notes: findings.map_or(&[], |findings| &findings.notes),
+            function_count: module.functions.len(),
+            functions: functions.collect(),
+        }
+    }
+
+    pub fn compared(path: &'a Path, comparison: &'a ModuleComparison) -> Self {
+        let functions = comparison.functions.iter().map(|(name, sass)| FunctionView {
+            name: name.into(),
+            demangled: demangle(name),
+            is_kernel: sass.before.is_kernel,
+            sass: Some(sass),
+            left_out: &[],
+            body_start: 0,
+            edits: &[],
+        });
+        Self {
+            path: path.to_string_lossy(),
+            source: &[],
+            locator: Locator::new(&[]),
+            comparison: Some(comparison),
+            notes: &[],
+            function_count: comparison.functions.len(),
+            functions: functions.collect(),
+        }
+    }
+
+    /// The module as JSON, with the fields of `details` added to each function's own.
+    pub(super) fn to_json<'v, D: Serialize>(&'v self, details: impl Fn(&'v FunctionView) -> D) -> Box<RawValue> {
+        let file = File {
+            path: &self.path,
+            arch: self.comparison.map(|comparison| comparison.arch.to_string()),
+            notes: self.notes,
+            functions: self.functions.iter().map(|view| Function { view, details: details(view) }).collect(),
+        };
+        to_raw_value(&file).expect("all keys are strings")
+    }
+}
+
+#[derive(Serialize)]
+struct File<'a, D> {
+    path: &'a str,
+    arch: Option<String>,
+    notes: &'a [String],
+    functions: Vec<Function<'a, D>>,
+}
+
+#[derive(Serialize)]
+struct Function<'a, D> {
+    #[serde(flatten)]
+    view: &'a FunctionView<'a>,
+    #[serde(flatten)]
+    details: D,
+}
+
+/// A C++ or Rust function's name as its source has it, without the parameters.
+pub(super) fn demangle(name: &str) -> Option<String> {
+    // Rust's older scheme is a subset of that of C++, which would leave a hash at the end.
+    if let Ok(rust) = rustc_demangle::try_demangle(name) {
+        return Some(format!("{rust:#}"));
+    }
+    // Without this prefix, a kernel named `f` would be read as the type `float`.
+    let symbol = Symbol::new(name).ok().filter(|_| name.starts_with("_Z"))?;
+    symbol.demangle_with_options(&DemangleOptions::new().no_params().no_return_type()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_demangled_only_if_they_are_mangled() {
+        assert_eq!(demangle("_Z5scaleIfLi4EEvPT_i").unwrap(), "scale<float, 4>");
+        assert_eq!(demangle("_ZN4core3fmt5write17h0123456789abcdefE").unwrap(), "core::fmt::write");
+        assert_eq!(["f", "softmax", "_Z"].map(demangle), [None, None, None]);
+    }
+}

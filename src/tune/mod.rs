@@ -1,0 +1,76 @@
+//! Chooses among variants of each kernel by what ptxas makes of them.
+//!
+//! A variant is the kernel optimized with some [`switches`] off. Each kernel has a [`search`] of its own, and their
+//! next variants share ptxas [`runs`] within a budget. The [`guard`] has the last word, on the module as a whole.
+
+mod guard;
+mod rounds;
+mod runs;
+mod search;
+mod switches;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::edit::Optimized;
+use crate::toolchain::{Failure, ModuleComparison, Ptxas};
+use crate::{Error, Optimizer, Options};
+use runs::Runs;
+use switches::Switchboard;
+
+/// An optimizer that asks ptxas, and so makes no kernel worse.
+pub struct Tuner {
+    switchboard: Switchboard,
+    ptxas: Ptxas,
+    budget: u32,
+    runs: AtomicUsize,
+}
+
+/// What tuning a module found, beside its edits.
+#[derive(Debug)]
+pub struct Findings {
+    /// The tuned module against the original.
+    pub comparison: ModuleComparison,
+    /// By function, the groups of rules that apply to it and did not pay.
+    pub left_out: BTreeMap<String, Vec<String>>,
+    /// The variants that could not be measured, and why.
+    pub notes: Vec<String>,
+}
+
+impl Tuner {
+    /// With the optimizer's own time, this stays within eight times that of ptxas alone.
+    pub const DEFAULT_BUDGET: u32 = 7;
+
+    /// A module may cost as much ptxas time as assembling it `budget` times.
+    pub fn new(options: &Options, ptxas: Ptxas, budget: u32) -> Result<Self, Error> {
+        Ok(Self { switchboard: Switchboard::new(options)?, ptxas, budget, runs: AtomicUsize::new(0) })
+    }
+
+    /// Has every rule that a tuned module's edits can name.
+    pub fn optimizer(&self) -> &Optimizer {
+        self.switchboard.all_on()
+    }
+
+    /// How often ptxas has finished so far, over all modules.
+    pub fn runs(&self) -> usize {
+        self.runs.load(Ordering::Relaxed)
+    }
+
+    pub fn tune<'a>(&self, source: &'a [u8]) -> Result<(Optimized<'a>, Findings), Failure> {
+        let default = self.switchboard.optimizer(self.switchboard.speculative());
+        let (mut tuned, (module, _)) = (default.optimize(source)?, default.parse(source)?);
+        let mut runs = Runs::start(self, &tuned)?;
+
+        // Functions that ptxas folds into their callers are settled first, as all variants of those depend on them.
+        for function in tuned.functions.iter_mut().filter(|function| runs.original(source, function).is_some()) {
+            function.edits.clear();
+        }
+        guard::revert_losses(&mut tuned, &mut runs);
+
+        let mut left_out = rounds::search_all(&self.switchboard, &module, &mut tuned, &mut runs);
+        let (after, reverted) = guard::revert_losses(&mut tuned, &mut runs);
+        left_out.retain(|name, _| !reverted.contains(name));
+        let (comparison, notes) = runs.finish(&after)?;
+        Ok((tuned, Findings { comparison, left_out, notes }))
+    }
+}

@@ -1,0 +1,174 @@
+//! Advances the searches of all functions together, so that their variants share ptxas runs.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::runs::{OVERHEAD, Runs, WHOLE, name_of};
+use super::search::{Search, TrialId, Variant};
+use super::switches::{Switchboard, Switches};
+use crate::edit::Optimized;
+use crate::syntax::Module;
+use crate::toolchain::{Failure, Figures};
+
+/// The runs of a round, which go in parallel. With more, each function would learn less from the one before.
+const RUNS_PER_ROUND: usize = 2;
+/// How often a failed run may be split in two, to find the variant at fault and save the others.
+const SPLITS: u32 = 12;
+
+/// A function with code of its own.
+struct Subject<'a> {
+    index: usize,
+    name: &'a str,
+    is_kernel: bool,
+    /// What it adds to the cost of a run.
+    cost: f64,
+    search: Search,
+    notes: Vec<String>,
+}
+
+/// A subject's position, and its variant in some run.
+type Entry = (usize, TrialId);
+
+struct Rounds<'a> {
+    switchboard: &'a Switchboard,
+    module: &'a Module<'a>,
+    /// The module with every subject as it came.
+    background: &'a Optimized<'a>,
+    /// The cheapest first, since those go on longest when funds run low.
+    subjects: Vec<Subject<'a>>,
+    /// How often flipping each switch has helped and been tried. A module's kernels tend to be alike.
+    lessons: FxHashMap<Switches, (u32, u32)>,
+    splits: u32,
+}
+
+/// Gives each function with code of its own its best edits. Returns the groups that each one does without.
+pub fn search_all(
+    switchboard: &Switchboard,
+    module: &Module,
+    tuned: &mut Optimized,
+    runs: &mut Runs,
+) -> BTreeMap<String, Vec<String>> {
+    let background = tuned.clone();
+    let subjects = subjects(&background, runs, switchboard.speculative());
+    // The winner of a lone function has been assembled as a whole module already.
+    let final_check = if subjects.len() > 1 { WHOLE } else { 0.0 };
+    let mut rounds = Rounds {
+        switchboard,
+        module,
+        background: &background,
+        subjects,
+        lessons: FxHashMap::default(),
+        splits: SPLITS,
+    };
+    runs.funds -= final_check;
+    while rounds.play(runs) {}
+    let settle = |subject: Subject| {
+        let (edits, left_out) = subject.search.finish();
+        tuned.functions[subject.index].edits = edits;
+        runs.notes.extend(subject.notes);
+        (subject.name.to_owned(), switchboard.names(left_out))
+    };
+    rounds.subjects.into_iter().map(settle).collect()
+}
+
+fn subjects<'a>(module: &Optimized<'a>, runs: &Runs, speculative: Switches) -> Vec<Subject<'a>> {
+    let total: f64 = runs.originals().values().map(|figures| f64::from(figures.instructions)).sum();
+    let subject = |(index, function)| {
+        let original = runs.original(module.source, function)?;
+        Some(Subject {
+            index,
+            name: name_of(module.source, function),
+            is_kernel: function.is_kernel,
+            cost: (WHOLE - OVERHEAD) * f64::from(original.instructions) / total,
+            search: Search::new(original, speculative),
+            notes: Vec::new(),
+        })
+    };
+    let mut subjects: Vec<_> = module.functions.iter().enumerate().filter_map(subject).collect();
+    subjects.sort_by(|one, other| one.cost.total_cmp(&other.cost));
+    subjects
+}
+
+impl Rounds<'_> {
+    /// Returns whether there was anything left to try, and funds for it.
+    fn play(&mut self, runs: &mut Runs) -> bool {
+        let mut batches: Vec<_> = (0..RUNS_PER_ROUND).map_while(|_| self.next_batch(&mut runs.funds)).collect();
+        let has_played = !batches.is_empty();
+        let mut results = BTreeMap::<usize, Vec<(TrialId, Figures)>>::new();
+        while !batches.is_empty() {
+            let outcomes: Vec<_> = batches.par_iter().map(|batch| self.assemble(batch, runs)).collect();
+            for (batch, outcome) in std::mem::take(&mut batches).into_iter().zip(outcomes) {
+                match outcome {
+                    Ok(all) => batch
+                        .iter()
+                        .zip(all)
+                        .for_each(|(&(at, trial), one)| results.entry(at).or_default().push((trial, one))),
+                    Err(failure) => batches.extend(self.split_or_drop(&batch, &failure)),
+                }
+            }
+        }
+        for (switch, helped) in results.iter().flat_map(|(&at, results)| self.subjects[at].search.record(results)) {
+            let (wins, tries) = self.lessons.entry(switch).or_default();
+            (*wins, *tries) = (*wins + u32::from(helped), *tries + 1);
+        }
+        has_played
+    }
+
+    /// Starts the next trial of as many subjects as can be paid for.
+    fn next_batch(&mut self, funds: &mut f64) -> Option<Vec<Entry>> {
+        let (switchboard, module, lessons) = (self.switchboard, self.module, &self.lessons);
+        let promise = |switch| lessons.get(&switch).map_or(500, |(wins, tries)| 1000 * (wins + 1) / (tries + 2));
+        let start_trial = |subject: &mut Subject| {
+            subject.search.next(promise, |off| {
+                match switchboard.optimizer(off).optimize_function(module, subject.index) {
+                    Ok(function) => {
+                        Some(Variant { off, fired: switchboard.fired_in(&function.edits), edits: function.edits })
+                    }
+                    Err(error) => {
+                        subject.notes.push(format!("dropped a variant of `{}`: {error}", subject.name));
+                        None
+                    }
+                }
+            })
+        };
+        let trials: Vec<_> = self.subjects.par_iter_mut().map(start_trial).collect();
+        let mut cost = OVERHEAD;
+        let entries = trials.into_iter().enumerate().filter_map(|(at, trial)| Some((at, trial?)));
+        let affordable = entries.take_while(|&(at, _)| {
+            cost += self.subjects[at].cost;
+            cost <= *funds + 1e-9
+        });
+        let batch: Vec<_> = affordable.collect();
+        *funds -= if batch.is_empty() { 0.0 } else { cost };
+        (!batch.is_empty()).then_some(batch)
+    }
+
+    /// The figures of each entry.
+    fn assemble(&self, batch: &[Entry], runs: &Runs) -> Result<Vec<Figures>, Failure> {
+        let subjects = || batch.iter().map(|&(at, _)| &self.subjects[at]);
+        let mut module = self.background.clone();
+        for (subject, &(_, trial)) in subjects().zip(batch) {
+            module.functions[subject.index].edits = subject.search.variant(trial).edits.clone();
+        }
+        let is_partial = batch.len() < self.subjects.len() && subjects().all(|subject| subject.is_kernel);
+        let kernels: Vec<_> = subjects().map(|subject| subject.name).filter(|_| is_partial).collect();
+        let assembly = runs.assemble(&module.to_vec(), &kernels)?;
+        subjects()
+            .map(|Subject { name, .. }| assembly.get(*name).copied().ok_or(Failure::MissingKernel(name.to_string())))
+            .collect()
+    }
+
+    /// The batches to try in place of one that failed.
+    fn split_or_drop(&mut self, batch: &[Entry], failure: &Failure) -> Vec<Vec<Entry>> {
+        if batch.len() > 1 && self.splits > 0 {
+            self.splits -= 1;
+            return batch.chunks(batch.len().div_ceil(2)).map(<[_]>::to_vec).collect();
+        }
+        let subject = &mut self.subjects[batch[0].0];
+        let others = if batch.len() > 1 { format!(" and of {} more", batch.len() - 1) } else { String::new() };
+        subject.notes.push(format!("dropped a variant of `{}`{others}: {failure}", subject.name));
+        Vec::new()
+    }
+}

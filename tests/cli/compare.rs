@@ -1,0 +1,68 @@
+//! `ptx-opt compare` with the real ptxas.
+
+use serde_json::Value;
+
+use crate::support::Sandbox;
+use crate::tune::{DIV, kernel, module};
+
+const SCALE: &str = "_Z5scaleIfEvPT_";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::with_kernels(&["old/same.ptx", "new/same.ptx"]);
+    sandbox.write("old/deep/k.ptx", module(&[kernel(SCALE, DIV), kernel("grows", "")]));
+    sandbox.write("new/deep/k.ptx", module(&[kernel(SCALE, ""), kernel("grows", "div.rn.f32 %r1, %r1, %r2;\n")]));
+    sandbox
+}
+
+#[test]
+fn the_table_and_the_json_give_each_kernel_and_the_total() {
+    let sandbox = sandbox();
+    let table = sandbox.run("ptx-opt compare old new --json r.json", 0).stdout;
+    let report: Value = serde_json::from_str(&sandbox.read("r.json")).unwrap();
+    let [scale, grows] = [0, 1].map(|index| &report["files"][0]["functions"][index]["sass"]);
+    assert_eq!([&scale["verdict"], &grows["verdict"]], ["better", "worse"]);
+    assert!(grows["before"]["cold"] == 0 && grows["after"]["cold"].as_u64() > Some(50), "{grows}");
+    assert_eq!([&report["files"][0]["path"], &report["files"][0]["arch"]], ["old/deep/k.ptx", "sm_80"]);
+
+    let lines: Vec<_> = table.lines().collect();
+    let change = format!("{} -> {} ", scale["before"]["instructions"], scale["after"]["instructions"]);
+    assert!(lines[2].trim_start().starts_with(&change) && lines[2].ends_with("  scale<float>"), "{table}");
+    assert!(lines[3].ends_with("  grows (worse)") && lines[7].starts_with("3 kernels: 1 better, 1 worse;"), "{table}");
+}
+
+#[test]
+fn the_architecture_and_flags_pass_through() {
+    let sandbox = sandbox();
+    let total = |options: &str| {
+        let text = sandbox.run(&format!("ptx-opt compare old/same.ptx new/same.ptx --json - {options}"), 0).stdout;
+        let report: Value = serde_json::from_str(&text).unwrap();
+        (report["files"][0]["arch"].clone(), report["totals"]["sass"]["after"]["instructions"].as_u64().unwrap())
+    };
+    assert_eq!(total("--arch sm_120").0, "sm_120");
+    assert!(total("--ptxas-flag -O0").1 > total("").1);
+    sandbox.run("ptx-opt compare old new --arch sm_52", 2).says("from sm_70 on");
+    sandbox.run("sed -i s/sm_80/sm_52/ */same.ptx", 0);
+    assert_eq!(total("").0, "sm_75");
+}
+
+#[test]
+fn a_bad_pair_is_named_and_stops_no_other() {
+    let sandbox = sandbox();
+    sandbox.write("new/deep/k.ptx", module(&[kernel(SCALE, "")]));
+    sandbox.write("old/lonely.ptx", module(&[]));
+    let printed = sandbox.run("ptx-opt compare old new", 2);
+    let printed = printed.says("new/deep/k.ptx: the kernel `grows` is missing").says("new/lonely.ptx: cannot read");
+    assert!(printed.stdout.contains("1 kernel: 0 better, 0 worse"));
+    sandbox.run("ptx-opt compare old new/same.ptx", 2).says("two files or two folders");
+    sandbox.run("ptx-opt compare old absent", 2).says("absent: cannot read");
+}
+
+#[test]
+fn ptxas_is_sought_under_cuda_home_and_its_absence_is_explained() {
+    let sandbox = sandbox();
+    sandbox.run("mkdir -p cuda/bin && ln -s $(which ptxas) cuda/bin/", 0);
+    let compare = |home| format!("me=$(which ptx-opt); PATH=/none CUDA_PATH= CUDA_HOME={home} $me compare old new");
+    sandbox.run(&compare("cuda"), 0);
+    sandbox.run(&compare("none"), 2).says("pip install nvidia-cuda-nvcc");
+    sandbox.run("ptx-opt compare old new --ptxas ./none", 2).says("./none: no such program");
+}

@@ -1,0 +1,73 @@
+//! `--json`, and where reports go. `tests/python/test_page.py` looks at the page in a browser.
+
+use serde_json::{Value, json};
+
+use crate::support::{KERNEL, Sandbox, optimized, truncated};
+
+#[test]
+fn a_rewrite_has_its_place_rule_and_text() {
+    let sandbox = Sandbox::with_kernels(&["in/plain.ptx"]);
+    let located = KERNEL.replace("\tbfe", "\t.loc 1 41 7\n\tbfe").replace("field", "_Z5fieldPj") + ".file 1 \"k.cu\"\n";
+    sandbox.write("in/located \"1\".ptx", located.replace('\n', "\r\n"));
+    sandbox.write("in/cut.ptx", truncated());
+    let report: Value = serde_json::from_str(&sandbox.run("ptx-opt in --select bfe --json -", 2).stdout).unwrap();
+
+    let rule = &report["rules"][0];
+    assert!(
+        rule["name"].as_str().unwrap().starts_with("bfe/") && rule["rewrites"] == 2 && rule["approximate"] == false
+    );
+    assert_eq!(report["schema"], 1);
+    assert_eq!(report["totals"], json!({"files": 2, "functions": 2, "rewrites": 2, "sass": null}));
+    assert_eq!(report["files"][0]["path"], "in/located \"1\".ptx");
+
+    let [located, plain] = [0, 1].map(|index| &report["files"][index]["functions"][0]);
+    assert_eq!([&located["demangled"], &plain["demangled"]], [&json!("field"), &Value::Null]);
+    let main = |function: &Value| {
+        function["rewrites"].as_array().unwrap().iter().find(|it| it["is_support"] == false).cloned()
+    };
+    let (located, plain) = (main(located).unwrap(), main(plain).unwrap());
+    assert_eq!([&located["line"], &plain["line"]], [13, 12]);
+    assert_eq!(
+        [&located["source"], &plain["source"]],
+        [&json!({"file": "k.cu", "line": 41, "column": 7}), &Value::Null]
+    );
+    assert_eq!([&plain["rule"], &plain["before"]], [&rule["name"], &json!("bfe.u32 %r2, %r1, 4, 4;")]);
+    assert!(plain["after"].as_str().unwrap().starts_with("shr.u32"), "{plain}");
+}
+
+#[test]
+fn the_manual_names_every_field() {
+    fn keys(value: &Value) -> Vec<&str> {
+        match value {
+            Value::Object(fields) => {
+                fields.iter().flat_map(|(key, value)| [key.as_str()].into_iter().chain(keys(value))).collect()
+            }
+            Value::Array(items) => items.iter().flat_map(keys).collect(),
+            _ => Vec::new(),
+        }
+    }
+    let text = Sandbox::with_kernels(&["k.ptx"]).run("ptx-opt k.ptx --tune --json -", 0).stdout;
+    let report = serde_json::from_str(&text).unwrap();
+    let code: Vec<_> = include_str!("../../docs/reports.md")
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .flat_map(|code| code.split(['.', '[']))
+        .collect();
+    assert!(keys(&report).contains(&"is_support") && keys(&report).contains(&"warps"));
+    assert_eq!(keys(&report).into_iter().find(|key| !code.contains(key)), None);
+}
+
+#[test]
+fn reports_go_with_any_output_and_overwrite_no_module() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    assert_eq!(sandbox.run("ptx-opt k.ptx --json r.json --html r.html", 0).stdout, optimized());
+    assert!(sandbox.read("r.json").starts_with('{') && sandbox.read("r.html").ends_with("</html>\n"));
+    sandbox.run("ptx-opt k.ptx --json ./k.ptx", 2).says("k.ptx: a report would overwrite this module");
+    sandbox.run("ptx-opt k.ptx -o out.ptx --html out.ptx", 2).says("a report would overwrite");
+    sandbox.run("ptx-opt compare k.ptx k.ptx --json k.ptx", 2).says("a report would overwrite");
+    sandbox.run("ptx-opt k.ptx --json r --html r", 2).says("the same file");
+    sandbox.run("ptx-opt k.ptx --diff --json -", 2).says("stdout cannot take both");
+    sandbox.run("ptx-opt k.ptx --check --json /dev/full", 2).says("/dev/full: cannot write");
+    assert_eq!(sandbox.read("k.ptx"), KERNEL);
+}
