@@ -220,7 +220,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
         let Instance { pattern, variables, .. } = &self.matcher.instance;
         let slot = &pattern[visit.step].sources[index];
         if !matches!(input.operand.kind, OperandKind::Register(_) | OperandKind::Constant)
-            || slot.width != input.operand.width.into()
+            || slot.width != u32::from(input.operand.width)
         {
             return false;
         }

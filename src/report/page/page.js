@@ -61,7 +61,7 @@ function showSummary() {
     totals.sass && [
       ["instructions", "in_loops", "slow"].map(changeTile),
       tile("Kernels better", number(totals.sass.better), `of ${number(totals.sass.functions)}; mean change ${percent(totals.sass.ratio)}`),
-      tile("Kernels worse", number(totals.sass.worse), "in length, spills or occupancy", totals.sass.worse ? "worse" : ""),
+      tile("Kernels worse", number(totals.sass.worse), "length, spills or warps", totals.sass.worse ? "worse" : ""),
     ],
     (totals.rewrites > 0 || !totals.sass) && [
       tile("Rewrites", number(totals.rewrites), `by ${count(rules.size, "rule")}; ${approximate ? `${number(approximate)} approximate` : "all exact"}`),
