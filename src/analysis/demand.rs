@@ -58,6 +58,11 @@ impl Demand {
         self.0.get(value.index()).unwrap_or(&Seen::ALL).bits
     }
 
+    /// Whether the value is no newer than the analysis.
+    pub fn is_current(&self, value: ValueId) -> bool {
+        value.index() < self.0.len()
+    }
+
     pub fn is_blind(&self, value: ValueId, blindness: Blindness) -> bool {
         self.0.get(value.index()).is_some_and(|seen| seen.floats >> blindness as u8 & 1 == 0)
     }

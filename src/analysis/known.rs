@@ -45,6 +45,7 @@ impl Known {
         *self == Self::any(self.width)
     }
 
+    #[cfg(test)]
     pub fn contains(&self, bits: u64) -> bool {
         self.join(&Self::exactly(bits, self.width)) == *self
     }

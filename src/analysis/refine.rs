@@ -25,9 +25,18 @@ impl Facts {
         }
         self.undo.push((value, old));
         self.known[value.index()] = new;
-        match graph.producer(value).filter(|&id| depth > 0 && graph.destinations(id).len() == 1) {
-            Some(id) => self.narrow_sources(graph, id, new, depth - 1),
-            None => Some(()),
+        match graph.producer(value).filter(|_| depth > 0).map(|id| (id, graph.destinations(id), graph.sources(id))) {
+            Some((id, [_], _)) => self.narrow_sources(graph, id, new, depth - 1),
+            Some((id, &[_, high], &[whole]))
+                if high == value
+                    && whole != ValueId::NONE
+                    && graph[id].form.opcode == Opcode::Mov
+                    && new.width <= 32 =>
+            {
+                let (least, greatest) = (new.unsigned.0 << new.width, new.unsigned.1 << new.width | mask(new.width));
+                self.narrow(graph, whole, Known::between(least, greatest, 2 * new.width), depth - 1)
+            }
+            _ => Some(()),
         }
     }
 

@@ -3,7 +3,7 @@
 use super::Pass;
 use super::plan::Plan;
 use super::synthesis::{Goal, emit, emit_word};
-use super::trace::{Tracer, is_clean, may_trace, moves_bits};
+use super::trace::{Tracer, may_trace, moves_bits};
 use crate::analysis::Origin;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, ValueId};
@@ -46,7 +46,9 @@ fn has_traceable_source(sweep: &Sweep, root: InstructionId) -> bool {
 fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
     let graph = &sweep.graph;
     let &[result] = graph.destinations(root) else { return Ok(false) };
-    let is_copy = graph[root].form.opcode == Opcode::Mov && graph.sources(root).len() == 1;
+    // A widened bf16 is as short as it gets, and rules for halves must still know it.
+    let is_copy =
+        graph[root].form.opcode == Opcode::Mov && graph.sources(root).len() == 1 || sweep.widened_bf16(root).is_some();
     if result == ValueId::NONE || is_copy || !matches!(graph.width(result), 16 | 32) || !may_trace(sweep, root) {
         return Ok(false);
     }
@@ -59,10 +61,7 @@ fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool,
         let mut tracer = Tracer::new(sweep, root, is_deep);
         let Some(bits) = tracer.instruction(root, 0, seen, true) else { return Ok(false) };
         let goal = Goal { bits, seen: seen as u32, sources: &tracer.sources };
-        let is_dirty =
-            |source: &&super::trace::Source| source.known.width == 16 && !is_clean(sweep, source.input.value, 16);
-        let extensions = tracer.sources.iter().filter(is_dirty).count().min(1) as u32;
-        if let Some(parts) = goal.solve(tracer.saved.saturating_sub(extensions)) {
+        if let Some(parts) = goal.solve(tracer.saved) {
             let mut plan = Plan::default();
             emit(&parts, &tracer.sources, width, &mut plan);
             return plan.apply(sweep, root, rule, true);

@@ -113,9 +113,12 @@ impl Goal<'_> {
         plain.into_iter().chain(ways.into_iter().filter_map(|way| self.finish(source, way))).min_by_key(Part::cost)
     }
 
-    /// A source's bit. One of 16 bits is extended with zeros.
+    /// A source's bit. One of 16 bits is extended with zeros, which are relied on only where they are free.
     fn bit(&self, source: usize, bit: i32) -> Origin {
-        let known = &self.sources[source].known;
+        let Source { known, is_clean, .. } = &self.sources[source];
+        if (16..32).contains(&bit) && !is_clean {
+            return Origin::MIXED;
+        }
         match u32::try_from(bit).ok().filter(|&bit| bit < known.width) {
             Some(bit) if (known.zeros | known.ones) >> bit & 1 == 0 => Origin::of(source, bit),
             bit => bit.map_or(Origin::ZERO, |bit| Origin::constant(known.ones, bit)),

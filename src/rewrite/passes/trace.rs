@@ -16,6 +16,8 @@ const BUDGET: u32 = 28;
 pub struct Source {
     pub input: Input,
     pub known: Known,
+    /// Whether extending it to 32 bits is free.
+    pub is_clean: bool,
 }
 
 pub struct Tracer<'t, 's, 'f, 'a, 'c> {
@@ -99,7 +101,11 @@ impl<'t, 's, 'f, 'a, 'c> Tracer<'t, 's, 'f, 'a, 'c> {
         let index =
             self.sources.iter().position(|source| source.input.value == input.value).unwrap_or(self.sources.len());
         if index == self.sources.len() {
-            self.sources.push(Source { input, known });
+            self.sources.push(Source {
+                input,
+                known,
+                is_clean: known.width == 32 || is_clean(self.sweep, input.value, 16),
+            });
         }
         let origin = |bit| {
             if (known.zeros | known.ones) >> bit & 1 != 0 {
@@ -144,7 +150,12 @@ fn cost(sweep: &Sweep, id: InstructionId, result: usize) -> u32 {
     match form.opcode {
         Opcode::Mov => (sources.len() - 1 + result).min(1) as u32,
         Opcode::Cvt if form.types[0].bits() <= form.types[1].bits() && form.types[0].bits() > 8 => 0,
-        Opcode::Cvt => u32::from(form.types[1].is_signed() || !is_clean(sweep, sources[0], form.types[1].bits())),
+        Opcode::Cvt => {
+            let (from, value) = (form.types[1], graph.destinations(id)[0]);
+            let is_seen = sweep.demand.is_current(value)
+                && sweep.demand.bits(value) & mask(graph.width(value)) > mask(from.bits());
+            u32::from(is_seen && (from.is_signed() || !is_clean(sweep, sources[0], from.bits())))
+        }
         // A mask or a shift merges with these.
         Opcode::Or | Opcode::Xor | Opcode::Add => {
             u32::from(!sources.iter().any(|&value| feeds(value, &[Opcode::And, Opcode::Shl, Opcode::Shr])))
@@ -152,13 +163,13 @@ fn cost(sweep: &Sweep, id: InstructionId, result: usize) -> u32 {
         Opcode::Shr if form.types[0].bits() == 16 => {
             1 + u32::from(form.types[0].is_signed() || !is_clean(sweep, sources[0], 16))
         }
-        Opcode::Bfe | Opcode::Bfi => 1,
+
         _ => 1,
     }
 }
 
 /// Whether ptxas knows that the register of a narrow value is zero above `width` bits.
-pub fn is_clean(sweep: &Sweep, value: ValueId, width: u32) -> bool {
+fn is_clean(sweep: &Sweep, value: ValueId, width: u32) -> bool {
     let crate::ir::Definition::Instruction(id) = sweep.graph.chains[sweep.graph.origin(value)].definition else {
         return false;
     };
