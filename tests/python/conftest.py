@@ -22,7 +22,11 @@ def kernel(root):
 @pytest.fixture(scope="session")
 def run(root):
     """Runs a program that must succeed, and returns its stdout. All Rust builds share one quick target folder."""
-    cargo = {"CARGO_TARGET_DIR": str(root / "target/install"), "CARGO_PROFILE_DEV_OPT_LEVEL": "0"}
+    cargo = {
+        "CARGO_TARGET_DIR": str(root / "target/install"),
+        "CARGO_PROFILE_DEV_OPT_LEVEL": "0",
+        "CARGO_INCREMENTAL": "0",
+    }
 
     def run(*command, env=None, **options):
         env = os.environ | cargo | (env or {})
