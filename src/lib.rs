@@ -24,7 +24,6 @@ pub mod syntax;
 pub mod toolchain;
 #[cfg(feature = "cli")]
 pub mod tune;
-#[cfg(feature = "cli")]
 pub mod verify;
 #[cfg(feature = "cli")]
 mod wrap;

@@ -1,7 +1,5 @@
 //! `verify` on pairs of functions that do, and do not, compute the same.
 
-#![cfg(feature = "cli")]
-
 use ptx_opt::verify::{Finding, Invalid, Settings, Verdict, verify};
 
 /// A kernel with inputs in `%a`, `%b`, `%c`, `%x` and `%h`, and an output pointer in `%out`.

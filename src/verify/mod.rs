@@ -32,6 +32,8 @@ mod usage;
 mod values;
 mod warp;
 
+use std::fmt;
+
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -79,13 +81,22 @@ pub enum Verdict {
 }
 
 /// One of the versions is not valid PTX.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Invalid {
-    #[error("before: {0}")]
     Before(Error),
-    #[error("after: {0}")]
     After(Error),
 }
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Before(error) => write!(out, "before: {error}"),
+            Self::After(error) => write!(out, "after: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for Invalid {}
 
 /// Compares every function whose text differs. `after` may do whatever PTX allows `before` to do.
 pub fn verify(before: &[u8], after: &[u8], settings: Settings) -> Result<Vec<Finding>, Invalid> {

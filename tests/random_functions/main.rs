@@ -2,8 +2,6 @@
 //!
 //! `SEEDS=1000..50000 cargo test --release --test random_functions` tries others. A failure is shrunk and printed.
 
-#![cfg(feature = "cli")]
-
 mod generator;
 mod templates;
 
