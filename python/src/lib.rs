@@ -57,7 +57,7 @@ impl Optimizer {
         let options = Options {
             select: listed(select),
             ignore: listed(ignore),
-            target: target.map(str::parse).transpose().map_err(|cause| Error::new_err(format!("{cause}")))?,
+            target: target.map(str::parse).transpose().map_err(Error::new_err::<String>)?,
             allow_approx,
             rule_files: rules.iter().map(|path| read_rule_file(py, path)).collect::<PyResult<_>>()?,
             ..Options::default()
