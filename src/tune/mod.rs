@@ -31,7 +31,7 @@ pub struct Tuner {
 pub struct Findings {
     /// The tuned module against the original.
     pub comparison: ModuleComparison,
-    /// By function, the groups of rules that apply to it and did not pay.
+    /// By function, the rules that apply to it and did not pay.
     pub left_out: BTreeMap<String, Vec<String>>,
     /// The variants that could not be measured, and why.
     pub notes: Vec<String>,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::runs::{OVERHEAD, Runs, WHOLE, name_of};
 use super::search::{Search, TrialId, Variant};
-use super::switches::{Switchboard, Switches};
+use super::switches::{RuleSet, Switch, Switchboard};
 use crate::edit::Optimized;
 use crate::syntax::Module;
 use crate::toolchain::{Failure, Figures};
@@ -24,7 +24,7 @@ struct Subject<'a> {
     is_kernel: bool,
     /// What it adds to the cost of a run.
     cost: f64,
-    search: Search,
+    search: Search<'a>,
     notes: Vec<String>,
 }
 
@@ -39,11 +39,11 @@ struct Rounds<'a> {
     /// The cheapest first, since those go on longest when funds run low.
     subjects: Vec<Subject<'a>>,
     /// How often flipping each switch has helped and been tried. A module's kernels tend to be alike.
-    lessons: FxHashMap<Switches, (u32, u32)>,
+    lessons: FxHashMap<&'a Switch, (u32, u32)>,
     splits: u32,
 }
 
-/// Gives each function with code of its own its best edits. Returns the groups that each one does without.
+/// Gives each function with code of its own its best edits. Returns the rules that each one does without.
 pub fn search_all(
     switchboard: &Switchboard,
     module: &Module,
@@ -68,12 +68,12 @@ pub fn search_all(
         let (edits, left_out) = subject.search.finish();
         tuned.functions[subject.index].edits = edits;
         runs.notes.extend(subject.notes);
-        (subject.name.to_owned(), switchboard.names(left_out))
+        (subject.name.to_owned(), switchboard.names(&left_out))
     };
     rounds.subjects.into_iter().map(settle).collect()
 }
 
-fn subjects<'a>(module: &Optimized<'a>, runs: &Runs, speculative: Switches) -> Vec<Subject<'a>> {
+fn subjects<'a>(module: &Optimized<'a>, runs: &Runs, speculative: &'a RuleSet) -> Vec<Subject<'a>> {
     let total: f64 = runs.originals().values().map(|figures| f64::from(figures.instructions)).sum();
     let subject = |(index, function)| {
         let original = runs.original(module.source, function)?;
@@ -91,7 +91,7 @@ fn subjects<'a>(module: &Optimized<'a>, runs: &Runs, speculative: Switches) -> V
     subjects
 }
 
-impl Rounds<'_> {
+impl<'a> Rounds<'a> {
     /// Returns whether there was anything left to try, and funds for it.
     fn play(&mut self, runs: &mut Runs) -> bool {
         let mut batches: Vec<_> = (0..RUNS_PER_ROUND).map_while(|_| self.next_batch(&mut runs.funds)).collect();
@@ -119,10 +119,11 @@ impl Rounds<'_> {
     /// Starts the next trial of as many subjects as can be paid for.
     fn next_batch(&mut self, funds: &mut f64) -> Option<Vec<Entry>> {
         let (switchboard, module, lessons) = (self.switchboard, self.module, &self.lessons);
-        let promise = |switch| lessons.get(&switch).map_or(500, |(wins, tries)| 1000 * (wins + 1) / (tries + 2));
-        let start_trial = |subject: &mut Subject| {
+        let promise =
+            |switch: &Switch| lessons.get(switch).map_or(500, |(wins, tries)| 1000 * (wins + 1) / (tries + 2));
+        let start_trial = |subject: &mut Subject<'a>| {
             subject.search.next(promise, |off| {
-                match switchboard.optimizer(off).optimize_function(module, subject.index) {
+                match switchboard.optimizer(&off).optimize_function(module, subject.index) {
                     Ok(function) => {
                         Some(Variant { off, fired: switchboard.fired_in(&function.edits), edits: function.edits })
                     }

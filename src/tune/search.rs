@@ -2,10 +2,11 @@
 //! variant so far, so that the flips that help add up.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::switches::{Switches, each};
+use super::switches::{RuleSet, Switch, SwitchKind};
 use crate::edit::Edit;
 use crate::toolchain::{Figures, Verdict};
 
@@ -13,20 +14,21 @@ pub fn is_acceptable(after: &Figures, before: &Figures) -> bool {
     after.versus(before) != Verdict::Worse && !after.is_less_unrolled_than(before)
 }
 
-/// A function's edits with some switches off.
-pub struct Variant {
-    pub off: Switches,
-    pub fired: Switches,
+/// A function's edits with some rules off.
+pub struct Variant<'s> {
+    pub off: RuleSet,
+    /// How often the rules of each switch fired.
+    pub fired: BTreeMap<&'s Switch, usize>,
     pub edits: Vec<Edit>,
 }
 
-struct Trial {
-    variant: Variant,
-    /// The switches in which it differs from the variant that it was derived from.
-    flipped: Switches,
+struct Trial<'s> {
+    variant: Variant<'s>,
+    /// What sets it apart from the variant that it was derived from.
+    flip: Option<&'s Switch>,
     /// `None` until it is assembled, and if that fails.
     figures: Option<Figures>,
-    /// Whether it beat the variant that it was derived from.
+    /// Whether its flip beat the best variant so far.
     helped: bool,
 }
 
@@ -34,74 +36,95 @@ struct Trial {
 #[derive(Clone, Copy)]
 pub struct TrialId(usize);
 
-pub struct Search {
+pub struct Search<'s> {
     original: Figures,
-    speculative: Switches,
-    /// No two have the same text.
-    trials: Vec<Trial>,
-    /// The trial that the next ones derive from. It may still be worse than the original.
-    base: usize,
+    speculative: &'s RuleSet,
+    /// No two have the same text, and none that of the original.
+    trials: Vec<Trial<'s>>,
     /// Every setting that was turned into text, whether or not that was new.
-    asked: FxHashSet<Switches>,
-    flipped: Switches,
+    asked: FxHashSet<RuleSet>,
+    /// The switches that fired in any variant, and how often at most.
+    fired: BTreeMap<&'s Switch, usize>,
 }
 
-impl Search {
-    pub fn new(original: Figures, speculative: Switches) -> Self {
-        Self { original, speculative, trials: Vec::new(), base: 0, asked: FxHashSet::default(), flipped: 0 }
+impl<'s> Search<'s> {
+    pub fn new(original: Figures, speculative: &'s RuleSet) -> Self {
+        Self { original, speculative, trials: Vec::new(), asked: FxHashSet::default(), fired: BTreeMap::new() }
     }
 
     /// Starts a trial of the most promising setting whose text is new. `promise` rates the flip of a switch.
     pub fn next(
         &mut self,
-        promise: impl Fn(Switches) -> u32,
-        mut make: impl FnMut(Switches) -> Option<Variant>,
+        promise: impl Fn(&Switch) -> u32,
+        mut make: impl FnMut(RuleSet) -> Option<Variant<'s>>,
     ) -> Option<TrialId> {
         loop {
-            let (off, flipped) = self.candidates(&promise).find(|(off, _)| !self.asked.contains(off))?;
-            self.asked.insert(off);
-            self.flipped |= if flipped.is_power_of_two() { flipped } else { 0 };
-            let Some(variant) = make(off) else { continue };
-            if !self.trials.iter().any(|trial| is_same_text(&trial.variant.edits, &variant.edits)) {
-                // A variant with no edits is the original, and needs no run.
-                let figures = variant.edits.is_empty().then_some(self.original);
-                self.trials.push(Trial { variant, flipped, figures, helped: false });
-                if figures.is_none() {
-                    return Some(TrialId(self.trials.len() - 1));
-                }
+            let (off, flip) = self.candidates(&promise).find(|(off, _)| !self.asked.contains(off))?;
+            self.asked.insert(off.clone());
+            let Some(variant) = make(off).filter(|variant| self.is_new(&variant.edits)) else { continue };
+            for (&switch, &count) in &variant.fired {
+                self.fired.entry(switch).and_modify(|most| *most = count.max(*most)).or_insert(count);
             }
+            self.trials.push(Trial { variant, flip, figures: None, helped: false });
+            return Some(TrialId(self.trials.len() - 1));
         }
     }
 
-    /// Settings in the order of their promise, each with the switches flipped to get it.
-    fn candidates(&self, promise: impl Fn(Switches) -> u32) -> impl Iterator<Item = (Switches, Switches)> {
-        let (off, fired) = self.trials.get(self.base).map_or((0, 0), |base| (base.variant.off, base.variant.fired));
-        let helpful = self.trials.iter().filter(|trial| trial.helped);
-        let combined = helpful.map(move |trial| (off & !trial.flipped | trial.variant.off & trial.flipped, 0));
-        let mut flips: Vec<_> = each(fired | off & self.fired()).collect();
-        flips.sort_by_key(|&switch| (self.flipped & switch != 0, Reverse(promise(switch))));
-        let openings = [(self.speculative, 0), (0, 0)];
-        openings.into_iter().chain(combined).chain(flips.into_iter().map(move |switch| (off ^ switch, switch)))
+    fn is_new(&self, edits: &[Edit]) -> bool {
+        fn text(edits: &[Edit]) -> impl Iterator<Item = impl PartialEq> {
+            edits.iter().map(|edit| (&edit.range, &edit.text))
+        }
+        !edits.is_empty() && !self.trials.iter().any(|trial| text(&trial.variant.edits).eq(text(edits)))
     }
 
-    pub fn variant(&self, trial: TrialId) -> &Variant {
+    /// Settings in the order of their promise, each with the switch that was flipped to get it.
+    fn candidates(&self, promise: &impl Fn(&Switch) -> u32) -> impl Iterator<Item = (RuleSet, Option<&'s Switch>)> {
+        let mut bases: Vec<_> = self.trials.iter().collect();
+        bases.sort_by_key(|trial| self.rank(trial.figures));
+        // While every variant loses, it may take several flips to get off a cliff.
+        if bases.first().and_then(|best| best.figures).is_some_and(|best| is_acceptable(&best, &self.original)) {
+            bases.truncate(1);
+        }
+        let openings = [(self.speculative.clone(), None), (RuleSet::new(), None)];
+        openings.into_iter().chain(bases.into_iter().flat_map(move |base| self.neighbours(&base.variant, promise)))
+    }
+
+    /// `base` with the flips that helped elsewhere, and then with each flip that can change its text.
+    fn neighbours(&self, base: &Variant<'s>, promise: &impl Fn(&Switch) -> u32) -> Vec<(RuleSet, Option<&'s Switch>)> {
+        let is_off = |variant: &Variant, switch: &Switch| switch.rules.is_subset(&variant.off);
+        let flipped =
+            |switch: &Switch| if is_off(base, switch) { &base.off - &switch.rules } else { &base.off | &switch.rules };
+        let helpful = self.trials.iter().filter(|trial| trial.helped);
+        let to_adopt = helpful
+            .filter_map(|trial| trial.flip.filter(|switch| is_off(&trial.variant, switch) != is_off(base, switch)));
+        let mut flips: Vec<_> =
+            self.fired.iter().filter(|(switch, _)| base.fired.contains_key(*switch) || is_off(base, switch)).collect();
+        flips.sort_by_key(|&(&switch, &count)| {
+            let is_tried = self.trials.iter().any(|trial| trial.flip == Some(switch));
+            (is_tried, Reverse(promise(switch)), switch.kind, Reverse(count))
+        });
+        let flips = flips.into_iter().map(|(&switch, _)| (flipped(switch), Some(switch)));
+        to_adopt.map(|switch| (flipped(switch), None)).chain(flips).collect()
+    }
+
+    pub fn variant(&self, trial: TrialId) -> &Variant<'s> {
         &self.trials[trial.0].variant
     }
 
-    /// Takes in the results of trials that were started together. Returns each one's flip, and whether it helped.
-    pub fn record(&mut self, results: &[(TrialId, Figures)]) -> Vec<(Switches, bool)> {
-        let old_best = self.rank(self.trials[self.base].figures);
-        let mut lessons = Vec::new();
-        for &(TrialId(index), figures) in results {
-            let rank = self.rank(Some(figures));
-            self.trials[index].figures = Some(figures);
-            self.trials[index].helped = rank < old_best;
-            lessons.push((self.trials[index].flipped, rank < old_best));
-            if rank < self.rank(self.trials[self.base].figures) {
-                self.base = index;
-            }
-        }
-        lessons
+    /// Takes in the results of a round. Returns the switches flipped in it, and whether each helped.
+    pub fn record(&mut self, results: &[(TrialId, Figures)]) -> Vec<(&'s Switch, bool)> {
+        // The first round has a flip beside the variant that it was derived from, so that one is taken in first.
+        let (flips, others): (Vec<_>, Vec<&(TrialId, Figures)>) =
+            results.iter().partition(|(id, _)| self.trials[id.0].flip.is_some());
+        others.into_iter().for_each(|&(id, figures)| self.trials[id.0].figures = Some(figures));
+        let best = self.trials.iter().map(|trial| self.rank(trial.figures)).min();
+        let take_in = |&(id, figures): &(TrialId, Figures)| {
+            let helped = Some(self.rank(Some(figures))) < best;
+            let trial = &mut self.trials[id.0];
+            (trial.figures, trial.helped) = (Some(figures), helped);
+            Some((trial.flip?, helped))
+        };
+        flips.into_iter().filter_map(take_in).collect()
     }
 
     /// Lower is better.
@@ -112,24 +135,15 @@ impl Search {
         (figures.is_none(), figures.map(key))
     }
 
-    fn fired(&self) -> Switches {
-        self.trials.iter().fold(0, |set, trial| set | trial.variant.fired)
-    }
-
-    /// The winner's edits, and the switches that fired in some variant and are off in this one.
-    pub fn finish(mut self) -> (Vec<Edit>, Switches) {
-        let fired = self.fired();
-        let best = (0..self.trials.len()).min_by_key(|&index| self.rank(self.trials[index].figures));
-        match best.filter(|&index| self.rank(self.trials[index].figures) <= self.rank(Some(self.original))) {
-            Some(index) => {
-                let winner = self.trials.swap_remove(index).variant;
-                (winner.edits, winner.off & fired)
-            }
+    /// The winner's edits, and the rules that fired in some variant and are off in this one. A tie with the original
+    /// goes to the variant.
+    pub fn finish(self) -> (Vec<Edit>, RuleSet) {
+        let single = self.fired.keys().filter(|switch| switch.kind != SwitchKind::Group);
+        let fired: RuleSet = single.flat_map(|switch| &switch.rules).copied().collect();
+        let best = self.trials.iter().min_by_key(|trial| self.rank(trial.figures));
+        match best.filter(|best| self.rank(best.figures) <= self.rank(Some(self.original))) {
+            Some(Trial { variant, .. }) => (variant.edits.clone(), &variant.off & &fired),
             None => (Vec::new(), fired),
         }
     }
-}
-
-fn is_same_text(one: &[Edit], other: &[Edit]) -> bool {
-    one.iter().map(|edit| (&edit.range, &edit.text)).eq(other.iter().map(|edit| (&edit.range, &edit.text)))
 }

@@ -1,47 +1,66 @@
-//! The parts of the rule set that can be turned off one by one, and an optimizer for each combination.
+//! The parts of the rule set that can be turned off, and an optimizer for each combination.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
 use crate::edit::{Edit, RuleId};
-use crate::{Error, Optimizer, Options, Rule};
+use crate::{Error, Optimizer, Options};
 
-/// A set of switches, one bit each.
-pub type Switches = u64;
+/// How many optimizers are kept for reuse. Each holds the rules that it has prepared.
+const MOST_OPTIMIZERS: usize = 256;
 
-/// The members of a set, each as a set of its own.
-pub fn each(set: Switches) -> impl Iterator<Item = Switches> {
-    (0..Switches::BITS).map(|bit| 1 << bit).filter(move |switch| set & switch != 0)
+pub type RuleSet = BTreeSet<RuleId>;
+
+/// Rules that are turned off or on together.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Switch {
+    pub kind: SwitchKind,
+    pub rules: RuleSet,
 }
 
-/// A switch stands for the ordinary rules of a group, or for one speculative rule.
+/// In the order in which they are worth trying.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum SwitchKind {
+    SpeculativeRule,
+    /// The ordinary rules of a group.
+    Group,
+    Rule,
+}
+
 pub struct Switchboard {
     options: Options,
     all_on: Optimizer,
-    names: Vec<String>,
-    /// By rule. It is empty for those that the user's options disable, and for those that only tidy up.
-    switch_of: Vec<Switches>,
-    speculative: Switches,
-    optimizers: Mutex<FxHashMap<Switches, Arc<Optimizer>>>,
+    /// By rule. Rules that only tidy up after others have none.
+    switches: Vec<Vec<Switch>>,
+    speculative: RuleSet,
+    optimizers: Mutex<FxHashMap<RuleSet, Arc<Optimizer>>>,
 }
 
 impl Switchboard {
     pub fn new(options: &Options) -> Result<Self, Error> {
         let options = Options { speculative: true, ..options.clone() };
         let all_on = Optimizer::new(&options)?;
-        let (mut names, mut speculative) = (Vec::<String>::new(), 0);
-        let mut switch_of = vec![0; all_on.rules().len()];
-        let has_switch = |&(id, rule): &(usize, &Rule)| all_on.is_enabled(RuleId(id as u16)) && !rule.is_tidying();
-        for (id, rule) in all_on.rules().iter().enumerate().filter(has_switch) {
-            let name = if rule.is_speculative() { rule.name() } else { rule.group() };
-            let index = names.iter().position(|known| known == name).unwrap_or(names.len());
-            names.extend((index == names.len()).then(|| name.to_owned()));
-            // Groups past the width of a set stay on.
-            switch_of[id] = Switches::checked_shl(1, index as u32).unwrap_or(0);
-            speculative |= if rule.is_speculative() { switch_of[id] } else { 0 };
-        }
-        Ok(Self { options, all_on, names, switch_of, speculative, optimizers: Mutex::default() })
+        let ids = || (0..all_on.rules().len() as u16).map(RuleId);
+        let (speculative, ordinary): (RuleSet, RuleSet) =
+            ids().filter(|&id| !all_on.rule(id).is_tidying()).partition(|&id| all_on.rule(id).is_speculative());
+        let switches_of = |id: RuleId| {
+            let alone = |kind| Switch { kind, rules: [id].into() };
+            let group = ordinary.iter().copied().filter(|&other| all_on.rule(other).group() == all_on.rule(id).group());
+            if ordinary.contains(&id) {
+                vec![Switch { kind: SwitchKind::Group, rules: group.collect() }, alone(SwitchKind::Rule)]
+            } else {
+                Vec::from_iter(speculative.contains(&id).then(|| alone(SwitchKind::SpeculativeRule)))
+            }
+        };
+        Ok(Self {
+            switches: ids().map(switches_of).collect(),
+            options,
+            all_on,
+            speculative,
+            optimizers: Mutex::default(),
+        })
     }
 
     pub fn all_on(&self) -> &Optimizer {
@@ -49,25 +68,37 @@ impl Switchboard {
     }
 
     /// What is off when ptx-opt runs without tuning.
-    pub fn speculative(&self) -> Switches {
-        self.speculative
+    pub fn speculative(&self) -> &RuleSet {
+        &self.speculative
     }
 
-    pub fn names(&self, set: Switches) -> Vec<String> {
-        each(set).map(|switch| self.names[switch.trailing_zeros() as usize].clone()).collect()
+    pub fn names(&self, rules: &RuleSet) -> Vec<String> {
+        rules.iter().map(|&rule| self.all_on.rule(rule).name().to_owned()).collect()
     }
 
-    pub fn fired_in(&self, edits: &[Edit]) -> Switches {
-        edits.iter().flat_map(Edit::rules).fold(0, |set, rule| set | self.switch_of[usize::from(rule.0)])
+    /// The switches behind `edits`, each with how often its rules fired.
+    pub fn fired_in(&self, edits: &[Edit]) -> BTreeMap<&Switch, usize> {
+        let mut fired = BTreeMap::new();
+        for switch in edits.iter().flat_map(|edit| &edit.fired).flat_map(|rule| &self.switches[usize::from(rule.0)]) {
+            *fired.entry(switch).or_default() += 1;
+        }
+        fired
     }
 
-    pub fn optimizer(&self, off: Switches) -> Arc<Optimizer> {
-        let make = || {
-            let mut options = self.options.clone();
-            let ignored = self.all_on.rules().iter().zip(&self.switch_of).filter(|&(_, switch)| switch & off != 0);
-            options.ignore.extend(ignored.map(|(rule, _)| rule.name().to_owned()));
-            Arc::new(Optimizer::new(&options).expect("these options were accepted with more rules on"))
-        };
-        self.optimizers.lock().expect("making an optimizer does not panic").entry(off).or_insert_with(make).clone()
+    pub fn optimizer(&self, off: &RuleSet) -> Arc<Optimizer> {
+        let kept = || self.optimizers.lock().expect("no holder panics");
+        if let Some(optimizer) = kept().get(off) {
+            return optimizer.clone();
+        }
+        // Loading may run other work of the thread pool, so it must not hold the lock.
+        let mut options = self.options.clone();
+        options.ignore.extend(self.names(off));
+        let optimizer = Arc::new(Optimizer::new(&options).expect("these options were accepted with more rules on"));
+        let mut kept = kept();
+        if kept.len() == MOST_OPTIMIZERS {
+            kept.clear();
+        }
+        kept.insert(off.clone(), optimizer.clone());
+        optimizer
     }
 }

@@ -63,7 +63,7 @@ fn each_kernel_keeps_just_the_rules_that_pay_for_it() {
     let sandbox = sandbox(&[kernel("loses", XOR), kernel("wins", DIV), kernel("mixed", &all), kernel("idle", "")]);
     let file = tune(&sandbox, "");
     assert_eq!(column(&file, "/sass/verdict"), json!(["same", "better", "better", "same"]));
-    assert_eq!(column(&file, "/left_out"), json!([["longer"], [], ["longer"], []]));
+    assert_eq!(column(&file, "/left_out"), json!([["longer/xor"], [], ["longer/xor"], []]));
     let tuned = sandbox.read("out.ptx");
     assert!(!tuned.contains("div.") && !tuned.contains("rem.") && !tuned.contains("sub."), "{tuned}");
     assert_eq!(sandbox.run(&format!("ptx-opt k.ptx --tune -j 1 {RULES}"), 0).stdout, tuned);
