@@ -127,8 +127,8 @@ fn an_endless_loop_is_compared_as_far_as_it_runs() {
 #[test]
 fn changes_that_never_run_are_inconclusive() {
     let [before, after] = [1, 2].map(|value| kernel("", &format!("bra done; st.b32 [%out], {value}; done:")));
-    let Finding { changed, executed, verdict, .. } = finding(&before, &after);
-    assert_eq!((changed, executed, verdict), (2, 0, Verdict::Inconclusive));
+    let Finding { changed, executed, first_unreached, verdict, .. } = finding(&before, &after);
+    assert_eq!((changed, executed, first_unreached, verdict), (2, 0, Some(11), Verdict::Inconclusive));
 }
 
 #[test]
@@ -203,6 +203,11 @@ fn products_and_sums_that_cannot_contract_may_change() {
         "mov.b32 %t, {0, %h};",
     );
     let frame = "HERE st.b32 [%out], %s; mov.b32 %s, %c; add.f32 %r, %s, %a; st.b32 [%out], %r;";
+    same(
+        "mov.u32 %t, %tid.z; HERE @%p ret; mul.f32 %s, %a, %b; add.f32 %r, %s, %c; st.b32 [%out], %r;",
+        "setp.lt.u32 %p, %t, 64;",
+        "mov.pred %p, 1;",
+    );
     same(frame, "mul.f32 %s, %a, 2.0;", "add.rn.f32 %s, %a, %a;");
 }
 

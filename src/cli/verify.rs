@@ -83,13 +83,14 @@ fn verify_file(args: &VerifyArgs, before: &Input) -> Result<(PathBuf, Vec<Findin
 impl Totals {
     /// Counts a finding, and reports it if it is of note.
     fn add(&mut self, args: &VerifyArgs, path: &Path, finding: &Finding) {
-        let Finding { name, changed, executed, verdict } = finding;
+        let Finding { name, changed, executed, first_unreached, verdict } = finding;
+        let unreached = first_unreached.map_or(String::new(), |line| format!(", but not line {line} of BEFORE"));
         self.changed += changed;
         self.executed += executed;
         let (count, is_shown, message) = match verdict {
-            Verdict::Same => (&mut self.same, args.verbose, format!("same; {}", share(*executed, *changed))),
+            Verdict::Same => (&mut self.same, args.verbose, format!("same; {}{unreached}", share(*executed, *changed))),
             Verdict::Inconclusive => {
-                (&mut self.inconclusive, !args.quiet, format!("inconclusive; {}", share(0, *changed)))
+                (&mut self.inconclusive, !args.quiet, format!("inconclusive; {}{unreached}", share(0, *changed)))
             }
             Verdict::Mismatch { trial, difference } => {
                 let found = trial.map_or(String::new(), |trial| format!(" with seed {}, trial {trial}", args.seed));

@@ -3,6 +3,7 @@
 //! ptxas decides that from the uses of the product and from what lies between the two, so no run can show it. Instead
 //! each version is reduced to the shapes of its contractible products, and the two lists must agree.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
@@ -17,19 +18,20 @@ const ROUNDINGS: Modifiers = Modifiers::of(&[Modifier::Rn, Modifier::Rz, Modifie
 
 /// Describes the first product whose shape only one version has.
 pub fn difference(programs: &[Program; 2]) -> Option<String> {
-    let mut shapes = BTreeMap::<Vec<String>, [Vec<usize>; 2]>::new();
-    for (side, program) in programs.iter().enumerate() {
-        let products = (0..program.steps.len()).filter(|&at| is_unrounded(&program.steps[at], &[Opcode::Mul]));
-        let mut flow = None;
-        for at in products {
-            if let Some(shape) = flow.get_or_insert_with(|| Flow::new(program)).shape(at) {
-                shapes.entry(shape).or_default()[side].push(at);
-            }
+    let text = |side: usize, at| programs[side].function.text(InstructionId::new(at));
+    let products = programs.each_ref().map(contractible_products);
+    // A product that constant branches keep from every sum has no rounding left to change.
+    let moot =
+        |side: usize| products[side].iter().filter(|(_, shape)| shape.is_none()).map(move |&(at, _)| text(side, at));
+    let moot: FxHashSet<_> = moot(0).chain(moot(1)).collect();
+    let mut shapes = BTreeMap::<_, [Vec<usize>; 2]>::new();
+    for (side, products) in products.iter().enumerate() {
+        for (at, shape) in products.iter().filter(|&&(at, _)| !moot.contains(text(side, at))) {
+            shapes.entry(shape.as_ref()?).or_default()[side].push(*at);
         }
     }
     let (shape, places) = shapes.iter().find(|(_, [before, after])| before.len() != after.len())?;
     let side = usize::from(places[1].len() > places[0].len());
-    let text = |side: usize, at| programs[side].function.text(InstructionId::new(at));
     let is_unmatched = |&at: &usize| places[1 - side].iter().all(|&other| text(1 - side, other) != text(side, at));
     let at = places[side].iter().copied().find(is_unmatched).unwrap_or(places[side][0]);
     Some(format!(
@@ -38,6 +40,13 @@ pub fn difference(programs: &[Program; 2]) -> Option<String> {
         programs[side].line(at),
         shape.join(", ")
     ))
+}
+
+/// The products that reach a sum, each with its shape once constants have decided what branches they can.
+fn contractible_products(program: &Program) -> Vec<(usize, Option<Vec<String>>)> {
+    let [written, folded] = [false, true].map(|folds| LazyCell::new(move || Flow::new(program, folds)));
+    let products = (0..program.steps.len()).filter(|&at| is_unrounded(&program.steps[at], &[Opcode::Mul]));
+    products.filter(|&at| written.shape(at).is_some()).map(|at| (at, folded.shape(at))).collect()
 }
 
 fn is_unrounded(step: &Step, opcodes: &[Opcode]) -> bool {
@@ -65,7 +74,7 @@ struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    fn new(program: &'a Program<'a>) -> Self {
+    fn new(program: &'a Program<'a>, folds: bool) -> Self {
         let count = program.usages.len();
         let mut flow = Self {
             program,
@@ -79,7 +88,9 @@ impl<'a> Flow<'a> {
             step.written().for_each(|register| flow.writers[register].push(at));
             step.read().for_each(|register| flow.readers[register].push(at));
         }
-        program.steps.iter().for_each(|step| flow.fold(step));
+        if folds {
+            program.steps.iter().for_each(|step| flow.fold(step));
+        }
         for at in flow.walk([0], |at| flow.successors(at), |_| true) {
             flow.is_reachable[at] = true;
         }

@@ -85,7 +85,7 @@ impl<'a> Goals<'a> {
         let mut stack: Vec<_> = (0..is_pending.len()).filter(|&at| is_pending[at]).collect();
         self.urgent.clear();
         while let Some(at) = stack.pop() {
-            if self.approaches[at].is_some() && self.is_undecided(at) {
+            if self.approaches[at].is_some() && self.is_undecided(at, has_run) {
                 self.urgent.push(at);
             }
             if !has_run[at] {
@@ -95,9 +95,13 @@ impl<'a> Goals<'a> {
         }
     }
 
-    fn is_undecided(&self, at: usize) -> bool {
+    /// A way that was taken only in runs that ended before anything was compared is still to be taken.
+    fn is_undecided(&self, at: usize, has_run: &[bool]) -> bool {
         let step = &self.program.steps[at];
-        self.possible[at] & !self.seen[at] != 0 && (step.guard.is_some() || step.action == Action::Branch)
+        let has_open_way =
+            self.program.successors(at).any(|next| !has_run[next] && self.program.steps[next].guard.is_none());
+        (has_open_way || self.possible[at] & !self.seen[at] != 0)
+            && (step.guard.is_some() || step.action == Action::Branch)
     }
 
     /// A trial that may turn the decision tried least so far, among a few.
@@ -143,7 +147,7 @@ fn closer_value(rng: &mut Rng, draw: Draw, clue: Clue, constants: &[u64]) -> u64
     let gap = pick(rng, &[a.wrapping_sub(b), b.wrapping_sub(a)]);
     let nudge = pick(rng, &[0, 0, 1, -1]);
     let bit = 1 << rng.u32(..draw.value.width);
-    let value = match rng.u8(..12) {
+    let value = match rng.u8(..15) {
         0..=2 => old.wrapping_add(gap).wrapping_add(nudge),
         3 => old.wrapping_add(gap.wrapping_add(nudge) << rng.u32(..11)),
         4 => old.wrapping_add(gap >> rng.u32(..9)).wrapping_add(nudge),
@@ -151,6 +155,11 @@ fn closer_value(rng: &mut Rng, draw: Draw, clue: Clue, constants: &[u64]) -> u64
         6 => old ^ pick(rng, &[a ^ b, bit]),
         7 => pick(rng, &[old << 1, old << 3, old >> 1, old >> 3]),
         8 => rng.i64(0..5),
+        9 => rng.i64(1 << 16..1 << 17) >> rng.u32(..16),
+        10 | 11 => {
+            let (has, wants) = pick(rng, &[(a, b), (b, a)]);
+            (i128::from(old) * i128::from(wants.wrapping_add(nudge))).checked_div(has.into()).unwrap_or(1) as i64
+        }
         _ => return any_value(rng, draw.usage, draw.value.width, constants),
     };
     value as u64

@@ -67,6 +67,8 @@ pub struct Finding {
     pub changed: usize,
     /// How many of those ran.
     pub executed: usize,
+    /// The line in the version before of the first that did not.
+    pub first_unreached: Option<usize>,
     pub verdict: Verdict,
 }
 
@@ -142,6 +144,7 @@ fn compare(before: &Function, after: &Function, settings: Settings) -> Finding {
         name: String::from_utf8_lossy(before.outline.name.text(before.source)).into(),
         changed,
         executed,
+        first_unreached: search.first_unreached(),
         verdict,
     }
 }
@@ -149,7 +152,7 @@ fn compare(before: &Function, after: &Function, settings: Settings) -> Finding {
 impl Finding {
     fn plain_mismatch(name: &[u8], difference: &str) -> Self {
         let verdict = Verdict::Mismatch { trial: None, difference: difference.into() };
-        Self { name: String::from_utf8_lossy(name).into(), changed: 0, executed: 0, verdict }
+        Self { name: String::from_utf8_lossy(name).into(), changed: 0, executed: 0, first_unreached: None, verdict }
     }
 }
 

@@ -70,6 +70,11 @@ impl<'a> Search<'a> {
         None
     }
 
+    /// The line of the first changed instruction of the version before that has not run.
+    pub fn first_unreached(&self) -> Option<usize> {
+        self.is_pending[0].iter().position(|&is_pending| is_pending).map(|at| self.pair.programs[0].line(at))
+    }
+
     fn next_trial(&mut self) -> Trial {
         let (rng, constants) = (&mut self.rng, &self.pair.constants);
         let is_urgent = !self.goals.urgent.is_empty() && (self.spent > self.budget || rng.u8(..3) != 0);
@@ -90,7 +95,8 @@ impl<'a> Search<'a> {
         let ran_changes = self.account(&outcome, Extent::Thread);
         if self.has_exchanges {
             // One thread can only guess at what its neighbours hold, so a whole warp has the last word.
-            let is_due = ran_changes && !outcome.is_out_of_fuel && 2 * self.spent_on_warps <= self.spent;
+            let share = if self.goals.urgent.is_empty() { 2 } else { 8 };
+            let is_due = ran_changes && !outcome.is_out_of_fuel && share * self.spent_on_warps <= self.spent;
             if outcome.difference.is_some() || is_due {
                 let warp = self.pair.compare(&trial, Extent::Warp);
                 self.account(&warp, Extent::Warp);
