@@ -5,8 +5,8 @@ use std::rc::Rc;
 use fastrand::Rng;
 use smallvec::SmallVec;
 
-use super::clues::{Clue, Sighting, outcome};
-use super::inputs::{Draw, Trial};
+use super::clues::{CHANGE, Clue, Sighting, outcome};
+use super::inputs::{Draw, Site, Trial};
 use super::program::{Action, Program, Step};
 use super::values::{any_value, pick};
 use crate::isa::Opcode;
@@ -98,8 +98,9 @@ impl<'a> Goals<'a> {
     /// A way that was taken only in runs that ended before anything was compared is still to be taken.
     fn is_undecided(&self, at: usize, has_run: &[bool]) -> bool {
         let step = &self.program.steps[at];
-        let has_open_way =
-            self.program.successors(at).any(|next| !has_run[next] && self.program.steps[next].guard.is_none());
+        let is_frontier = self.predecessors[at].iter().any(|&before| has_run[before]);
+        let has_open_way = is_frontier
+            && self.program.successors(at).any(|next| !has_run[next] && self.program.steps[next].guard.is_none());
         (has_open_way || self.possible[at] & !self.seen[at] != 0)
             && (step.guard.is_some() || step.action == Action::Branch)
     }
@@ -113,11 +114,19 @@ impl<'a> Goals<'a> {
         self.attempts[at] += 1;
         let Approach { parent, clue } = self.approaches[at].as_ref()?;
         let mut trial = parent.trial.clone();
-        if parent.is_out_of_fuel && (clue.origins == 0 || rng.u8(..8) == 0) {
-            trial.fuel *= 4;
-            return Some(trial);
+        if parent.is_out_of_fuel {
+            // No input shortens a loop with a fixed count.
+            if clue.origins & !CHANGE == 0 || rng.u8(..48) == 0 {
+                trial.fuel *= 4;
+                return Some(trial);
+            }
+            trial.fuel = trial.fuel.min(usual_fuel(self.program));
         }
-        let causes: Vec<_> = parent.draws.iter().filter(|draw| draw.origin & clue.origins != 0).copied().collect();
+        let mut causes: Vec<_> = parent.draws.iter().filter(|draw| draw.origin & clue.origins != 0).copied().collect();
+        // An index is more often turned by its bound than by the launch.
+        if rng.bool() && causes.last().is_some_and(|draw| !matches!(draw.site, Site::Launch(_))) {
+            causes.retain(|draw| !matches!(draw.site, Site::Launch(_)));
+        }
         for _ in 0..pick(rng, &[1, 1, 1, 2, 3]) {
             if causes.is_empty() || rng.u8(..8) == 0 {
                 change_any_input(rng, &mut trial, &parent.draws, constants);
@@ -128,6 +137,11 @@ impl<'a> Goals<'a> {
         }
         Some(trial)
     }
+}
+
+/// Enough for a few trips around each loop.
+pub fn usual_fuel(program: &Program) -> u64 {
+    3 * program.steps.len() as u64 + 500
 }
 
 fn possible_outcomes(step: &Step) -> u64 {

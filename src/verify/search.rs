@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::Settings;
 
-use super::goals::{Goals, Parent};
+use super::goals::{Goals, Parent, usual_fuel};
 use super::inputs::Trial;
 use super::pair::{Extent, Outcome, Pair};
 use super::pool::Pool;
@@ -82,7 +82,7 @@ impl<'a> Search<'a> {
         let aimed = if is_aimed { self.goals.attempt(rng, is_urgent, constants) } else { None };
         let varied = aimed.or_else(|| self.pool.variation(rng, constants).filter(|_| rng.u8(..4) != 0));
         let mut trial = varied.unwrap_or_else(|| {
-            let fuel = 3 * self.has_run.len() as u64 + 500;
+            let fuel = usual_fuel(&self.pair.programs[0]);
             Trial { control_seed: rng.u64(..), data_seed: rng.u64(..), pins: Default::default(), fuel }
         });
         trial.fuel = trial.fuel.min(self.budget.max(500));
