@@ -5,9 +5,11 @@
 mod generator;
 mod templates;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
+use std::sync::Mutex;
 
 use generator::random_module;
 use ptx_opt::verify::{Settings, Verdict, verify};
@@ -19,25 +21,33 @@ const SEARCH: Settings = Settings { seed: 0, effort: 0.1 };
 struct Subject {
     optimizer: Optimizer,
     examples: Vec<Example>,
+    fired: Mutex<HashSet<String>>,
 }
 
 impl Subject {
     fn new(speculative: bool) -> Self {
         let optimizer = Optimizer::new(&Options { speculative, ..Options::default() }).unwrap();
-        Self { examples: optimizer.rules().iter().filter_map(|rule| rule.example()).collect(), optimizer }
+        Self {
+            examples: optimizer.rules().iter().filter_map(|rule| rule.example()).collect(),
+            optimizer,
+            fired: Mutex::default(),
+        }
     }
 
     fn optimize(&self, source: &str) -> Result<String, String> {
-        let optimize = || self.optimizer.optimize(source.as_bytes()).map(|optimized| optimized.to_vec());
+        let optimize = || self.optimizer.optimize(source.as_bytes());
         let optimized = catch_unwind(AssertUnwindSafe(optimize)).map_err(|_| "panic: in the optimizer")?;
-        Ok(String::from_utf8(optimized.map_err(|error| format!("error: {error}"))?).unwrap())
+        let optimized = optimized.map_err(|error| format!("error: {error}"))?;
+        let fired = optimized.edits().flat_map(|edit| &edit.fired);
+        self.fired.lock().unwrap().extend(fired.map(|&id| self.optimizer.rule(id).name().to_owned()));
+        Ok(String::from_utf8(optimized.to_vec()).unwrap())
     }
 
-    /// Returns whether the module changed. A fault starts with its kind and a colon.
-    fn check(&self, source: &str, settings: Settings) -> Result<bool, String> {
+    /// A fault starts with its kind and a colon.
+    fn check(&self, source: &str) -> Result<(), String> {
         let optimized = self.optimize(source)?;
         validate(optimized.as_bytes()).map_err(|error| format!("invalid output: {error}\n{optimized}"))?;
-        for finding in verify(source.as_bytes(), optimized.as_bytes(), settings).unwrap() {
+        for finding in verify(source.as_bytes(), optimized.as_bytes(), SEARCH).unwrap() {
             if let Verdict::Mismatch { trial, difference } = finding.verdict {
                 let kind = if trial.is_some() { "mismatch" } else { "contraction" };
                 return Err(format!("{kind}: {difference}\n{optimized}"));
@@ -47,7 +57,7 @@ impl Subject {
         if again != optimized {
             return Err(format!("not idempotent: first\n{optimized}\nand then\n{again}"));
         }
-        Ok(optimized != source)
+        Ok(())
     }
 
     /// Drops lines for as long as the kind of fault stays.
@@ -58,7 +68,7 @@ impl Subject {
                 let fewer = [&lines[..start.min(lines.len())], &lines[(start + size).min(lines.len())..]].concat();
                 let text = fewer.join("\n");
                 if validate(text.as_bytes()).is_ok()
-                    && let Err(other) = self.check(&text, SEARCH)
+                    && let Err(other) = self.check(&text)
                     && other.split(':').next() == fault.split(':').next()
                 {
                     (lines, fault) = (fewer, other);
@@ -79,18 +89,22 @@ fn seeds(default: Range<u64>) -> Range<u64> {
 fn optimizing_keeps_results_and_a_second_run_changes_nothing() {
     const MOST_FAULTS: usize = 10;
     let (subjects, seeds) = ([Subject::new(false), Subject::new(true)], seeds(0..1000));
-    let changed = std::sync::atomic::AtomicU64::new(0);
+
     let fault = |seed| {
         let subject = &subjects[usize::from(seed % 4 == 0)];
         let source = random_module(seed, &subject.examples);
         validate(source.as_bytes()).unwrap_or_else(|error| panic!("seed {seed} is invalid: {error}\n{source}"));
-        let result = subject.check(&source, SEARCH);
-        changed.fetch_add((result != Ok(false)).into(), std::sync::atomic::Ordering::Relaxed);
-        Some(format!("== seed {seed}\n{}", subject.shrink(&source, result.err()?)))
+
+        Some(format!("== seed {seed}\n{}", subject.shrink(&source, subject.check(&source).err()?)))
     };
-    let faults: Vec<_> = seeds.clone().into_par_iter().filter_map(fault).take_any(MOST_FAULTS).collect();
+    let faults: Vec<_> = seeds.into_par_iter().filter_map(fault).take_any(MOST_FAULTS).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    assert!(2 * changed.into_inner() > seeds.end - seeds.start, "most functions should give the rules some work");
+
+    let is_idle = |name: &&str| subjects.iter().all(|subject| !subject.fired.lock().unwrap().contains(*name));
+    let exact: Vec<_> = subjects[0].optimizer.rules().iter().filter(|rule| !rule.is_approximate()).collect();
+    let idle: Vec<_> = exact.iter().map(|rule| rule.name()).filter(is_idle).collect();
+    println!("never fired: {idle:?}");
+    assert!(10 * idle.len() < exact.len(), "the functions should exercise nearly every rule");
 }
 
 #[test]
