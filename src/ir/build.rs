@@ -266,7 +266,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn new_symbol(&mut self, name: Span, space: Space) -> OperandKind {
-        self.scopes.symbols.push(Symbol { name, space });
+        self.scopes.symbols.push(Symbol { name, number: None, space });
         OperandKind::Symbol(SymbolId::new(self.scopes.symbols.len() - 1))
     }
 

@@ -45,6 +45,8 @@ pub struct Register {
 pub struct Symbol {
     /// The name where it is declared, or for a name at module scope where it is used.
     pub name: Span,
+    /// The 7 of `tile7`, if it is declared as `tile<9>`.
+    pub number: Option<u32>,
     pub space: Space,
 }
 

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use super::{Function, InstructionId, Operand, OperandKind, RegisterId};
+use super::{Function, InstructionId, Operand, OperandKind, RegisterId, Symbol};
 use crate::isa::{Class, Opcode, Type};
 use crate::semantics::Word;
-use crate::syntax::Place;
+use crate::syntax::{Place, Span};
 
 /// The types of fresh registers, and the letters that their names carry.
 pub const FRESH_TYPES: [(Type, &str); 4] = [(Type::Pred, "p"), (Type::B16, "h"), (Type::B32, "r"), (Type::B64, "d")];
@@ -50,7 +50,8 @@ impl Function<'_> {
             OperandKind::Register(register) => self.print_register(register, prefix, out),
             OperandKind::Special(special) => out.push_str(special.name()),
             OperandKind::Symbol(symbol) => {
-                out.push_str(&String::from_utf8_lossy(self.symbols[symbol.index()].name.text(self.source)))
+                let Symbol { name, number, .. } = self.symbols[symbol.index()];
+                self.print_name(name, number, out);
             }
             OperandKind::Sink => out.push('_'),
             OperandKind::Targets(_) => unreachable!("no rule writes a branch"),
@@ -67,11 +68,15 @@ impl Function<'_> {
             out.push_str(prefix);
             out.extend(FRESH_TYPES.iter().filter(|(ty, _)| *ty == register.ty).map(|&(_, letter)| letter));
         }
-        out.extend(register.name.text(self.source).iter().map(|&byte| char::from(byte)));
-        if let Some(number) = register.number {
+        self.print_name(register.name, register.number, out);
+        out.extend(register.lane.map(|lane| [".x", ".y", ".z", ".w"][usize::from(lane % 4)]));
+    }
+
+    fn print_name(&self, name: Span, number: Option<u32>, out: &mut String) {
+        out.extend(name.text(self.source).iter().map(|&byte| char::from(byte)));
+        if let Some(number) = number {
             out.push_str(itoa::Buffer::new().format(number));
         }
-        out.extend(register.lane.map(|lane| [".x", ".y", ".z", ".w"][usize::from(lane % 4)]));
     }
 
     /// Floats exactly, masks and selectors in hexadecimal, and other numbers in decimal.

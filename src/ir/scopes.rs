@@ -186,7 +186,11 @@ impl<'a> Scopes<'a> {
             Meaning::Symbol(space) => {
                 if *slot == NONE {
                     *slot = self.symbols.len() as u32;
-                    self.symbols.push(Symbol { name: binding.name, space });
+                    self.symbols.push(Symbol {
+                        name: binding.name,
+                        number: binding.count.map(|_| number as u32),
+                        space,
+                    });
                 }
                 Resolved::Symbol(SymbolId(*slot))
             }

@@ -53,7 +53,7 @@ pub struct Step<'a> {
 
 /// Gives each name one number in both versions.
 #[derive(Default)]
-pub struct Names<'a>(FxHashMap<&'a [u8], u64>);
+pub struct Names<'a>(FxHashMap<(&'a [u8], Option<u32>), u64>);
 
 pub struct Program<'a> {
     pub function: &'a Function<'a>,
@@ -69,7 +69,8 @@ impl<'a> Program<'a> {
         let steps: Vec<_> = function.instructions().map(|(id, _)| Step::new(function, id)).collect();
         let symbols = function.symbols.iter().map(|symbol| {
             let next = names.0.len() as u64;
-            Window::of_space(symbol.space).place(*names.0.entry(symbol.name.text(function.source)).or_insert(next))
+            Window::of_space(symbol.space)
+                .place(*names.0.entry((symbol.name.text(function.source), symbol.number)).or_insert(next))
         });
         Self { function, symbols: symbols.collect(), usages: usages(&steps, function.registers.len()), steps }
     }
