@@ -8,14 +8,14 @@ use ptx_opt::semantics::{Format, Sampler};
 use ptx_opt::{Example, validate};
 use regex::{Captures, Regex};
 
-use crate::templates::{EFFECTS, FLOAT, INTEGER, NEAR_MISSES, SOURCES};
+use crate::templates::{EFFECTS, FLOAT, INTEGER, NEAR_MISSES, PROBES, SOURCES};
 
 /// By kind of register: its letter in a template, its prefix and its width.
 const KINDS: [(&str, &str, u32); 4] = [("p", "%p", 1), ("h", "%h", 16), ("r", "%r", 32), ("d", "%rd", 64)];
 /// The registers of each kind that are written again and again. Those above are written once.
 const VARIABLES: u32 = 4;
 const DECLARATIONS: &str =
-    ".reg .pred %p<999>; .reg .b16 %h<999>; .reg .b32 %r<999>, %t, %trips; .reg .b64 %rd<999>, %in, %out, %a;";
+    ".reg .pred %p<999>, %probe; .reg .b16 %h<999>; .reg .b32 %r<999>, %t, %trips; .reg .b64 %rd<999>, %in, %out, %a;";
 
 static CHOICE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(([^()]*)\)").unwrap());
 static HOLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([$=#~])([phrdcx])|\^|@").unwrap());
@@ -38,6 +38,8 @@ struct Generator<'a> {
     /// Those that the statement in hand writes.
     written: Vec<(usize, String)>,
     next_name: u32,
+    /// The integers so far. Faults in ranges show where one bound lies next to another.
+    integers: Vec<u64>,
     /// The labels that any statement may branch to, and how many of them have been placed.
     labels: u32,
     placed: u32,
@@ -61,11 +63,18 @@ pub fn random_module(seed: u64, examples: &[Example]) -> String {
         defined: Default::default(),
         written: Vec::new(),
         next_name: VARIABLES,
+        integers: vec![32, 128, 256, 1 << 31, 1 << 32],
         labels: rng.choice([0, 0, 2, 4]).unwrap(),
         placed: 0,
         rng,
     };
     generator.module()
+}
+
+/// Mostly one of the last few.
+fn recent<'a, T>(rng: &mut Rng, all: &'a [T]) -> &'a T {
+    let age = if rng.u8(..3) == 0 { rng.usize(..all.len()) } else { rng.u32(..).leading_zeros() as usize };
+    &all[all.len().saturating_sub(age + 1)]
 }
 
 impl Generator<'_> {
@@ -85,6 +94,7 @@ impl Generator<'_> {
             self.construct(0);
         }
         (self.placed..self.labels).for_each(|label| self.lines.push(format!("L{label}:")));
+        self.statement(PROBES);
         (0..self.rng.u32(1..6)).for_each(|_| self.statement(EFFECTS));
         if !is_kernel {
             self.statement(&["mov.b32 %result, $r;"]);
@@ -126,14 +136,13 @@ impl Generator<'_> {
     }
 
     fn source(&mut self, kind: usize) -> String {
-        let defined = &self.defined[kind];
-        match self.rng.u8(..4) {
-            _ if defined.is_empty() => format!("{}0", KINDS[kind].1),
-            0 => self.rng.choice(defined).unwrap().clone(),
-            _ => {
-                defined[defined.len() - 1 - (self.rng.u32(..).leading_zeros() as usize).min(defined.len() - 1)].clone()
-            }
+        if self.defined[kind].is_empty() {
+            return format!("{}0", KINDS[kind].1);
         }
+        let register = recent(&mut self.rng, &self.defined[kind]).clone();
+        // What was just compared or masked should soon be used again.
+        self.defined[kind].push(register.clone());
+        register
     }
 
     fn destination(&mut self, kind: usize, is_variable: bool) -> String {
@@ -145,11 +154,15 @@ impl Generator<'_> {
     }
 
     fn integer(&mut self, width: u32) -> String {
-        let bits = if self.rng.bool() {
-            self.choose(&[0, 1, 2, 3, 7, 15, 32, 255, 256, 0xffff])
-        } else {
-            self.sampler.bits(width)
+        let bits = match self.rng.u8(..3) {
+            0 => self.choose(&[0, 1, 2, 3, 7, 15, 32, 255, 256, 0xffff]),
+            1 => self.sampler.bits(width),
+            _ => {
+                let earlier = recent(&mut self.rng, &self.integers);
+                self.sampler.nudge(*earlier)
+            }
         };
+        self.integers.push(bits);
         ((bits << (64 - width)) as i64 >> (64 - width)).to_string()
     }
 
@@ -209,6 +222,7 @@ impl Generator<'_> {
     /// Code that may be skipped, so that what only it defines is not used after it.
     fn block(&mut self, depth: u32) {
         let defined = self.defined.clone();
+        self.statement(PROBES);
         (0..self.rng.u32(1..4)).for_each(|_| self.construct(depth + 1));
         let kind = self.rng.usize(1..4);
         let (variable, value) = (self.rng.u32(..VARIABLES), self.source(kind));
@@ -222,7 +236,8 @@ impl Generator<'_> {
         match self.rng.u8(..if depth < 2 { 20 } else { 13 }) {
             0..=5 => (0..self.rng.u32(1..5)).for_each(|_| self.arithmetic()),
             6..=10 => self.example(),
-            11 | 12 => self.statement(EFFECTS),
+            11 => self.statement(EFFECTS),
+            12 => self.statement(PROBES),
             13..=15 => self.condition(depth),
             16 => self.counted_loop(depth),
             17 => self.scope(depth),

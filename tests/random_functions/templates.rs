@@ -101,6 +101,15 @@ pub const EFFECTS: &[&str] = &[
     "selp.b32 %t, 1, 0, $p;\nst.global.b32 [%out+@], %t;",
 ];
 
+/// Rules shorten these by what the analyses know, so a wrong fact shows in the store.
+pub const PROBES: &[&str] = &[
+    "setp.(lt|le|gt|ge|eq).TN %probe, $n, #n;\nselp.b32 %t, 1, 0, %probe;\nst.global.b32 [%out+@], %t;",
+    "setp.(lt|le|gt|ge|eq).(u|s)N %probe, $n, #n;\n@%probe st.global.b32 [%out+@], 1;",
+    "(min.T|max.T|and.b|div.T|rem.T)32 %t, $r, #r;\nst.global.b32 [%out+@], %t;",
+    "(min.T|and.b|div.T|rem.T|mul.lo.T)64 %a, $d, #d;\nst.global.b64 [%out+@], %a;",
+    "cvt.s64.s32 %a, $r;\n(shl.b|shr.s)64 %a, %a, ^;\nst.global.b64 [%out+@], %a;",
+];
+
 /// Words of a mnemonic that turn a rule's example into a near miss.
 pub const NEAR_MISSES: &[[&str; 2]] = &[
     [".s", ".u"],
