@@ -1,6 +1,6 @@
 //! What the uses of each value can see of it, found in one sweep against the dominator order.
 
-use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, ValueId};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, ValueId};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use crate::semantics::{Rounding, mask};
 use crate::syntax::Place;
@@ -31,7 +31,11 @@ impl Seen {
     pub const ALL: Self = Self { bits: u64::MAX, floats: u8::MAX };
 }
 
-pub struct Demand(Vec<Seen>);
+pub struct Demand {
+    seen: Vec<Seen>,
+    /// Whether a value reaches a conversion to a float, perhaps through copies and other conversions.
+    feeds_conversion: Vec<bool>,
+}
 
 impl Demand {
     /// Merges see everything. Facts about a loop's variables are drawn from code that the sweep has yet to
@@ -40,11 +44,17 @@ impl Demand {
         let chains = &graph.chains;
         let mut seen = vec![Seen::default(); chains.value_count()];
         for value in (0..chains.value_count()).map(ValueId::new) {
-            let is_unbounded = chains[value].use_count == 0 || chains.escapes(value);
+            // Code that nothing uses is left as it is.
+            let is_unused = |id| {
+                graph.destinations(id).iter().all(|&written| written == ValueId::NONE || chains[written].use_count == 0)
+            };
+            let is_dead = chains[value].use_count == 0
+                && matches!(chains[value].definition, Definition::Instruction(id) if is_unused(id));
+            let is_unbounded = is_dead || chains.escapes(value);
             let passed_on = chains.merge_inputs(&graph.cfg, value).iter().copied().chain([chains[value].overwritten]);
             passed_on.chain(is_unbounded.then_some(value)).for_each(|value| seen[value.index()] = Seen::ALL);
         }
-        let mut demand = Self(seen);
+        let mut demand = Self { feeds_conversion: vec![false; seen.len()], seen };
         let unreachable =
             (0..graph.cfg.block_count()).map(BlockId::new).filter(|&block| graph.cfg.rank(block).is_none());
         for block in unreachable.chain(graph.cfg.order().iter().rev().copied()) {
@@ -55,16 +65,21 @@ impl Demand {
 
     /// A value that is newer than the analysis has every bit demanded.
     pub fn bits(&self, value: ValueId) -> u64 {
-        self.0.get(value.index()).unwrap_or(&Seen::ALL).bits
+        self.seen.get(value.index()).unwrap_or(&Seen::ALL).bits
+    }
+
+    /// ptxas converts a byte or a half straight from its word, but only where `bfe` extracts it.
+    pub fn feeds_conversion(&self, value: ValueId) -> bool {
+        self.feeds_conversion.get(value.index()) == Some(&true)
     }
 
     /// Whether the value is no newer than the analysis.
     pub fn is_current(&self, value: ValueId) -> bool {
-        value.index() < self.0.len()
+        value.index() < self.seen.len()
     }
 
     pub fn is_blind(&self, value: ValueId, blindness: Blindness) -> bool {
-        self.0.get(value.index()).is_some_and(|seen| seen.floats >> blindness as u8 & 1 == 0)
+        self.seen.get(value.index()).is_some_and(|seen| seen.floats >> blindness as u8 & 1 == 0)
     }
 
     #[inline]
@@ -73,7 +88,7 @@ impl Demand {
         let written = graph.function.destinations(id).iter().zip(graph.destinations(id));
         // The elements of an unpacked vector count as the parts of one result.
         let result = written.rev().fold(Seen::default(), |higher, (operand, &value)| {
-            let own = if value == ValueId::NONE { Seen::default() } else { self.0[value.index()] };
+            let own = if value == ValueId::NONE { Seen::default() } else { self.seen[value.index()] };
             let bits =
                 higher.bits.checked_shl(operand.width.into()).unwrap_or(0) | own.bits & mask(operand.width.into());
             Seen { bits, floats: own.floats }
@@ -85,11 +100,17 @@ impl Demand {
             } else {
                 seen_of_source(instruction.form, shape, operands, index, result)
             };
-            let all = &mut self.0[value.index()];
+            let all = &mut self.seen[value.index()];
             *all = Seen { bits: all.bits | seen.bits, floats: all.floats | seen.floats };
         }
+        if let (Opcode::Cvt | Opcode::Mov, &[result], &[source]) =
+            (instruction.form.opcode, graph.destinations(id), graph.sources(id))
+        {
+            let is_conversion = matches!(*instruction.form.types, [to, from] if to.is_float() && !from.is_float());
+            self.feeds_conversion[source.index()] |= is_conversion || self.feeds_conversion[result.index()];
+        }
         if let Some(guard) = graph.guard(id) {
-            self.0[guard.index()] = Seen::ALL;
+            self.seen[guard.index()] = Seen::ALL;
         }
     }
 }

@@ -45,11 +45,6 @@ impl Known {
         *self == Self::any(self.width)
     }
 
-    #[cfg(test)]
-    pub fn contains(&self, bits: u64) -> bool {
-        self.join(&Self::exactly(bits, self.width)) == *self
-    }
-
     /// The values of either.
     #[inline]
     pub fn join(&self, other: &Self) -> Self {

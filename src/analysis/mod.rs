@@ -7,6 +7,8 @@ mod floats;
 mod known;
 mod origins;
 mod refine;
+#[cfg(test)]
+mod tests;
 
 pub use contraction::{Contraction, is_contractible};
 pub use demand::{Blindness, Demand};

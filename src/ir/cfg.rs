@@ -94,18 +94,6 @@ impl Cfg {
         Some(self.dominators.spans[block.index()].0).filter(|&rank| rank != u32::MAX)
     }
 
-    /// For each block, whether a branch at or after it goes back to or before it, and dominates that branch.
-    pub fn loop_blocks(&self) -> Vec<bool> {
-        let mut in_loop = vec![false; self.block_count()];
-        let mut earliest_head = u32::MAX;
-        for block in (0..self.block_count()).map(BlockId::new).rev() {
-            let heads = self.successors(block).iter().filter(|&&next| self.dominates(next, block));
-            earliest_head = heads.fold(earliest_head, |earliest, head| earliest.min(head.0));
-            in_loop[block.index()] = earliest_head <= block.0;
-        }
-        in_loop
-    }
-
     /// Whether every path to `block` passes `dominator`. A reachable block dominates itself.
     pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
         let (start, end) = self.dominators.spans[dominator.index()];

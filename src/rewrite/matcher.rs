@@ -315,7 +315,7 @@ impl Environment<Abstract> for Scene<'_, '_, '_, '_, '_> {
         let result = graph.destinations(self.root)[0];
         let answer = match query {
             Query::Sm => graph.function.platform.target.number().into(),
-            Query::InLoop => self.sweep.is_in_loop.into(),
+            Query::FeedsConversion => demand.feeds_conversion(result).into(),
             Query::IsLiteral(id) => self.sweep.is_literal(&self.bindings[id.index()]).into(),
             Query::Uses(id) => {
                 let value = self.bindings[id.index()].value;

@@ -49,8 +49,6 @@ pub struct Sweep<'s, 'f, 'a, 'c> {
     pub contraction: Contraction,
     pub neighbours: Neighbours,
     pub block: BlockId,
-    /// Whether the block lies between a loop's head and its last latch in the source.
-    pub is_in_loop: bool,
     /// For each register, the value that it last held, and the block in which it did.
     pub held: Vec<(BlockId, ValueId)>,
     /// The copies that save a value as an instruction reads it.
@@ -68,7 +66,7 @@ pub fn sweep(function: &mut Function, forms: &mut Forms, events: &mut Vec<Event>
         contraction: Contraction::new(&graph),
         neighbours: Neighbours::default(),
         block: BlockId::ENTRY,
-        is_in_loop: false,
+
         held: vec![(BlockId::ENTRY, ValueId::NONE); graph.function.registers.len()],
         saved: FxHashMap::default(),
         rewrites_left: 0,
@@ -76,10 +74,10 @@ pub fn sweep(function: &mut Function, forms: &mut Forms, events: &mut Vec<Event>
         forms,
         events,
     };
-    let in_loop = sweep.graph.cfg.loop_blocks();
+
     for rank in 0..sweep.graph.cfg.order().len() {
         let block = sweep.graph.cfg.order()[rank];
-        (sweep.block, sweep.is_in_loop) = (block, in_loop[block.index()]);
+        sweep.block = block;
         if sweep.facts.enter(&sweep.graph, block) {
             for id in sweep.graph.cfg.instructions(block) {
                 sweep.rewrites_left = MAX_REWRITES;

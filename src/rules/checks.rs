@@ -24,6 +24,13 @@ pub fn check(instance: &Instance, kind: Kind) -> Result<(), String> {
     if let Some(step) = replacement.iter().find(|step| is_contractible(step.form) && !kind.is_approximate) {
         return Err(format!("give `{}` a rounding modifier such as `.rn`, or ptxas may fuse it", step.form.mnemonic));
     }
+    let reads =
+        |steps: &[Step], id| steps.iter().flat_map(|step| &step.sources).any(|slot| slot.variable() == Some(id));
+    for results in pattern.iter().map(written).filter(|results| results.iter().any(|&id| reads(pattern, id))) {
+        if let Some(id) = results.iter().find(|&&id| !reads(pattern, id)) {
+            return Err(format!("the pattern never reads `{}`; write `_` for it", variables[id.index()].name));
+        }
+    }
     let mut problem = None;
     for condition in conditions {
         condition.walk(&mut |part| match *part {

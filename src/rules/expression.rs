@@ -37,8 +37,8 @@ pub enum Query {
     Uses(VariableId),
     /// Whether a variable is a constant that ptxas sees too. It steers profit only.
     IsLiteral(VariableId),
-    /// Whether the root is inside a loop. It steers profit only.
-    InLoop,
+    /// Whether the result is converted to a float. It steers profit only.
+    FeedsConversion,
     /// The bits of the result that its uses can see. The replacement may change the others.
     Demanded,
     /// Whether the result's uses are blind to something, which the replacement may then change.

@@ -124,7 +124,7 @@ impl Environment<Terms> for Answers {
         }
         let answer = match query {
             Query::Sm | Query::Uses(_) => terms.variable(32),
-            Query::IsLiteral(_) | Query::InLoop => terms.variable(1),
+            Query::IsLiteral(_) | Query::FeedsConversion => terms.variable(1),
             Query::Demanded => terms.variable(self.result_width),
             Query::Unseen(_) if self.result_width == 32 => terms.variable(1),
             Query::Unseen(_) => terms.constant(0, 1),

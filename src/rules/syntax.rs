@@ -141,7 +141,7 @@ pub fn number(text: &str) -> Option<u64> {
 fn query(name: &str) -> Option<Expression> {
     Some(Expression::Query(match name {
         "sm" => Query::Sm,
-        "in_loop" => Query::InLoop,
+        "feeds_conversion" => Query::FeedsConversion,
         "demanded" => Query::Demanded,
         "subnormals_unseen" => Query::Unseen(Blindness::Subnormals),
         "zero_sign_unseen" => Query::Unseen(Blindness::ZeroSign),

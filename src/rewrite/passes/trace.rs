@@ -156,6 +156,7 @@ fn cost(sweep: &Sweep, id: InstructionId, result: usize) -> u32 {
                 && sweep.demand.bits(value) & mask(graph.width(value)) > mask(from.bits());
             u32::from(is_seen && (from.is_signed() || !is_clean(sweep, sources[0], from.bits())))
         }
+        Opcode::Bfe => u32::from(!sweep.demand.feeds_conversion(graph.destinations(id)[0])),
         // A mask or a shift merges with these.
         Opcode::Or | Opcode::Xor | Opcode::Add => {
             u32::from(!sources.iter().any(|&value| feeds(value, &[Opcode::And, Opcode::Shl, Opcode::Shr])))
