@@ -4,7 +4,7 @@ use super::lemmas::{Hardness, Source};
 use super::query::Query;
 use super::solver::{self, Answer, Inputs};
 use crate::semantics::Bits;
-use crate::semantics::symbolic::{Assignment, Claim, Trial};
+use crate::semantics::symbolic::{Assignment, Claim, Op, Term, Trial};
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
@@ -67,38 +67,48 @@ pub(super) enum Decision {
     OutOfTime,
 }
 
-/// Whether some input meets the assumptions, or `None` if time ran out.
-pub(super) fn can_be_met(claim: &Claim, deadline: Instant) -> io::Result<Option<bool>> {
+/// Looks for an input that meets the assumptions: a counterexample to the claim that none does.
+pub(super) fn find_witness(claim: &Claim, deadline: Instant) -> io::Result<Answer> {
     let mut absurd = claim.clone();
     absurd.goal = absurd.terms.constant(0, 1);
-    if let Trial::Refuted(_) = absurd.try_out(TRIAL_ROUNDS) {
-        return Ok(Some(true));
+    match absurd.try_out(TRIAL_ROUNDS) {
+        Trial::Refuted(witness) => Ok(Answer::Fails(witness)),
+        Trial::Passed(_) => solver::solve(&absurd, deadline),
     }
-    Ok(match solver::solve(&absurd, deadline)? {
-        Answer::Holds => Some(false),
-        Answer::Fails(_) => Some(true),
-        Answer::OutOfTime => None,
-    })
 }
 
-/// Decides a claim whose assumptions can be met.
-pub(super) fn decide(claim: &Claim, deadline: Instant) -> io::Result<Decision> {
-    let goals = claim.terms.conjuncts(claim.goal);
-    if goals.is_empty() {
-        return Ok(Decision::Proved([Method::Simplification].into()));
-    }
+/// Decides a claim whose assumptions `witness` meets.
+pub(super) fn decide(claim: &Claim, witness: Assignment, deadline: Instant) -> io::Result<Decision> {
     if let Trial::Refuted(inputs) = claim.try_out(TRIAL_ROUNDS) {
         return Ok(Decision::Refuted(inputs));
     }
+    // An assumption that is a bare variable, such as the answer to a query, only says that it is 1.
+    let is_variable = |term: &&Term| matches!(claim.terms[**term].op, Op::Variable(_));
+    let claim = claim.with_values(&claim.assumptions.iter().filter(is_variable).map(|&term| (term, 1)).collect());
     // The lanes of a packed result, and several results, are easier one by one.
     let mut methods = BTreeSet::new();
-    for goal in goals {
-        match decide_part(&Claim { goal, ..claim.clone() }, deadline)? {
+    for goal in claim.terms.conjuncts(claim.goal) {
+        match decide_part(&part(&claim, goal), deadline)? {
             Decision::Proved(more) => methods.extend(more),
-            failure => return Ok(failure),
+            Decision::Refuted(inputs) => return Ok(Decision::Refuted(witness.into_iter().chain(inputs).collect())),
+            Decision::OutOfTime => return Ok(Decision::OutOfTime),
         }
     }
-    Ok(Decision::Proved(methods))
+    Ok(Decision::Proved(if methods.is_empty() { [Method::Simplification].into() } else { methods }))
+}
+
+/// A goal with the assumptions that bear on it: those linked to it by shared variables.
+fn part(claim: &Claim, goal: Term) -> Claim {
+    let (mut roots, mut rest) = (vec![goal], claim.assumptions.clone());
+    loop {
+        let variables = claim.terms.variables(roots.iter().copied());
+        let is_linked = |term: &mut Term| claim.terms.variables([*term]).iter().any(|own| variables.contains(own));
+        let linked: Vec<_> = rest.extract_if(.., is_linked).collect();
+        if linked.is_empty() {
+            return Claim::from_roots(claim.terms.clone(), roots);
+        }
+        roots.splice(..0, linked);
+    }
 }
 
 fn decide_part(claim: &Claim, deadline: Instant) -> io::Result<Decision> {

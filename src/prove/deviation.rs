@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::rules::{Instance, Obligation};
-use crate::semantics::symbolic::Op;
+use crate::isa::Type;
+use crate::rules::{Instance, Obligation, Slot};
+use crate::semantics::symbolic::{Op, Term};
 use crate::semantics::{Format, Word, mask};
 
 /// Each round tries a batch of inputs.
@@ -16,6 +17,8 @@ pub struct Deviation {
     pub samples: usize,
     /// In units of the last place, over the results that are not exceptions. For integers, the difference.
     pub worst_error: u64,
+    /// The same where every float input is zero or has an exponent in the middle half of its range.
+    pub moderate_error: u64,
     /// The kinds of result that differ in a way that no such number describes.
     pub exceptions: BTreeSet<&'static str>,
     /// Whether correctly rounded functions stood in for approximate instructions, whose own error comes on top.
@@ -28,46 +31,69 @@ impl Deviation {
         let last_steps = [instance.pattern.last(), instance.replacement.last()];
         let mut result_types = last_steps.into_iter().filter_map(|step| step?.destinations.first()?.role.ty);
         let format = instance.result_type.or_else(|| result_types.find(|ty| ty.is_float())).and_then(Format::of);
-        let watched: Vec<_> = outputs.iter().flat_map(|output| [output.expected, output.actual]).collect();
+        let mut watched: Vec<_> = outputs.iter().flat_map(|output| [output.expected, output.actual]).collect();
         let mut operations =
             claim.terms.reachable(watched.iter().copied()).into_iter().map(|term| claim.terms[term].op);
         let mut deviation =
             Self { has_stand_ins: operations.any(|op| matches!(op, Op::Approximate(..))), ..Self::default() };
-        claim.sample(ROUNDS, &watched, |batch, lane| {
+        let inputs = float_inputs(instance, obligation);
+        watched.extend(inputs.iter().map(|&(term, _)| term).chain([claim.goal]));
+        claim.terms.sample(&claim.assumptions, &watched, ROUNDS, |batch, lane| {
+            let word = |term| Word::new(batch.values(term)[lane], claim.terms[term].width);
             deviation.samples += 1;
-            for output in outputs.iter().filter(|_| batch.values(claim.goal)[lane] == 0) {
-                let width = claim.terms[output.expected].width;
-                let [expected, actual] =
-                    [output.expected, output.actual].map(|term| Word::new(batch.values(term)[lane], width));
-                deviation.record(format, expected, actual);
+            for output in outputs.iter().filter(|_| word(claim.goal).bits == 0) {
+                let error = deviation.error(format, word(output.expected), word(output.actual));
+                deviation.worst_error = deviation.worst_error.max(error);
+                if inputs.iter().all(|&(term, ty)| is_moderate(word(term), ty)) {
+                    deviation.moderate_error = deviation.moderate_error.max(error);
+                }
             }
             None::<()>
         });
         deviation
     }
 
-    fn record(&mut self, format: Option<Format>, expected: Word, actual: Word) {
-        let Some(format) = format else {
-            self.worst_error = self.worst_error.max(expected.signed().abs_diff(actual.signed()));
-            return;
-        };
+    /// The error of one result. Exceptions are noted, and count as none.
+    fn error(&mut self, format: Option<Format>, expected: Word, actual: Word) -> u64 {
+        let Some(format) = format else { return expected.signed().abs_diff(actual.signed()) };
+        let mut worst = 0;
         for lane in 1..=expected.width / format.width() {
             let offset = expected.width - lane * format.width();
             match distance(format, [expected, actual].map(|word| word.bits >> offset & mask(format.width()))) {
-                Ok(error) => self.worst_error = self.worst_error.max(error),
+                Ok(error) => worst = worst.max(error),
                 Err(exception) => _ = self.exceptions.insert(exception),
             }
         }
+        worst
     }
 
     pub(super) fn max(self, other: Self) -> Self {
         Self {
             samples: self.samples + other.samples,
             worst_error: self.worst_error.max(other.worst_error),
+            moderate_error: self.moderate_error.max(other.moderate_error),
             exceptions: &self.exceptions | &other.exceptions,
             has_stand_ins: self.has_stand_ins || other.has_stand_ins,
         }
     }
+}
+
+/// The inputs that the pattern reads as floats, with their types.
+fn float_inputs(instance: &Instance, obligation: &Obligation) -> Vec<(Term, Type)> {
+    let input = |slot: &Slot| {
+        let name = &instance.variables[slot.variable()?.index()].name;
+        let (_, lanes) = obligation.inputs.iter().find(|(input, _)| input == name)?;
+        Some((lanes[0], slot.role.ty.filter(|ty| ty.is_float())?))
+    };
+    instance.pattern.iter().flat_map(|step| &step.sources).filter_map(input).collect()
+}
+
+fn is_moderate(value: Word, ty: Type) -> bool {
+    Format::of(ty).is_none_or(|format| {
+        let mut magnitudes =
+            (0..ty.lanes()).map(|lane| value.bits >> (lane * format.width()) & mask(format.width() - 1));
+        magnitudes.all(|magnitude| magnitude == 0 || magnitude.abs_diff(format.one()) <= format.one() / 2)
+    })
 }
 
 /// How many floats apart two are, or else what kind of exception they are.
@@ -89,6 +115,9 @@ fn distance(format: Format, pair: [u64; 2]) -> Result<u64, &'static str> {
 impl fmt::Display for Deviation {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "worst error {} ulp on {} samples", self.worst_error, self.samples)?;
+        if self.moderate_error < self.worst_error {
+            write!(out, " ({} ulp on moderate inputs)", self.moderate_error)?;
+        }
         if self.has_stand_ins {
             out.write_str(", plus that of .approx itself")?;
         }

@@ -20,11 +20,12 @@ use crate::rules::{Counterexample, Rule};
 use crate::semantics::symbolic::Trial;
 use crate::{Error, ErrorKind};
 pub use decide::Method;
-use decide::{Decision, can_be_met, decide};
+use decide::{Decision, decide, find_witness};
 pub use deviation::Deviation;
+use solver::Answer;
 
 /// Each round tries a batch of warps.
-const WARP_ROUNDS: usize = 400;
+const WARP_ROUNDS: usize = 60;
 
 /// What is known of a rule.
 #[derive(Clone, Debug, PartialEq)]
@@ -107,22 +108,22 @@ fn judge(rule: &Rule, index: usize, limit: Duration) -> Result<Verdict, Error> {
     let (claim, deadline) = (&obligation.claim, Instant::now() + limit);
     let without_solver =
         |cause| Error::new(ErrorKind::Options, format!("cannot run z3 (`pip install z3-solver` provides it): {cause}"));
-    match can_be_met(claim, deadline).map_err(without_solver)? {
-        None => return Ok(Verdict::TimedOut(instance.label)),
-        Some(false) => return Ok(Verdict::NeverApplies),
-        Some(true) => {}
+    if obligation.crosses_lanes && !rule.is_approximate() {
+        match obligation.try_out(WARP_ROUNDS) {
+            Trial::Refuted(inputs) => return Ok(Verdict::Refuted(obligation.explain(&inputs))),
+            Trial::Passed(0) => {}
+            Trial::Passed(warps) => return Ok(Verdict::Tested(warps)),
+        }
     }
+    let witness = match find_witness(claim, deadline).map_err(without_solver)? {
+        Answer::Fails(witness) => witness,
+        Answer::Holds => return Ok(Verdict::NeverApplies),
+        Answer::OutOfTime => return Ok(Verdict::TimedOut(instance.label)),
+    };
     if rule.is_approximate() {
         return Ok(Verdict::Approximate(Deviation::measure(&instance, &obligation)));
     }
-    if obligation.crosses_lanes {
-        return Ok(match claim.try_out(WARP_ROUNDS) {
-            Trial::Refuted(inputs) => Verdict::Refuted(obligation.explain(&inputs)),
-            Trial::Passed(0) => Verdict::TimedOut(instance.label),
-            Trial::Passed(warps) => Verdict::Tested(warps),
-        });
-    }
-    Ok(match decide(claim, deadline).map_err(without_solver)? {
+    Ok(match decide(claim, witness, deadline).map_err(without_solver)? {
         Decision::Proved(methods) => Verdict::Proved(methods),
         Decision::Refuted(inputs) => Verdict::Refuted(obligation.explain(&inputs)),
         Decision::OutOfTime => Verdict::TimedOut(instance.label),

@@ -8,7 +8,7 @@ use super::Method;
 use super::lemmas::{self, Hardness};
 use super::solver::{Answer, solve};
 use crate::semantics::symbolic::{Claim, Op, Term};
-use crate::semantics::{BinaryOp, Bits, Derived};
+use crate::semantics::{BinaryOp, Bits, Comparison, Derived};
 
 /// A claim for the solver that implies the one to be decided.
 pub(super) struct Query {
@@ -56,16 +56,15 @@ impl Query {
     pub fn solve_by_cases(&self, deadline: Instant) -> io::Result<Answer> {
         let Some((count, width)) = self.pivot else { return Ok(Answer::OutOfTime) };
         for value in 0..=u64::from(width) {
-            let (mut terms, mut roots) = (self.claim.terms.clone(), self.claim.roots());
-            let case = if value < width.into() {
-                let fixed = terms.constant_like(count, value);
-                terms.substitute(&mut roots, [(count, fixed)].into_iter().collect());
-                terms.equal(count, fixed)
+            let is_exact = value < width.into();
+            let mut case = if is_exact { self.claim.with_values(&[(count, value)].into()) } else { self.claim.clone() };
+            let terms = &mut case.terms;
+            case.assumptions.push(if is_exact {
+                terms.compare_with(Comparison::Equal, count, value)
             } else {
                 terms.exceeds(count, value - 1)
-            };
-            roots.insert(0, case);
-            match solve(&Claim::from_roots(terms, roots), deadline)? {
+            });
+            match solve(&case, deadline)? {
                 Answer::Holds => {}
                 answer => return Ok(answer),
             }
@@ -74,11 +73,11 @@ impl Query {
     }
 }
 
-/// The simplest count of a shift in the goal. Rules have counts of 32 or 64 bits, which hold any width.
+/// The simplest count of a shift in the goal. Its cases must fit its own width.
 fn pivot(claim: &Claim) -> Option<(Term, u32)> {
     use BinaryOp::*;
     let terms = &claim.terms;
     let nodes = terms.reachable([claim.goal]).into_iter().map(|term| &terms[term]);
     let shifts = nodes.filter(|node| matches!(node.op, Op::Binary(ShiftLeft | ShiftRightUnsigned | ShiftRightSigned)));
-    shifts.map(|node| (node.operands[1], node.width)).filter(|&(count, _)| terms.width(count) >= 32).min()
+    shifts.map(|node| (node.operands[1], node.width)).filter(|&(count, width)| terms.width(count) > width.ilog2()).min()
 }

@@ -24,7 +24,7 @@ pub(super) fn solve(claim: &Claim, deadline: Instant) -> io::Result<Answer> {
         return Ok(Answer::Holds);
     }
     let Some(limit) = deadline.checked_duration_since(Instant::now()) else { return Ok(Answer::OutOfTime) };
-    let variables = Batch::new(&claim.terms, claim.roots()).variables();
+    let variables = claim.terms.variables(claim.roots());
     let mut z3 = Command::new("z3")
         .args(["-in", &format!("-T:{}", limit.as_secs() + 1)])
         .stdin(Stdio::piped())
@@ -61,15 +61,14 @@ impl Inputs {
     pub(super) fn of(claim: &Claim) -> Self {
         let terms = &claim.terms;
         let mut used: FxHashMap<Term, u64> = claim.roots().into_iter().map(|root| (root, 1)).collect();
-        let reachable = terms.reachable(claim.roots());
-        for node in reachable.iter().map(|&term| &terms[term]) {
+        for node in terms.reachable(claim.roots()).into_iter().map(|term| &terms[term]) {
             for &operand in &node.operands {
                 let bits = if let Op::Extract(offset) = node.op { mask(node.width) << offset } else { u64::MAX };
                 *used.entry(operand).or_default() |= bits & mask(terms[operand].width);
             }
         }
         let mut fields = Vec::new();
-        for variable in reachable.into_iter().filter(|&term| matches!(terms[term].op, Op::Variable(_))) {
+        for variable in terms.variables(claim.roots()) {
             let mut bits = used[&variable];
             while bits != 0 {
                 let offset = bits.trailing_zeros();

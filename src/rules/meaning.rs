@@ -14,6 +14,8 @@ pub(super) struct Answers {
     pub values: Vec<Term>,
     /// What must hold for the engine to compute the expressions at all.
     pub premises: Vec<Term>,
+    /// What the analyses said, which is the same for every lane.
+    pub unknowns: Vec<(Query, Term)>,
     answers: Vec<(Query, Term)>,
     result_width: u32,
 }
@@ -24,6 +26,7 @@ impl Answers {
         Self {
             values,
             premises: Vec::new(),
+            unknowns: Vec::new(),
             answers: Vec::new(),
             result_width: result.map_or(1, |result| result.width),
         }
@@ -39,13 +42,9 @@ impl Answers {
         })
     }
 
-    fn answer(&self, query: Query) -> Option<Term> {
-        self.answers.iter().find(|(asked, _)| *asked == query).map(|&(_, answer)| answer)
-    }
-
     /// Whether `actual` may stand for `expected`, given what the rule asked about the result's uses.
     pub fn accepts(&self, terms: &mut Terms, result_type: Option<Type>, expected: Term, actual: Term) -> Term {
-        let seen = self.answer(Query::Demanded).map_or(actual, |demanded| {
+        let seen = find(&self.answers, Query::Demanded).map_or(actual, |demanded| {
             let difference = terms.binary(BinaryOp::Xor, expected, actual);
             let seen_difference = terms.and(difference, demanded);
             terms.binary(BinaryOp::Xor, expected, seen_difference)
@@ -69,7 +68,7 @@ impl Answers {
     fn blur(&self, terms: &mut Terms, value: Term) -> Term {
         let kinds = [Blindness::NanPayload, Blindness::Subnormals, Blindness::ZeroSign];
         kinds.into_iter().filter(|_| self.result_width == 32).fold(value, |value, blindness| {
-            let Some(is_blind) = self.answer(Query::Unseen(blindness)) else { return value };
+            let Some(is_blind) = find(&self.answers, Query::Unseen(blindness)) else { return value };
             let blurred = match blindness {
                 Blindness::NanPayload => terms.canonical(value, Format::F32),
                 Blindness::Subnormals => terms.flush(value, Format::F32),
@@ -102,6 +101,10 @@ impl Answers {
     }
 }
 
+fn find(answers: &[(Query, Term)], query: Query) -> Option<Term> {
+    answers.iter().find(|(asked, _)| *asked == query).map(|&(_, answer)| answer)
+}
+
 fn same_but_for_payloads(terms: &mut Terms, ty: Type, expected: Term, actual: Term) -> Term {
     let format = Format::of(ty).expect("`as` takes a float type");
     let [expected, actual] = [expected, actual].map(|value| {
@@ -119,29 +122,33 @@ impl Environment<Terms> for Answers {
     }
 
     fn query(&mut self, terms: &mut Terms, query: Query) -> Term {
-        if let Some(answer) = self.answer(query) {
+        if let Some(answer) = find(&self.answers, query) {
             return answer;
         }
+        let width = match query {
+            Query::Sm | Query::Uses(_) => 32,
+            Query::Demanded => self.result_width,
+            Query::IsLiteral(_) | Query::FeedsConversion | Query::Unseen(_) | Query::Float(..) => 1,
+        };
+        let said = find(&self.unknowns, query).unwrap_or_else(|| terms.variable(width));
+        self.unknowns.push((query, said));
         let answer = match query {
-            Query::Sm | Query::Uses(_) => terms.variable(32),
-            Query::IsLiteral(_) | Query::FeedsConversion => terms.variable(1),
-            Query::Demanded => terms.variable(self.result_width),
-            Query::Unseen(_) if self.result_width == 32 => terms.variable(1),
-            Query::Unseen(_) => terms.constant(0, 1),
+            Query::Unseen(_) if self.result_width != 32 => terms.constant(0, 1),
             // A fact may hold without being known.
             Query::Float(fact, id) => {
-                let (is_known, holds) = (terms.variable(1), holds(terms, fact, self.values[id.index()]));
-                terms.and(is_known, holds)
+                let holds = holds(terms, fact, self.values[id.index()]);
+                terms.and(said, holds)
             }
+            _ => said,
         };
         self.answers.push((query, answer));
         answer
     }
 
     fn magic(&mut self, terms: &mut Terms, part: MagicPart, arguments: [Term; 3]) -> Option<Term> {
-        let shift = terms.make(Op::Magic(MagicPart::Shift), &arguments, 64);
-        self.premises.push(terms.compare_with(Comparison::LessUnsigned, shift, Op::NO_MAGIC));
-        Some(terms.make(Op::Magic(part), &arguments, 64))
+        self.premises.push(terms.has_magic(&arguments));
+        let value = terms.magic(part, &arguments);
+        Some(terms.fit(value, 64, false))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What must be true for an instance of a rule to be right, as a claim about terms.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::meaning::Answers;
@@ -14,9 +15,11 @@ pub struct Obligation {
     pub outputs: Vec<Output>,
     /// Whether the instance exchanges values between lanes. The claim is then about one whole warp.
     pub crosses_lanes: bool,
+    /// The values of the `$` variables.
+    pub(super) constants: Vec<Term>,
     label: String,
     /// Each input's name, and its value in every lane.
-    inputs: Vec<(String, Vec<Term>)>,
+    pub inputs: Vec<(String, Vec<Term>)>,
 }
 
 /// One result of an instance, in one lane.
@@ -68,10 +71,15 @@ impl Obligation {
         let mut machine = Machine::new(instance, if crosses_lanes { warp::LANES } else { 1 });
         let mut inputs = machine.named(|kind| matches!(kind, VariableKind::Input | VariableKind::Constant));
 
+        let constants =
+            machine.named(|kind| kind == VariableKind::Constant).iter().map(|(_, lanes)| lanes[0]).collect();
         let mut assumptions = machine.run(&instance.pattern)?;
+        let mut unknowns = Vec::new();
         for lane in &mut machine.lanes {
+            lane.unknowns = unknowns;
             let truths = instance.conditions.iter().map(|condition| condition.truth(&mut machine.terms, lane));
             assumptions.extend(truths.map(|truth| truth.expect("terms answer every question")));
+            unknowns = lane.unknowns.clone();
         }
         let expected = machine.named(|kind| kind == VariableKind::Result);
         let duties = machine.run(&instance.replacement)?;
@@ -81,11 +89,12 @@ impl Obligation {
         assumptions.extend(lanes.iter().flat_map(|lane| &lane.premises));
         inputs.extend(lanes[0].named(instance).map(|(name, answer)| (name, vec![answer])));
         let goal = terms.all(outputs.iter().map(|output| output.is_right).chain(duties));
-        let assumptions = assumptions.into_iter().flat_map(|assumption| terms.conjuncts(assumption)).collect();
+        let assumptions: BTreeSet<_> = assumptions.into_iter().flat_map(|all| terms.conjuncts(all)).collect();
         Ok(Self {
-            claim: Claim { terms, assumptions, goal },
+            claim: Claim { terms, assumptions: assumptions.into_iter().collect(), goal },
             outputs,
             crosses_lanes,
+            constants,
             label: instance.label.clone(),
             inputs,
         })
@@ -193,7 +202,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// A reduction, or a shuffle whose lanes are given by numbers.
+    /// A reduction or a shuffle.
     fn exchange(&mut self, step: &Step, sources: &[Results<Term>], lane: usize) -> Option<Results<Term>> {
         match (step.form.opcode, &sources[lane][..]) {
             (Opcode::Redux, _) => {
@@ -201,10 +210,13 @@ impl<'a> Machine<'a> {
                 Some([result].into_iter().collect())
             }
             (Opcode::Shfl, &[_, b, c, _]) => {
-                let (b, c) = (self.terms.known(b)? as u32, self.terms.known(c)? as u32);
-                let source = warp::shuffle_source(step.form, lane as u32, b, c);
-                let is_in_range = self.terms.constant(source.is_some().into(), 1);
-                Some([sources[source.map_or(lane, |source| source as usize)][0], is_in_range].into_iter().collect())
+                let (source, is_in_range) = warp::shuffle_source_in(&mut self.terms, step.form, lane as u32, b, c);
+                let mut values: Vec<_> = sources.iter().map(|lane| lane[0]).collect();
+                for digit in 0..warp::LANES.ilog2() {
+                    let is_odd = self.terms.slice(source, digit, 1);
+                    values = values.chunks(2).map(|pair| self.terms.select(is_odd, pair[1], pair[0])).collect();
+                }
+                Some([self.terms.select(is_in_range, values[0], sources[lane][0]), is_in_range].into_iter().collect())
             }
             _ => None,
         }

@@ -2,10 +2,46 @@
 
 use super::{Obligation, Rule};
 use crate::Error;
-use crate::semantics::symbolic::Trial;
+use crate::semantics::symbolic::{Assignment, Trial};
 
 /// Each round tries a batch of inputs.
 const ROUNDS: usize = 60;
+
+/// How many choices of its constants a rule across lanes is tried with, and the rounds spent on finding them.
+const WARP_CHOICES: usize = 8;
+const SEARCH_ROUNDS: usize = 1000;
+
+impl Obligation {
+    /// Looks for a counterexample among edge and random values.
+    pub fn try_out(&self, rounds: usize) -> Trial {
+        if !self.crosses_lanes {
+            return self.claim.try_out(rounds);
+        }
+        // Among the many values of a warp the search would hardly get the constants right, so they come first.
+        let mut passes = 0;
+        for constants in self.choose_constants() {
+            match self.claim.with_values(&constants).try_out(rounds) {
+                Trial::Passed(more) => passes += more,
+                Trial::Refuted(inputs) => return Trial::Refuted(inputs.into_iter().chain(constants).collect()),
+            }
+        }
+        Trial::Passed(passes)
+    }
+
+    fn choose_constants(&self) -> Vec<Assignment> {
+        let (terms, mut assumptions) = (&self.claim.terms, self.claim.assumptions.clone());
+        assumptions.retain(|&assumption| terms.variables([assumption]).iter().all(|one| self.constants.contains(one)));
+        let mut choices = Vec::new();
+        terms.sample(&assumptions, &self.constants, SEARCH_ROUNDS, |batch, lane| {
+            let choice = batch.assignment(lane);
+            if !choices.contains(&choice) {
+                choices.push(choice);
+            }
+            (choices.len() == WARP_CHOICES).then_some(())
+        });
+        choices
+    }
+}
 
 impl Rule {
     /// What must be true for one of the instances to be right.
@@ -19,7 +55,7 @@ impl Rule {
         for instance in 0..self.instance_count() {
             let obligation = self.obligation(instance)?;
             if !self.is_approximate()
-                && let Trial::Refuted(inputs) = obligation.claim.try_out(ROUNDS)
+                && let Trial::Refuted(inputs) = obligation.try_out(ROUNDS)
             {
                 return Err(self.error(format!("rule {} is false: {}", self.name, obligation.explain(&inputs))));
             }

@@ -1,6 +1,6 @@
 //! The instructions that exchange values between the lanes of a warp.
 
-use super::{BinaryOp, Concrete, FloatBits, Floats, Format, Word, float};
+use super::{BinaryOp, Bits, Comparison, Concrete, Derived, FloatBits, Floats, Format, Word, float};
 use crate::isa::{Form, Modifier};
 
 /// The lanes of a warp.
@@ -10,16 +10,31 @@ pub const LANES: u32 = 32;
 ///
 /// `None` means out of range: the lane keeps its own value, and the predicate result is false.
 pub fn shuffle_source(form: &Form, lane: u32, b: u32, c: u32) -> Option<u32> {
-    let (offset, segment) = (b % LANES, (c >> 8) % LANES);
-    let first = lane & segment;
-    let bound = first | (c % LANES) & !segment;
+    let [b, c] = [b, c].map(|bits| Word::new(bits.into(), 32));
+    let (source, is_in_range) = shuffle_source_in(&mut Concrete::default(), form, lane, b, c);
+    (is_in_range.bits == 1).then_some(source.bits as u32)
+}
+
+/// [`shuffle_source`] in any domain: a lane, and whether it is in range.
+#[inline]
+pub fn shuffle_source_in<D: Bits>(d: &mut D, form: &Form, lane: u32, b: D::Value, c: D::Value) -> (D::Value, D::Value) {
+    let (lane, segment) = (d.constant(lane.into(), 32), d.shift(BinaryOp::ShiftRightUnsigned, c, 8));
+    let [offset, limit, segment] =
+        [b, c, segment].map(|value| d.with_constant(BinaryOp::And, value, (LANES - 1).into()));
+    let (first, within) = (d.and(lane, segment), d.not(segment));
+    let [indexed, bound] = [offset, limit].map(|number| {
+        let number = d.and(number, within);
+        d.or(first, number)
+    });
     let source = match () {
-        _ if form.has(Modifier::Up) => return lane.checked_sub(offset).filter(|&source| source >= bound),
-        _ if form.has(Modifier::Down) => lane + offset,
-        _ if form.has(Modifier::Bfly) => lane ^ offset,
-        _ => first | offset & !segment,
+        _ if form.has(Modifier::Up) => d.binary(BinaryOp::Sub, lane, offset),
+        _ if form.has(Modifier::Down) => d.binary(BinaryOp::Add, lane, offset),
+        _ if form.has(Modifier::Bfly) => d.binary(BinaryOp::Xor, lane, offset),
+        _ => indexed,
     };
-    (source <= bound).then_some(source)
+    let (low, high) = if form.has(Modifier::Up) { (source, bound) } else { (bound, source) };
+    let is_out_of_range = d.compare(Comparison::LessSigned, low, high);
+    (source, d.not(is_out_of_range))
 }
 
 /// What `redux.sync` makes of the values of the lanes that take part, of which there must be one.

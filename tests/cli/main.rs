@@ -7,6 +7,7 @@ mod compare;
 mod diff;
 mod faults;
 mod files;
+mod prove;
 mod reports;
 mod support;
 mod tune;

@@ -1,7 +1,9 @@
 //! The forms that have semantics, and operands to try them on.
 
 use ptx_opt::isa::{self, Access, Effect, Form, Modifier, Opcode, Role, Takes, Type};
+use ptx_opt::rules::Shape;
 use ptx_opt::semantics::{Concrete, Format, Sampler, Word, evaluate};
+use std::collections::HashMap;
 
 /// Every form that should have semantics.
 pub fn modelled() -> Vec<&'static Form> {
@@ -75,4 +77,29 @@ fn commutative_forms_commute() {
             assert_eq!(straight, run(&sources), "{} {sources:x?}", form.mnemonic);
         }
     }
+}
+
+/// A rule is proved for the forms that it spells, and then matches every form of the same shape.
+#[test]
+fn forms_of_one_shape_compute_the_same() {
+    let (mut sampler, mut firsts, mut merged) = (Sampler::new(8), HashMap::new(), 0);
+    for form in modelled() {
+        let first = *firsts.entry((Shape::of(form).0, form.roles.len())).or_insert(form);
+        merged += usize::from(first.id != form.id);
+        for _ in 0..200 {
+            let sources = sample_sources(form, &mut sampler);
+            let mut widths = result_widths(form);
+            // A byte goes to a wider register.
+            widths[0] = if widths[0] == 8 { 32 } else { widths[0] };
+            let [own, others] = [form, first].map(|form| {
+                let mut sources = sources.clone();
+                if Shape::of(form).1 {
+                    sources.swap(0, 1);
+                }
+                evaluate(&mut Concrete::default(), form, &sources, &widths)
+            });
+            assert_eq!(own, others, "{} and {} on {sources:x?}", form.mnemonic, first.mnemonic);
+        }
+    }
+    assert!(merged > 100, "only {merged} forms share a shape");
 }

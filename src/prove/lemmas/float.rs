@@ -8,9 +8,9 @@ const NARROW_FORMATS: [Format; 4] = [Format::E5m2, Format::F16, Format::Bf16, Fo
 
 /// Whether an operation on numbers of a narrow format may be rounded to a wide one first, without changing the result.
 ///
-/// The bounds for rounding to nearest are those of Figueroa (1995), extended to subnormals and checked in Coq by Roux
-/// ("Innocuous double rounding of basic arithmetic operations", 2014).
-pub(super) fn may_round_twice(op: FloatOp, narrow: Format, wide: Format, rounding: Rounding) -> bool {
+/// To nearest, the bounds for sums, quotients and roots are those of the theorems `round_round_plus_FLT`,
+/// `round_round_div_FLT` and `round_round_sqrt_FLT` of the Coq library Flocq.
+fn may_round_twice(op: FloatOp, narrow: Format, wide: Format, rounding: Rounding) -> bool {
     let precision = |format: Format| format.fraction_bits() as i32 + 1;
     // The exponent of the least subnormal.
     let floor = |format: Format| 2 - format.bias() - precision(format);

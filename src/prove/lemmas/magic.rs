@@ -3,7 +3,7 @@
 use super::{Lemmas, Source};
 use crate::semantics::BinaryOp::*;
 use crate::semantics::symbolic::{Op, Term};
-use crate::semantics::{Bits, Comparison, Derived, MagicPart};
+use crate::semantics::{Bits, Comparison, Derived, MagicPart, mask};
 
 /// The parts of one magic number, at its own width.
 struct Parts {
@@ -45,21 +45,19 @@ impl Lemmas<'_> {
         let arguments = terms[shift].operands.clone();
         let (divisor, dividend_bits) = (arguments[0], arguments[2]);
         let width = terms.known(arguments[1]).filter(|width| (2..=64).contains(width))? as u32;
-        let [multiplier, overflow] =
-            [MagicPart::Multiplier, MagicPart::Overflow].map(|part| terms.make(Op::Magic(part), &arguments, 64));
-        let exists = terms.compare_with(Comparison::LessUnsigned, shift, Op::NO_MAGIC);
+        let [multiplier, overflows] =
+            [MagicPart::Multiplier, MagicPart::Overflow].map(|part| terms.magic(part, &arguments));
         let mut is_within = |value, limit| {
             let exceeds = terms.exceeds(value, limit);
             terms.not(exceeds)
         };
-        let all_ones = crate::semantics::mask(width);
-        let (fits, is_short) = (is_within(divisor, all_ones), is_within(shift, width.into()));
-        let bounds = [is_within(multiplier, all_ones), is_within(overflow, 1), terms.exceeds(divisor, 2)];
-        let (is_valid, are_bounded) = (terms.and(exists, fits), terms.all(bounds));
+        let (fits, is_narrow) = (is_within(divisor, mask(width)), is_within(multiplier, mask(width)));
+        let (is_short, is_long) = (is_within(shift, width.into()), terms.exceeds(shift, 1));
+        let (exists, is_above_two) = (terms.has_magic(&arguments), terms.exceeds(divisor, 2));
+        let is_valid = terms.and(exists, fits);
         let [divisor, multiplier] = [divisor, multiplier].map(|value| terms.fit(value, width, false));
-        let overflows = terms.fit(overflow, 1, false);
-        let is_long = terms.exceeds(shift, 1);
-        self.state(Source::Magic, &[exists], are_bounded);
+        self.state(Source::Magic, &[exists], is_narrow);
+        self.state(Source::Magic, &[exists], is_above_two);
         self.state(Source::Magic, &[is_valid], is_short);
         self.state(Source::Magic, &[is_valid, overflows], is_long);
         Some(Parts { is_valid, divisor, dividend_bits, multiplier, shift, overflows })
@@ -87,21 +85,31 @@ impl Lemmas<'_> {
     fn about_signed_magic(&mut self, parts: &Parts, dividend: Term) {
         let terms = &mut *self.terms;
         let width = terms[dividend].width;
-        let [excess, sign] = [parts.dividend_bits, terms.constant(width.into(), 64)]
-            .map(|count| terms.binary(ShiftRightSigned, dividend, count));
-        let high = terms.binary(MulHighSigned, dividend, parts.multiplier);
-        let (looks_negative, sum) = (terms.is_negative(parts.multiplier), terms.binary(Add, high, dividend));
-        let high = terms.select(looks_negative, sum, high);
-        let floor = terms.binary(ShiftRightSigned, high, parts.shift);
-        let (scaled, quotient) = (terms.binary(Sub, floor, sign), terms.total(DivSigned, dividend, parts.divisor));
+        let (excess, sign) = (
+            terms.binary(ShiftRightSigned, dividend, parts.dividend_bits),
+            terms.shift(ShiftRightSigned, dividend, width),
+        );
         let premises = [
             parts.is_valid,
             terms.equal(excess, sign),
             terms.compare_with(Comparison::LessUnsigned, parts.dividend_bits, width.into()),
             terms.compare_with(Comparison::LessUnsigned, parts.divisor, 1 << (width - 1)),
         ];
-        let conclusions = [terms.equal(scaled, quotient), terms.not(parts.overflows)];
-        let conclusion = terms.all(conclusions);
-        self.state(Source::Magic, &premises, conclusion);
+        let (applies, fits) = (terms.all(premises), terms.not(parts.overflows));
+        let (high, looks_negative) =
+            (terms.binary(MulHighSigned, dividend, parts.multiplier), terms.is_negative(parts.multiplier));
+        let cases = [(looks_negative, terms.binary(Add, high, dividend)), (terms.not(looks_negative), high)];
+        self.state(Source::Magic, &[applies], fits);
+        for (case, high) in cases {
+            let terms = &mut *self.terms;
+            let (floor, one_more) = (
+                terms.binary(ShiftRightSigned, high, parts.shift),
+                terms.shift(ShiftRightUnsigned, dividend, width - 1),
+            );
+            let (scaled, quotient) =
+                (terms.binary(Add, floor, one_more), terms.total(DivSigned, dividend, parts.divisor));
+            let are_equal = terms.equal(scaled, quotient);
+            self.state(Source::Magic, &[applies, case], are_equal);
+        }
     }
 }

@@ -129,12 +129,35 @@ fn magic_lemmas_hold() {
             let [dividend, divisor, bits] =
                 [width, divisor_width, width.ilog2() + 1].map(|width| terms.variable(width));
             let arguments = [divisor, terms.constant(width.into(), 64), bits].map(|term| terms.fit(term, 64, false));
-            let shift = terms.make(Op::Magic(MagicPart::Shift), &arguments, 64);
+            let shift = terms.magic(MagicPart::Shift, &arguments);
             vec![shift, terms.total(BinaryOp::DivSigned, dividend, dividend)]
         })
     };
     assert_always(&claim(7, 8), 7);
     for width in [16, 32, 64] {
         assert_on_samples(&claim(width, width), width);
+    }
+}
+
+#[test]
+#[ignore = "tries three billion operations; run it with --release"]
+fn rounding_halves_twice_is_harmless_for_every_pair() {
+    use crate::semantics::{Concrete, Word};
+    use rayon::prelude::*;
+    let nearest = Rounding::NearestEven;
+    for format in [Format::F16, Format::Bf16] {
+        // The order and the signs of the operands change only the sign of the result.
+        (0..=format.infinity()).into_par_iter().for_each(|a| {
+            let d = &mut Concrete::default();
+            for b in 0..=a {
+                let narrow = [a, b].map(|bits| Word::new(bits, 16));
+                let wide = narrow.map(|value| d.convert(value, format, Format::F32, nearest));
+                for op in [FloatOp::Add, FloatOp::Sub, FloatOp::Mul] {
+                    let first = d.arithmetic(op, Format::F32, nearest, &wide);
+                    let twice = d.convert(first, Format::F32, format, nearest);
+                    assert_eq!(twice, d.arithmetic(op, format, nearest, &narrow), "{op:?} {format:?} {a:x} {b:x}");
+                }
+            }
+        });
     }
 }

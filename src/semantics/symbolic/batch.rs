@@ -1,7 +1,12 @@
 //! Evaluates terms on many inputs at once, so that each operation is a tight loop.
 
+use std::collections::BTreeMap;
+
 use super::{Op, Term, Terms};
 use crate::semantics::{BinaryOp, Comparison, Word};
+
+/// Values for variables. Those that it lacks are zero.
+pub type Assignment = BTreeMap<Term, u64>;
 
 type Column = [u64; Batch::LANES];
 
@@ -33,11 +38,16 @@ impl<'a> Batch<'a> {
     }
 
     pub fn variables(&self) -> Vec<Term> {
-        self.order.iter().copied().filter(|&term| matches!(self.terms[term].op, Op::Variable(_))).collect()
+        self.terms.variables(self.order.iter().copied())
     }
 
     pub fn values(&self, term: Term) -> &Column {
         &self.columns[term.index()]
+    }
+
+    /// The values of the variables in one lane.
+    pub fn assignment(&self, lane: usize) -> Assignment {
+        self.variables().into_iter().map(|variable| (variable, self.values(variable)[lane])).collect()
     }
 
     /// The values of a variable, to be set within its width.
@@ -73,6 +83,18 @@ impl<'a> Batch<'a> {
                 3: Op::Select;
             }
         }
+    }
+}
+
+impl Terms {
+    /// The values of terms under an assignment.
+    pub fn values(&self, roots: &[Term], assignment: &Assignment) -> Vec<u64> {
+        let mut batch = Batch::new(self, roots.iter().copied());
+        for variable in batch.variables() {
+            batch.inputs(variable)[0] = assignment.get(&variable).copied().unwrap_or(0);
+        }
+        batch.evaluate();
+        roots.iter().map(|&root| batch.values(root)[0]).collect()
     }
 }
 

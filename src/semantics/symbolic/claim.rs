@@ -1,11 +1,7 @@
 //! Statements about terms, and a quick search for inputs that contradict them.
 
-use super::{Batch, Node, Op, Term, Terms};
-use crate::semantics::{Bits, Derived, FloatBits, Sampler, mask};
-use rustc_hash::FxHashMap;
-
-/// Values for variables. Those that it lacks are zero.
-pub type Assignment = FxHashMap<Term, u64>;
+use super::{Assignment, Node, Op, Term, Terms};
+use crate::semantics::{Bits, Derived, FloatBits};
 
 /// The statement that the goal is true for all values of the variables that make the assumptions true.
 #[derive(Clone, Debug)]
@@ -57,23 +53,6 @@ impl Terms {
             _ => self.equal(expected, actual),
         }
     }
-
-    /// The values of terms under an assignment.
-    pub fn values(&self, roots: &[Term], assignment: &Assignment) -> Vec<u64> {
-        let mut batch = Batch::new(self, roots.iter().copied());
-        for variable in batch.variables() {
-            batch.inputs(variable)[0] = assignment.get(&variable).copied().unwrap_or(0);
-        }
-        batch.evaluate();
-        roots.iter().map(|&root| batch.values(root)[0]).collect()
-    }
-}
-
-impl Batch<'_> {
-    /// The values of the variables in one lane.
-    pub fn assignment(&self, lane: usize) -> Assignment {
-        self.variables().into_iter().map(|variable| (variable, self.values(variable)[lane])).collect()
-    }
 }
 
 impl Claim {
@@ -88,6 +67,14 @@ impl Claim {
         Self { terms, assumptions: roots, goal }
     }
 
+    /// The claim with some variables fixed.
+    pub fn with_values(&self, values: &Assignment) -> Self {
+        let (mut terms, mut roots) = (self.terms.clone(), self.roots());
+        let swaps = values.iter().map(|(&term, &bits)| (term, terms.constant_like(term, bits))).collect();
+        terms.substitute(&mut roots, swaps);
+        Self::from_roots(terms, roots)
+    }
+
     pub fn is_refuted_by(&self, inputs: &Assignment) -> bool {
         let values = self.terms.values(&self.roots(), inputs);
         values.iter().position(|&value| value == 0) == Some(self.assumptions.len())
@@ -96,58 +83,10 @@ impl Claim {
     /// Looks for a counterexample among edge and random values.
     pub fn try_out(&self, rounds: usize) -> Trial {
         let mut passes = 0;
-        let counterexample = self.sample(rounds, &[], |batch, lane| {
+        let counterexample = self.terms.sample(&self.assumptions, &[self.goal], rounds, |batch, lane| {
             passes += 1;
             (batch.values(self.goal)[lane] == 0).then(|| batch.assignment(lane))
         });
         counterexample.map_or(Trial::Passed(passes), Trial::Refuted)
     }
-
-    /// Shows inputs that meet the assumptions to `visit`, until it answers. The batch has values for `watched` too.
-    ///
-    /// Few random inputs meet a rule's conditions. So each lane walks: it changes some variables, and takes the change
-    /// back if it then meets fewer assumptions.
-    pub fn sample<T>(
-        &self,
-        rounds: usize,
-        watched: &[Term],
-        mut visit: impl FnMut(&Batch, usize) -> Option<T>,
-    ) -> Option<T> {
-        let mut batch = Batch::new(&self.terms, self.roots().into_iter().chain(watched.iter().copied()));
-        let (variables, mut sampler) = (batch.variables(), Sampler::new(0));
-        let mut best = [0; Batch::LANES];
-        for round in 0..rounds {
-            let before: Vec<_> = variables.iter().map(|&variable| *batch.values(variable)).collect();
-            for &variable in &variables {
-                for lane in 0..Batch::LANES {
-                    if round == 0 || sampler.index(variables.len().min(3)) == 0 {
-                        batch.inputs(variable)[lane] = propose(&batch, lane, self.terms[variable].width, &mut sampler);
-                    }
-                }
-            }
-            batch.evaluate();
-            for (lane, best) in best.iter_mut().enumerate() {
-                let met = self.assumptions.iter().filter(|&&assumption| batch.values(assumption)[lane] == 1).count();
-                if met == self.assumptions.len()
-                    && let Some(answer) = visit(&batch, lane)
-                {
-                    return Some(answer);
-                }
-                if met < *best {
-                    variables.iter().zip(&before).for_each(|(&variable, old)| batch.inputs(variable)[lane] = old[lane]);
-                }
-                *best = met.max(*best);
-            }
-        }
-        None
-    }
-}
-
-/// A sampled value, or one near the value of some term, since conditions compare variables with such.
-fn propose(batch: &Batch, lane: usize, width: u32, sampler: &mut Sampler) -> u64 {
-    if sampler.index(4) != 0 {
-        return sampler.bits(width);
-    }
-    let term = batch.terms()[sampler.index(batch.terms().len())];
-    sampler.nudge(batch.values(term)[lane]) & mask(width)
 }

@@ -6,11 +6,12 @@
 mod batch;
 mod claim;
 mod node;
+mod search;
 mod simplify;
 mod slices;
 mod terms;
 
-pub use batch::Batch;
-pub use claim::{Assignment, Claim, Trial};
+pub use batch::{Assignment, Batch};
+pub use claim::{Claim, Trial};
 pub use node::{Node, Op, Term};
 pub use terms::Terms;

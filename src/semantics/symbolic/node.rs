@@ -55,13 +55,11 @@ pub enum Op {
     AnyIf,
     /// The first operand; but if both are NaNs the second, which is the hardware's choice.
     AnyNan(Format),
-    /// A part of what [`Magic::find`] makes of the three operands, or [`Self::NO_MAGIC`].
+    /// A part of what [`Magic::find`] makes of the three operands, or all ones if it finds none.
     Magic(MagicPart),
 }
 
 impl Op {
-    pub const NO_MAGIC: u64 = u64::MAX;
-
     /// Computes the operation. A variable has no value of its own, and gives zero.
     #[inline(always)]
     pub fn apply(self, operands: &[Word], width: u32) -> Word {
@@ -83,7 +81,7 @@ impl Op {
             Self::Magic(part) => {
                 let [bits, dividend_bits] = [1, 2].map(|index| operands[index].bits.try_into().unwrap_or(u32::MAX));
                 let magic = Magic::find(operands[0].bits, bits, dividend_bits);
-                d.constant(magic.map_or(Self::NO_MAGIC, |magic| magic.part(part, bits)), width)
+                d.constant(magic.map_or(u64::MAX, |magic| magic.part(part, bits)), width)
             }
             Self::AnyNan(format) => {
                 let (is_open, is_allowed) = (d.is_nan(operands[0], format), d.is_nan(operands[1], format));

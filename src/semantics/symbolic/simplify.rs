@@ -35,11 +35,14 @@ impl Terms {
             (Op::Compare(comparison), &[a, b]) if a == b => {
                 Some(self.constant((comparison == Comparison::Equal).into(), 1))
             }
+            (Op::Compare(Comparison::Equal), &[a, b]) if self.known(b) == Some(0) => self.simplify_zero_test(a),
             (Op::Select | Op::AnyIf, &[condition, then, otherwise]) => match self.known(condition) {
                 Some(0) => Some(otherwise),
                 _ if then == otherwise => Some(then),
-                Some(_) if op == Op::Select => Some(then),
-                _ => None,
+                _ if op == Op::AnyIf => None,
+                Some(_) => Some(then),
+                None if width == 1 && self.known(otherwise) == Some(0) => Some(self.and(condition, then)),
+                None => None,
             },
             (Op::Extract(offset), &[a]) => Some(self.slice(a, offset, width)),
             (Op::Join, _) => Some(self.concatenate(operands)),
@@ -71,7 +74,25 @@ impl Terms {
             (ShiftLeft | ShiftRightUnsigned | ShiftRightSigned, Some(count)) => {
                 Some(self.shift_by(op, a, count.min(width.into()) as u32))
             }
+            (ShiftLeft | ShiftRightUnsigned | ShiftRightSigned, None) => {
+                self.before_zero_extension(b).map(|count| self.binary(op, a, count))
+            }
+            (Xor, Some(_)) if self[a].op == Op::Binary(Xor) && self[a].operands[1] == b => Some(self[a].operands[0]),
             (Or | Xor | Add, None) => self.merge_disjoint(a, b),
+            _ => None,
+        }
+    }
+
+    fn simplify_zero_test(&mut self, value: Term) -> Option<Term> {
+        if self[value].width == 1 {
+            return Some(self.not(value));
+        }
+        self.before_zero_extension(value).map(|value| self.is_zero(value))
+    }
+
+    fn before_zero_extension(&self, term: Term) -> Option<Term> {
+        match (self[term].op, &self[term].operands[..]) {
+            (Op::Join, &[value, top]) if self.known(top) == Some(0) => Some(value),
             _ => None,
         }
     }

@@ -1,7 +1,9 @@
 //! A graph of terms, as a domain of values.
 
 use super::{Node, Op, Term};
-use crate::semantics::{Approximation, BinaryOp, Bits, Comparison, Derived, FloatOp, Floats, Format, Rounding, mask};
+use crate::semantics::{
+    Approximation, BinaryOp, Bits, Comparison, Derived, FloatOp, Floats, Format, MagicPart, Rounding, mask,
+};
 use rustc_hash::FxHashMap;
 use std::ops::Index;
 
@@ -46,6 +48,11 @@ impl Terms {
         (0..self.nodes.len() as u32).map(Term).filter(|term| is_reached[term.index()]).collect()
     }
 
+    /// The variables that the roots depend on.
+    pub fn variables(&self, roots: impl IntoIterator<Item = Term>) -> Vec<Term> {
+        self.reachable(roots).into_iter().filter(|&term| matches!(self[term].op, Op::Variable(_))).collect()
+    }
+
     /// Rebuilds the roots with some terms swapped for others.
     pub fn substitute(&mut self, roots: &mut [Term], mut swaps: FxHashMap<Term, Term>) {
         for term in self.reachable(roots.iter().copied()) {
@@ -73,6 +80,21 @@ impl Terms {
         let is_by_minus_one = self.compare_with(Comparison::Equal, divisor, u64::MAX);
         let overflows = self.and(is_least, is_by_minus_one);
         self.or(is_by_zero, overflows)
+    }
+
+    /// A part of the magic number for a divisor, a width and the dividend's bits, in no more bits than it needs.
+    pub fn magic(&mut self, part: MagicPart, arguments: &[Term]) -> Term {
+        let width = match part {
+            MagicPart::Multiplier => 64,
+            MagicPart::Shift => 8,
+            MagicPart::Overflow => 1,
+        };
+        self.make(Op::Magic(part), arguments, width)
+    }
+
+    pub fn has_magic(&mut self, arguments: &[Term]) -> Term {
+        let shift = self.magic(MagicPart::Shift, arguments);
+        self.compare_with(Comparison::LessUnsigned, shift, u64::MAX)
     }
 
     pub fn equal(&mut self, left: Term, right: Term) -> Term {
