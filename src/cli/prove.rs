@@ -23,7 +23,7 @@ pub struct ProveArgs {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     select: Vec<String>,
     /// Give up on one instance of a rule after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u32).range(1..=1_000_000))]
     timeout: u32,
     /// Use N threads [default: one for each core]
     #[arg(short, long, value_name = "N")]

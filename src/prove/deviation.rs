@@ -10,6 +10,7 @@ use crate::semantics::{Format, Word, mask};
 
 /// Each round tries a batch of inputs.
 const ROUNDS: usize = 4000;
+const PAYLOADS: &str = "NaN payloads";
 
 /// The worst differences found on edge and random inputs.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -56,15 +57,18 @@ impl Deviation {
     /// The error of one result. Exceptions are noted, and count as none.
     fn error(&mut self, format: Option<Format>, expected: Word, actual: Word) -> u64 {
         let Some(format) = format else { return expected.signed().abs_diff(actual.signed()) };
-        let mut worst = 0;
-        for lane in 1..=expected.width / format.width() {
-            let offset = expected.width - lane * format.width();
-            match distance(format, [expected, actual].map(|word| word.bits >> offset & mask(format.width()))) {
-                Ok(error) => worst = worst.max(error),
-                Err(exception) => _ = self.exceptions.insert(exception),
-            }
+        let lane = |index: u32| {
+            let offset = expected.width - index * format.width();
+            [expected, actual].map(|word| word.bits >> offset & mask(format.width()))
+        };
+        let mut distances: Vec<_> =
+            (1..=expected.width / format.width()).map(|index| distance(format, lane(index))).collect();
+        // A payload may have been open anyway, so it is to blame only if nothing else is.
+        if distances.iter().any(|distance| !matches!(*distance, Ok(0) | Err(PAYLOADS))) {
+            distances.retain(|distance| *distance != Err(PAYLOADS));
         }
-        worst
+        self.exceptions.extend(distances.iter().filter_map(|distance| distance.err()));
+        distances.into_iter().flatten().max().unwrap_or(0)
     }
 
     pub(super) fn max(self, other: Self) -> Self {
@@ -102,7 +106,7 @@ fn distance(format: Format, pair: [u64; 2]) -> Result<u64, &'static str> {
     let (smaller, larger) = (magnitudes[0].min(magnitudes[1]), magnitudes[0].max(magnitudes[1]));
     match () {
         _ if pair[0] == pair[1] => Ok(0),
-        _ if smaller > format.infinity() => Err("NaN payloads"),
+        _ if smaller > format.infinity() => Err(PAYLOADS),
         _ if larger > format.infinity() => Err("what is a NaN"),
         _ if larger > format.largest_finite() => Err("what is infinite"),
         _ if larger == 0 => Err("signs of zero"),

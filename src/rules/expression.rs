@@ -103,13 +103,16 @@ impl Expression {
     /// Calls `visit` on this expression and on all within it.
     pub fn walk(&self, visit: &mut impl FnMut(&Self)) {
         visit(self);
-        let parts: &[Self] = match self {
+        self.parts().iter().for_each(|part| part.walk(visit));
+    }
+
+    pub(super) fn parts(&self) -> &[Self] {
+        match self {
             Self::Binary(_, operands) | Self::Compare { operands, .. } => &operands[..],
             Self::Choose(parts) | Self::Magic(_, parts) => &parts[..],
             Self::Log2(operand) => std::slice::from_ref(operand),
             _ => &[],
-        };
-        parts.iter().for_each(|part| part.walk(visit));
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a rule may conclude from the answers to its questions. The analyses promise exactly this.
 
-use super::{Blindness, Environment, FloatFact, Instance, MagicPart, Query, VariableId, VariableKind};
+use super::{Blindness, Environment, Expression, FloatFact, Instance, MagicPart, Query, VariableId, VariableKind};
 use crate::isa::Type;
 use crate::semantics::symbolic::{Op, Term, Terms};
 use crate::semantics::{BinaryOp, Bits, Comparison, Derived, FloatBits, Floats, Format, Rounding};
@@ -12,8 +12,6 @@ const LEAST_NOT_TINY: u64 = (127 - 70) << 23;
 #[derive(Clone)]
 pub(super) struct Answers {
     pub values: Vec<Term>,
-    /// What must hold for the engine to compute the expressions at all.
-    pub premises: Vec<Term>,
     /// What the analyses said, which is the same for every lane.
     pub unknowns: Vec<(Query, Term)>,
     answers: Vec<(Query, Term)>,
@@ -25,7 +23,6 @@ impl Answers {
         let result = instance.variables.iter().find(|variable| variable.kind == VariableKind::Result);
         Self {
             values,
-            premises: Vec::new(),
             unknowns: Vec::new(),
             answers: Vec::new(),
             result_width: result.map_or(1, |result| result.width),
@@ -40,6 +37,32 @@ impl Answers {
             Query::Uses(id) => Some((format!("uses({})", instance.variables[id.index()].name), answer)),
             _ => None,
         })
+    }
+
+    pub fn value(&mut self, terms: &mut Terms, expression: &Expression) -> Term {
+        expression.evaluate(terms, self).expect("terms answer every question")
+    }
+
+    pub fn truth(&mut self, terms: &mut Terms, expression: &Expression) -> Term {
+        expression.truth(terms, self).expect("terms answer every question")
+    }
+
+    /// Whether every magic number that the engine comes to in an expression exists. If not, the rule does not apply.
+    pub fn is_computable(&mut self, terms: &mut Terms, expression: &Expression) -> Term {
+        let parts: Vec<_> = expression.parts().iter().map(|part| self.is_computable(terms, part)).collect();
+        match expression {
+            Expression::Choose(choice) => {
+                let condition = self.truth(terms, &choice[0]);
+                let taken = terms.select(condition, parts[1], parts[2]);
+                terms.and(parts[0], taken)
+            }
+            Expression::Magic(_, arguments) => {
+                let arguments = arguments.each_ref().map(|argument| self.value(terms, argument));
+                let exists = terms.has_magic(&arguments);
+                terms.all(parts.into_iter().chain([exists]))
+            }
+            _ => terms.all(parts),
+        }
     }
 
     /// Whether `actual` may stand for `expected`, given what the rule asked about the result's uses.
@@ -146,7 +169,6 @@ impl Environment<Terms> for Answers {
     }
 
     fn magic(&mut self, terms: &mut Terms, part: MagicPart, arguments: [Term; 3]) -> Option<Term> {
-        self.premises.push(terms.has_magic(&arguments));
         let value = terms.magic(part, &arguments);
         Some(terms.fit(value, 64, false))
     }

@@ -74,19 +74,12 @@ impl Obligation {
         let constants =
             machine.named(|kind| kind == VariableKind::Constant).iter().map(|(_, lanes)| lanes[0]).collect();
         let mut assumptions = machine.run(&instance.pattern)?;
-        let mut unknowns = Vec::new();
-        for lane in &mut machine.lanes {
-            lane.unknowns = unknowns;
-            let truths = instance.conditions.iter().map(|condition| condition.truth(&mut machine.terms, lane));
-            assumptions.extend(truths.map(|truth| truth.expect("terms answer every question")));
-            unknowns = lane.unknowns.clone();
-        }
+        assumptions.extend(machine.conditions());
         let expected = machine.named(|kind| kind == VariableKind::Result);
         let duties = machine.run(&instance.replacement)?;
         let outputs = machine.outputs(expected);
 
         let Machine { mut terms, lanes, .. } = machine;
-        assumptions.extend(lanes.iter().flat_map(|lane| &lane.premises));
         inputs.extend(lanes[0].named(instance).map(|(name, answer)| (name, vec![answer])));
         let goal = terms.all(outputs.iter().map(|output| output.is_right).chain(duties));
         let assumptions: BTreeSet<_> = assumptions.into_iter().flat_map(|all| terms.conjuncts(all)).collect();
@@ -147,6 +140,22 @@ impl<'a> Machine<'a> {
         wanted.map(|(index, variable)| (variable.name.clone(), values(index))).collect()
     }
 
+    /// What the engine establishes, in every lane, before it applies the rule.
+    fn conditions(&mut self) -> Vec<Term> {
+        let Self { instance, terms, lanes } = self;
+        let arguments = instance.replacement.iter().flat_map(|step| &step.sources).map(|slot| &slot.argument);
+        let computed = arguments.filter_map(|one| if let Argument::Computed(value) = one { Some(value) } else { None });
+        let expressions: Vec<_> = instance.conditions.iter().chain(computed).collect();
+        let (mut conditions, mut unknowns) = (Vec::new(), Vec::new());
+        for lane in lanes {
+            lane.unknowns = unknowns;
+            conditions.extend(instance.conditions.iter().map(|condition| lane.truth(terms, condition)));
+            conditions.extend(expressions.iter().map(|expression| lane.is_computable(terms, expression)));
+            unknowns = lane.unknowns.clone();
+        }
+        conditions
+    }
+
     fn outputs(&mut self, expected: Vec<(String, Vec<Term>)>) -> Vec<Output> {
         let mut outputs = Vec::new();
         for ((name, expected), (_, actual)) in expected.into_iter().zip(self.named(|kind| kind == VariableKind::Result))
@@ -195,8 +204,8 @@ impl<'a> Machine<'a> {
             Argument::Variable(id) => self.lanes[lane].values[id.index()],
             Argument::Literal(bits) => self.terms.constant(*bits, slot.width),
             Argument::Computed(expression) => {
-                let value = expression.evaluate(&mut self.terms, &mut self.lanes[lane]);
-                self.terms.fit(value.expect("terms answer every question"), slot.width, false)
+                let value = self.lanes[lane].value(&mut self.terms, expression);
+                self.terms.fit(value, slot.width, false)
             }
             Argument::Sink => unreachable!("only a destination can be a sink"),
         }
