@@ -60,7 +60,7 @@ function showSummary() {
   byId("summary").append(...[
     totals.sass && [
       ["instructions", "in_loops", "slow"].map(changeTile),
-      tile("Kernels better", number(totals.sass.better), `of ${number(totals.sass.functions)}; mean change ${percent(totals.sass.ratio)}`),
+      tile("Kernels better", number(totals.sass.better), `of ${number(totals.sass.functions)}; mean ${percent(totals.sass.ratio)}`),
       tile("Kernels worse", number(totals.sass.worse), "length, spills or warps", totals.sass.worse ? "worse" : ""),
     ],
     (totals.rewrites > 0 || !totals.sass) && [
