@@ -30,7 +30,9 @@ struct Generator<'a> {
     sampler: Sampler,
     /// The few examples that this function draws on.
     examples: Vec<&'a Example>,
+    /// Of eight statements, how many are floating-point, and how many write a variable.
     float_share: u8,
+    variable_share: u8,
     header: String,
     lines: Vec<String>,
     /// By kind, the registers that have a value here, the latest last.
@@ -58,6 +60,7 @@ pub fn random_module(seed: u64, examples: &[Example]) -> String {
         sampler: Sampler::new(rng.u64(..)),
         examples,
         float_share: rng.choice([0, 0, 2, 6]).unwrap(),
+        variable_share: rng.choice([1, 3, 6]).unwrap(),
         header,
         lines: Vec::new(),
         defined: Default::default(),
@@ -189,7 +192,7 @@ impl Generator<'_> {
             ("^", _) | (_, "c") => self.rng.u32(..70).to_string(),
             (_, "x") => format!("{:#x}", self.rng.u16(..) & self.choose(&[0x7777, 0xffff])),
             ("=", _) => {
-                let is_variable = self.one_in(3);
+                let is_variable = self.rng.u8(..8) < self.variable_share;
                 self.destination(kind, is_variable)
             }
             ("#", _) if is_constant => self.integer(KINDS[kind].2),
@@ -328,7 +331,7 @@ impl Generator<'_> {
         let (disorder, mut results) = (self.choose(&[1000, 20, 8]), Vec::new());
         self.emit(if is_block { "{" } else { "" });
         for line in text.lines() {
-            let line = self.renamed(line, &mut renamed, disorder);
+            let line = self.renamed(line, &mut renamed);
             let near_miss =
                 Some(self.near_miss(&line)).filter(|near_miss| self.one_in(disorder) && self.is_valid(near_miss));
             let is_control = line.contains("bra") || line.ends_with(':');
@@ -354,13 +357,13 @@ impl Generator<'_> {
         }
     }
 
-    fn renamed(&mut self, line: &str, renamed: &mut HashMap<String, String>, disorder: u32) -> String {
+    fn renamed(&mut self, line: &str, renamed: &mut HashMap<String, String>) -> String {
         let after_guard = if line.starts_with('@') { line.find(' ').unwrap_or(0) } else { 0 };
         let first_operand = line.find(if line.contains(" {") && line.find('{') < line.find(',') { '}' } else { ',' });
         let is_written = |at| (after_guard..first_operand.unwrap_or(0)).contains(&at) && !line[..at].contains('[');
         let rename = |found: &Captures| {
             let kind = KINDS.iter().position(|kind| kind.1 == &found[1]).unwrap();
-            let is_variable = self.one_in(disorder / 2);
+            let is_variable = self.rng.u8(..16) < self.variable_share;
             let name = renamed.entry(found[0].to_owned()).or_insert_with(|| {
                 if is_written(found.get(0).unwrap().start()) {
                     self.destination(kind, is_variable)
