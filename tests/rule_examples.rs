@@ -1,10 +1,16 @@
-//! Runs the example of every built-in rule. `BLESS=1` writes the results into `rules/` instead of comparing them.
+//! Runs the example of every built-in rule, and of those that teach the language. `BLESS=1` writes the results into
+//! `rules/` instead of comparing them.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
-use ptx_opt::{Example, Optimizer, Options, Rule};
+use ptx_opt::prove::{Verdict, prove};
+use ptx_opt::{Example, Optimizer, Options, Rule, RuleFile};
+use regex::Regex;
+
+const LANGUAGE_PAGE: &str = include_str!("../docs/rule-language.md");
 
 const HEADER: &str = "\
 .shared .align 16 .b8 tile[1024];
@@ -84,4 +90,35 @@ fn every_instance_parses_and_every_rule_is_described() {
         rule.instances().for_each(|instance| _ = instance.unwrap());
         assert!(rule.description().lines().next().is_some_and(|summary| summary.ends_with('.')), "{}", rule.name());
     }
+}
+
+fn rule_file(text: &str) -> RuleFile {
+    RuleFile { name: "my.rules".into(), text: text.into() }
+}
+
+#[test]
+fn the_rules_that_teach_the_language_are_true_and_rewrite_their_examples() {
+    let blocks = LANGUAGE_PAGE.split("```rules").skip(1).map(|block| block.split_once("```").unwrap().0);
+    let file = rule_file(&blocks.collect::<String>());
+    let rules = file.parse().unwrap();
+    let options =
+        Options { select: vec!["my".into()], allow_approx: true, rule_files: vec![file], ..Options::default() };
+    let optimizer = Optimizer::new(&options).unwrap();
+    for rule in rules {
+        let verdict = prove(&rule, Duration::from_secs(600)).unwrap();
+        assert!(matches!(verdict, Verdict::Proved(_) | Verdict::Approximate(_)), "{}: {verdict}", rule.name());
+        let example = rule.example().unwrap();
+        let optimized = optimizer.optimize(module(&example).as_bytes()).unwrap().to_vec();
+        assert_eq!(statements(str::from_utf8(&optimized).unwrap()), example.after, "{}", rule.name());
+    }
+}
+
+#[test]
+fn every_function_and_fact_that_the_page_lists_exists() {
+    let section = LANGUAGE_PAGE.split("\n## ").find(|section| section.starts_with("Expressions")).unwrap();
+    let first_cells: String = section.lines().filter_map(|line| line.strip_prefix("| ")?.split('|').next()).collect();
+    let code = Regex::new("`([^`]+)`").unwrap();
+    let conditions: String = code.captures_iter(&first_cells).map(|span| format!("where {}\n", &span[1])).collect();
+    let text = format!("rule all for (N, K) in (32, 16) {{ or.b32 %d, %x, $c; {conditions} => mov.b32 %d, %x; }}");
+    assert!(rule_file(&text).parse().unwrap()[0].instance(0).unwrap().conditions.len() > 20);
 }
