@@ -1,15 +1,18 @@
 //! Statements to an instruction list.
 
+use std::cell::RefCell;
+
 use smallvec::SmallVec;
 
 use super::check::{check_operand, check_operand_count, constant_bits, role_of};
+use super::familiar::Verdicts;
 use super::labels::{Label, Labels};
 use super::scopes::{Resolved, Scopes};
 use super::{Function, Instruction, InstructionId, Operand, OperandKind, RegisterId, Structure, Symbol, SymbolId};
 use crate::Error;
 use crate::isa::{Access, Effect, Form, Opcode, Role, SpecialRegister, Takes, Type, Version};
 use crate::syntax::{
-    self, Atom, FunctionOutline, Module, Place, Space, Span, Statement, Statements, Term, input_error, tokenize,
+    self, Atom, FunctionOutline, Module, Place, Space, Span, Statement, Statements, Term, input_error,
 };
 
 const MAX_TERMS: usize = 4096;
@@ -22,6 +25,14 @@ const CARRY: Operand = Operand {
     is_negated: false,
 };
 
+thread_local! {
+static VERDICTS: RefCell<Verdicts> = RefCell::default();
+}
+
+pub(super) fn guard_operand(register: RegisterId, is_negated: bool) -> Operand {
+    Operand { kind: OperandKind::Register(register), is_negated, ..CARRY }
+}
+
 impl<'a> Function<'a> {
     /// Parses a body, resolves its names and checks its operand types.
     pub fn parse(module: &'a Module<'a>, outline: &'a FunctionOutline) -> Result<Self, Error> {
@@ -31,24 +42,20 @@ impl<'a> Function<'a> {
     /// Takes the function from `source`, which need not be the module's own text.
     pub(crate) fn parse_in(module: &Module, source: &'a [u8], outline: &'a FunctionOutline) -> Result<Self, Error> {
         let size = outline.body.range().len();
-        let mut tokens = Vec::with_capacity(size / 4 + 8);
-        tokenize(source, outline.body, &mut tokens, |_| false)?;
         let mut builder = Builder {
             module,
             source,
             scopes: Scopes::new(source, size),
             labels: Labels::default(),
             structure: Vec::new(),
-            instructions: Vec::with_capacity(tokens.len() / 7),
-            operands: Vec::with_capacity(tokens.len() / 2),
-            sources: Vec::new(),
+            instructions: Vec::with_capacity(size / 32),
+            operands: Vec::with_capacity(size / 8),
+            first_source: 0,
+            late_destinations: Vec::new(),
         };
         outline.returns.iter().for_each(|result| builder.scopes.declare(result, true));
         outline.parameters.iter().for_each(|parameter| builder.scopes.declare(parameter, false));
-        let mut statements = Statements::new(source, &tokens);
-        while let Some(statement) = statements.advance()? {
-            builder.add(statement)?;
-        }
+        VERDICTS.with_borrow_mut(|verdicts| builder.add_all(Statements::new(source, outline.body), verdicts))?;
         let targets = builder.resolve_labels()?;
         let Builder { mut scopes, structure, instructions, operands, .. } = builder;
         scopes.hide_covered_names();
@@ -69,19 +76,41 @@ impl<'a> Function<'a> {
     }
 }
 
-struct Builder<'a, 'm> {
+pub(super) struct Builder<'a, 'm> {
     module: &'m Module<'m>,
-    source: &'a [u8],
-    scopes: Scopes<'a>,
+    pub source: &'a [u8],
+    pub scopes: Scopes<'a>,
     labels: Labels<'a>,
     structure: Vec<Structure>,
     instructions: Vec<Instruction>,
-    operands: Vec<Operand>,
-    /// The sources of the instruction in hand, which go after its destinations.
-    sources: Vec<Operand>,
+    pub operands: Vec<Operand>,
+    /// Where the sources of the instruction in hand start.
+    pub first_source: usize,
+    /// Its destinations that come after a source in the text.
+    late_destinations: Vec<Operand>,
 }
 
 impl<'a> Builder<'a, '_> {
+    fn add_all(&mut self, mut statements: Statements<'a>, verdicts: &mut Verdicts) -> Result<(), Error> {
+        loop {
+            let unfamiliar = statements.scanner().and_then(|scanner| self.add_familiar(scanner, verdicts));
+            let Some(statement) = statements.advance()? else { return Ok(()) };
+            let lesson = if let Statement::Instruction(instruction) = statement {
+                unfamiliar.zip(Some(instruction))
+            } else {
+                None
+            };
+            self.add(statement)?;
+            if let Some((unfamiliar, instruction)) = lesson {
+                verdicts.learn(unfamiliar, instruction, self);
+            }
+        }
+    }
+
+    pub fn last_instruction(&self) -> &Instruction {
+        &self.instructions[self.instructions.len() - 1]
+    }
+
     fn add(&mut self, statement: Statement) -> Result<(), Error> {
         let source = self.source;
         let (name, label) = match statement {
@@ -114,66 +143,74 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn add_instruction(&mut self, syntax: &syntax::Instruction) -> Result<(), Error> {
-        let mnemonic = syntax.mnemonic(self.source);
+        let (mnemonic, first_operand) = (syntax.mnemonic(self.source), self.operands.len());
         let form = Form::lookup(mnemonic, syntax.operand_count);
         if form.effect == Effect::Unknown {
             check_operand_count(mnemonic, syntax.operand_count).map_err(|cause| self.error(syntax.span, cause))?;
         }
-        let first_operand = self.operands.len();
         let mut is_irregular = syntax.is_irregular;
-        self.sources.clear();
+        self.first_source = first_operand;
         for term in &syntax.terms {
             is_irregular |= !self.add_term(form, &syntax.terms, term)?;
-            if self.sources.len() + self.operands.len() - first_operand > MAX_TERMS {
-                return Err(self.error(syntax.span, format!("an instruction has more than {MAX_TERMS} operands")));
-            }
         }
-        let is_unknown = form.effect == Effect::Unknown;
-        if form.writes_carry || is_unknown || form.effect == Effect::Call {
-            self.operands.push(CARRY);
+        if self.late_destinations.len() + self.operands.len() - first_operand > MAX_TERMS {
+            return Err(self.error(syntax.span, format!("an instruction has more than {MAX_TERMS} operands")));
         }
-        if form.reads_carry || is_unknown {
-            self.sources.push(CARRY);
-        }
-        self.instructions.push(Instruction {
-            form,
-            span: syntax.span,
-            is_irregular,
-            is_guarded: syntax.guard.is_some(),
-            is_new: false,
-            first_operand: first_operand as u32,
-            destination_count: (self.operands.len() - first_operand) as u16,
-            source_count: self.sources.len() as u16,
-        });
-        self.operands.extend_from_slice(&self.sources);
-        if let Some(guard) = &syntax.guard {
-            match self.scopes.resolve(guard.span.text(self.source)) {
-                Some(Resolved::Registers { first, lanes: 1 })
-                    if self.scopes.registers[first.index()].ty == Type::Pred =>
-                {
-                    self.operands.push(Operand {
-                        kind: OperandKind::Register(first),
-                        is_negated: guard.is_negated,
-                        ..CARRY
-                    });
-                }
-                _ => {
-                    return Err(self
-                        .error(guard.span, format!("{} is not a declared predicate", guard.span.quote(self.source))));
-                }
-            }
-        }
+        let guard = syntax.guard.as_ref().map(|guard| self.resolve_guard(guard)).transpose()?;
+        self.finish_instruction(form, syntax.span, first_operand, guard, is_irregular);
         Ok(())
     }
 
+    fn resolve_guard(&mut self, guard: &Term) -> Result<Operand, Error> {
+        match self.scopes.resolve(guard.span.text(self.source)) {
+            Some(Resolved::Registers { first, lanes: 1, ty: Type::Pred }) => Ok(guard_operand(first, guard.is_negated)),
+            _ => Err(self.error(guard.span, format!("{} is not a declared predicate", guard.span.quote(self.source)))),
+        }
+    }
+
+    /// Makes an instruction of the operands from `first_operand` on.
+    #[inline(always)]
+    pub fn finish_instruction(
+        &mut self,
+        form: &'static Form,
+        span: Span,
+        first_operand: usize,
+        guard: Option<Operand>,
+        is_irregular: bool,
+    ) {
+        if form.writes_carry || form.effect == Effect::Call {
+            self.late_destinations.push(CARRY);
+        }
+        if !self.late_destinations.is_empty() {
+            let at = self.first_source;
+            self.first_source += self.late_destinations.len();
+            self.operands.splice(at..at, self.late_destinations.drain(..));
+        }
+        if form.reads_carry {
+            self.operands.push(CARRY);
+        }
+        self.instructions.push(Instruction {
+            form,
+            span,
+            is_irregular,
+            is_guarded: guard.is_some(),
+            is_new: false,
+            first_operand: first_operand as u32,
+            destination_count: (self.first_source - first_operand) as u16,
+            source_count: (self.operands.len() - self.first_source) as u16,
+        });
+        if let Some(guard) = guard {
+            self.operands.push(guard);
+        }
+    }
+
     /// Adds the operands of one term, and returns whether they say all that it does.
-    #[inline]
     fn add_term(&mut self, form: &Form, terms: &[Term], term: &Term) -> Result<bool, Error> {
         let role = role_of(form, terms, term);
-        let width = role.ty.map_or(64, Type::bits) as u8;
         let Term { operand: position, place, is_negated, .. } = *term;
+        let width = role.ty.map_or(64, Type::bits) as u8;
         let mut operand = Operand { kind: OperandKind::Sink, bits: 0, width, position, place, is_negated };
-        let mut is_regular = true;
+        let (mut is_regular, mut register_type) = (true, None);
         match term.atom {
             Atom::Sink => {}
             Atom::Constant(constant) => {
@@ -182,26 +219,19 @@ impl<'a> Builder<'a, '_> {
             }
             Atom::Name { offset } => {
                 operand.bits = offset as u64;
-                let name = term.span.text(self.source);
-                let resolved = if role.takes == Takes::Label { None } else { self.scopes.resolve(name) };
-                let (resolved, is_whole) =
-                    resolved.map_or_else(|| self.resolve_part(name, role), |whole| (Some(whole), true));
-                is_regular = is_whole;
+                let mut resolved =
+                    if role.takes == Takes::Label { None } else { self.scopes.resolve(term.span.text(self.source)) };
+                if resolved.is_none() && role.takes != Takes::Label {
+                    (resolved, is_regular) = self.resolve_part(term.span);
+                }
                 match resolved {
-                    Some(Resolved::Registers { first, lanes: 1 }) => {
-                        operand.kind = OperandKind::Register(first);
-                        operand.width = self.scopes.registers[first.index()].ty.bits() as u8;
-                        is_regular &= (offset == 0 || place == Place::Address) && (!is_negated || operand.width == 1);
+                    Some(Resolved::Registers { first, lanes: 1, ty }) => {
+                        (operand.kind, operand.width, register_type) =
+                            (OperandKind::Register(first), ty.bits() as u8, Some(ty));
+                        is_regular &= (offset == 0 || place == Place::Address) && (!is_negated || ty == Type::Pred);
                     }
-                    Some(Resolved::Registers { first, lanes }) => {
-                        operand.width = self.scopes.registers[first.index()].ty.bits() as u8;
-                        operand.place = if place == Place::Alone { Place::Vector } else { place };
-                        for lane in 0..u32::from(lanes) {
-                            self.push(
-                                Operand { kind: OperandKind::Register(RegisterId(first.0 + lane)), ..operand },
-                                role,
-                            );
-                        }
+                    Some(Resolved::Registers { first, lanes, ty }) => {
+                        self.push_lanes(Operand { width: ty.bits() as u8, ..operand }, first, lanes, role);
                         return Ok(true);
                     }
                     Some(Resolved::Symbol(symbol)) => operand.kind = OperandKind::Symbol(symbol),
@@ -209,7 +239,6 @@ impl<'a> Builder<'a, '_> {
                 }
             }
         }
-        let register_type = operand.register().map(|register| self.scopes.registers[register.index()].ty);
         if let Err(cause) = check_operand(role, term, register_type) {
             return Err(
                 self.error(term.span, format!("{} {cause} in `{}`", term.span.quote(self.source), form.mnemonic))
@@ -219,28 +248,41 @@ impl<'a> Builder<'a, '_> {
         Ok(is_regular)
     }
 
-    #[inline]
     fn push(&mut self, operand: Operand, role: Role) {
         match role.access {
-            Access::Read => self.sources.push(operand),
-            Access::Write => self.operands.push(operand),
+            Access::Read => self.operands.push(operand),
+            Access::Write if self.first_source == self.operands.len() => {
+                self.operands.push(operand);
+                self.first_source += 1;
+            }
+            Access::Write => self.late_destinations.push(operand),
             Access::ReadWrite => {
-                self.sources.push(operand);
-                self.operands.extend(operand.register().map(|_| Operand { position: Operand::HIDDEN, ..operand }));
+                self.operands.push(operand);
+                self.late_destinations
+                    .extend(operand.register().map(|_| Operand { position: Operand::HIDDEN, ..operand }));
             }
         }
     }
 
+    #[cold]
+    fn push_lanes(&mut self, operand: Operand, first: RegisterId, lanes: u8, role: Role) {
+        let place = if operand.place == Place::Alone { Place::Vector } else { operand.place };
+        for lane in 0..u32::from(lanes) {
+            self.push(Operand { kind: OperandKind::Register(RegisterId(first.0 + lane)), place, ..operand }, role);
+        }
+    }
+
     /// Resolves `v.x` to an element, and `%r1.b0` to its register, which is then not read as a whole.
-    fn resolve_part(&mut self, name: &[u8], role: Role) -> (Option<Resolved>, bool) {
-        let Some(dot) = memchr::memchr(b'.', name).filter(|_| role.takes != Takes::Label) else { return (None, true) };
+    pub fn resolve_part(&mut self, span: Span) -> (Option<Resolved>, bool) {
+        let name = span.text(self.source);
+        let Some(dot) = memchr::memchr(b'.', name) else { return (None, true) };
         let lane = match name[dot + 1..] {
             [letter] => b"xyzwrgba".iter().position(|&each| each == letter).map(|index| index as u32 % 4),
             _ => None,
         };
         match (self.scopes.resolve(&name[..dot]), lane) {
-            (Some(Resolved::Registers { first, lanes: lanes @ 2.. }), Some(lane)) if lane < lanes.into() => {
-                (Some(Resolved::Registers { first: RegisterId(first.0 + lane), lanes: 1 }), true)
+            (Some(Resolved::Registers { first, lanes: lanes @ 2.., ty }), Some(lane)) if lane < lanes.into() => {
+                (Some(Resolved::Registers { first: RegisterId(first.0 + lane), lanes: 1, ty }), true)
             }
             (None, _) => (None, true),
             (whole, _) => (whole, false),
@@ -248,7 +290,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     /// Resolves a name that no block declares: a special register, a name at module scope, or a label.
-    fn resolve_outside(&mut self, name: Span, form: &Form, role: Role) -> OperandKind {
+    pub fn resolve_outside(&mut self, name: Span, form: &Form, role: Role) -> OperandKind {
         let text = name.text(self.source);
         if role.takes != Takes::Label {
             if let Some(special) = SpecialRegister::lookup(text) {

@@ -32,6 +32,7 @@ mod cfg;
 mod check;
 mod def_use;
 mod dominators;
+mod familiar;
 mod function;
 mod graph;
 mod groups;

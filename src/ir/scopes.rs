@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::{Register, RegisterId, Symbol, SymbolId};
 use crate::isa::Type;
-use crate::syntax::{Declaration, Space, Span};
+use crate::syntax::{Declaration, Prefix, Space, Span};
 
 const NONE: u32 = u32::MAX;
+const RECENT_RANGES: usize = 16;
 
 /// One declared name or range of names.
 struct Binding {
@@ -31,8 +32,18 @@ pub enum Resolved {
     Registers {
         first: RegisterId,
         lanes: u8,
+        ty: Type,
     },
     Symbol(SymbolId),
+}
+
+/// A range of scalar registers that no other declaration in sight competes with.
+#[derive(Clone, Copy)]
+struct RecentRange {
+    prefix: Prefix,
+    count: u32,
+    first_slot: u32,
+    register: Register,
 }
 
 pub struct Scopes<'a> {
@@ -49,6 +60,8 @@ pub struct Scopes<'a> {
     slots: Vec<u32>,
     slot_budget: usize,
     sparse_slots: FxHashMap<(u32, u64), u32>,
+    /// Nearly every operand is found here, by a hash of its prefix.
+    recent: [Option<RecentRange>; RECENT_RANGES],
     pub registers: Vec<Register>,
     pub symbols: Vec<Symbol>,
     pub visibility: Vec<Span>,
@@ -74,6 +87,7 @@ impl<'a> Scopes<'a> {
             slots: Vec::new(),
             slot_budget: size,
             sparse_slots: FxHashMap::default(),
+            recent: [None; RECENT_RANGES],
             registers,
             symbols: Vec::new(),
             visibility: vec![Span { start: 0, end: NONE }],
@@ -91,6 +105,9 @@ impl<'a> Scopes<'a> {
             let name = binding.name.text(self.source);
             let table = if binding.count.is_some() { &mut self.ranges } else { &mut self.single };
             table.insert(name, binding.hides);
+            if binding.count.is_some() {
+                self.recent.fill(None);
+            }
             self.numbered_singles -= u32::from(binding.count.is_none() && is_numbered(name));
             let visibility = &mut self.visibility[index as usize];
             visibility.end = visibility.end.min(at);
@@ -104,6 +121,9 @@ impl<'a> Scopes<'a> {
         };
         for declarator in &declaration.declarators {
             let (name, index) = (declarator.name.text(self.source), self.bindings.len() as u32);
+            if declarator.count.is_some() || is_numbered(name) {
+                self.recent.fill(None);
+            }
             let hides = if declarator.count.is_some() {
                 self.hide_range(name);
                 self.ranges.insert(name, index)
@@ -164,7 +184,20 @@ impl<'a> Scopes<'a> {
         rival.max(Some((range, number)))
     }
 
-    #[inline]
+    /// Finds a member of a range that [`resolve`](Self::resolve) has met since the last change of scope.
+    #[inline(always)]
+    pub fn resolve_recent(&mut self, prefix: Prefix, number: u32) -> Option<(RegisterId, Type)> {
+        let range = self.recent[recent_index(prefix)]
+            .as_ref()
+            .filter(|range| range.prefix == prefix && number < range.count)?;
+        let slot = &mut self.slots[(range.first_slot + number) as usize];
+        if *slot == NONE {
+            *slot = self.registers.len() as u32;
+            self.registers.push(Register { number: Some(number), ..range.register });
+        }
+        Some((RegisterId(*slot), range.register.ty))
+    }
+
     pub fn resolve(&mut self, name: &[u8]) -> Option<Resolved> {
         let (index, number) = self.find(name)?;
         let binding = &self.bindings[index as usize];
@@ -181,7 +214,17 @@ impl<'a> Scopes<'a> {
                     self.registers
                         .extend((0..lanes).map(|lane| Register { lane: (lanes > 1).then_some(lane), ..register }));
                 }
-                Resolved::Registers { first: RegisterId(*slot), lanes }
+                if let (Some(count), 1, [b'%', ..]) = (binding.count, lanes, name)
+                    && binding.first_slot != NONE
+                    && self.numbered_singles == 0
+                    && self.ranges.get(binding.name.text(self.source)) == Some(&index)
+                    && let Some(prefix) = Prefix::new(binding.name.text(self.source))
+                {
+                    let (first_slot, register) = (binding.first_slot, self.registers[*slot as usize]);
+                    self.recent[recent_index(prefix)] =
+                        Some(RecentRange { prefix, count: count as u32, first_slot, register });
+                }
+                Resolved::Registers { first: RegisterId(*slot), lanes, ty }
             }
             Meaning::Symbol(space) => {
                 if *slot == NONE {
@@ -212,4 +255,10 @@ fn split_number(name: &[u8]) -> Option<(&[u8], u64)> {
         weight = weight.saturating_mul(10);
     }
     (end < name.len()).then(|| (&name[..end], number))
+}
+
+/// The factor gives each of the prefixes that compilers use its own entry.
+#[inline(always)]
+fn recent_index(prefix: Prefix) -> usize {
+    (prefix.0.wrapping_mul(0xc464_7159_c324_c985) >> 60) as usize % RECENT_RANGES
 }

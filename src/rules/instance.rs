@@ -5,7 +5,7 @@ use super::syntax::{ExpressionParser, Fault, fault, number, word};
 use super::{Expression, Query};
 use crate::ir::{constant_bits, role_of};
 use crate::isa::{Access, Effect, Form, Modifier, Role, Takes, Type};
-use crate::syntax::{self, Atom, Place, Span, Statement, Statements, Term, tokenize};
+use crate::syntax::{self, Atom, Place, Span, Statement, Statements, Term};
 
 pub(crate) const MAX_VARIABLES: usize = 48;
 
@@ -180,9 +180,7 @@ impl<'a> Builder<'a, '_> {
             let line_start: usize = text.split_inclusive('\n').take(position.line - 1).map(str::len).sum();
             Fault { at: text.get(line_start + position.column - 1..).unwrap_or(text), cause: error.message }
         };
-        let mut tokens = Vec::with_capacity(ptx.len() / 3);
-        tokenize(&ptx, Span::new(0..ptx.len()), &mut tokens, |_| false).map_err(at_error)?;
-        let (mut statements, mut steps) = (Statements::new(&ptx, &tokens), Vec::new());
+        let (mut statements, mut steps) = (Statements::new(&ptx, Span::new(0..ptx.len())), Vec::new());
         while let Some(statement) = statements.advance().map_err(at_error)? {
             match statement {
                 Statement::Instruction(instruction) => steps.push(self.step(text, &ptx, instruction, is_pattern)?),

@@ -7,6 +7,7 @@ mod encoding;
 mod instruction;
 mod lexer;
 mod module;
+mod scanner;
 mod skip;
 mod statement;
 mod tokens;
@@ -18,6 +19,7 @@ pub(crate) use encoding::text_span;
 pub use instruction::{Atom, Instruction, Place, Term};
 pub use lexer::{Kind, Token, tokenize};
 pub use module::{FunctionOutline, Module};
+pub(crate) use scanner::{Prefix, Scanner};
 pub(crate) use skip::BlockSkipper;
 pub use statement::{Statement, Statements};
 

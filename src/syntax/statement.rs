@@ -6,8 +6,9 @@ use nom::sequence::preceded;
 
 use super::constant::integer_literal;
 use super::declaration::declaration;
+
 use super::tokens::{Parsed, Tokens, comma, comma_list, explain, name, semicolon, skip_balanced, token};
-use super::{Declaration, Instruction, Kind, Span, Token};
+use super::{Declaration, Instruction, Kind, Scanner, Span, Token, tokenize};
 use crate::Error;
 
 #[derive(Debug)]
@@ -28,22 +29,58 @@ pub enum Statement<'a> {
     Note,
 }
 
-/// Parses the tokens of a body.
+/// Parses a body.
 pub struct Statements<'a> {
-    input: Tokens<'a>,
+    scanner: Scanner<'a>,
+    /// Text before the scanner that is still to be parsed.
+    tokens: Vec<Token>,
+    next_token: usize,
     instruction: Instruction,
 }
 
 impl<'a> Statements<'a> {
-    /// `tokens` come from [`tokenize`](super::tokenize).
-    pub fn new(source: &'a [u8], tokens: &'a [Token]) -> Self {
-        Self { input: Tokens { source, rest: tokens }, instruction: Instruction::default() }
+    pub fn new(source: &'a [u8], within: Span) -> Self {
+        let scanner = Scanner { source: &source[..within.end as usize], at: within.start as usize };
+        Self { scanner, tokens: Vec::new(), next_token: 0, instruction: Instruction::default() }
     }
 
     /// The next statement, or `None` at the end.
-    #[inline]
     pub fn advance(&mut self) -> Result<Option<Statement<'_>>, Error> {
-        let input = self.input;
+        if let Some(scanner) = self.scanner() {
+            scanner.skip_space_and_comments();
+            let start = scanner.at;
+            if let Some(statement) = scanner.simple_statement() {
+                return Ok(Some(statement));
+            }
+            self.tokenize_from(start)?;
+        }
+        self.parse_tokens()
+    }
+
+    /// Lets the caller take the next statements itself, unless they are tokens already.
+    pub(crate) fn scanner(&mut self) -> Option<&mut Scanner<'a>> {
+        (self.next_token + 1 >= self.tokens.len()).then_some(&mut self.scanner)
+    }
+
+    /// Stops after a `;` outside any brackets, which is certain to end a statement.
+    fn tokenize_from(&mut self, start: usize) -> Result<(), Error> {
+        let (source, mut depth) = (self.scanner.source, 0u32);
+        self.tokens.clear();
+        self.next_token = 0;
+        tokenize(source, Span::new(start..source.len()), &mut self.tokens, |kind| {
+            match kind {
+                Kind::OpenBrace | Kind::OpenParen => depth += 1,
+                Kind::CloseBrace | Kind::CloseParen => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            kind == Kind::Semicolon && depth == 0
+        })?;
+        self.scanner.at = self.tokens[self.tokens.len() - 1].span.end as usize;
+        Ok(())
+    }
+
+    fn parse_tokens(&mut self) -> Result<Option<Statement<'_>>, Error> {
+        let input = Tokens { source: self.scanner.source, rest: &self.tokens[self.next_token..] };
         let parsed = match input.kind() {
             Kind::End => return Ok(None),
             Kind::OpenBrace => Ok((input.advance(), Statement::Open(input.next().span))),
@@ -55,7 +92,7 @@ impl<'a> Statements<'a> {
             _ => self.instruction.parse(input).map(|(rest, ())| (rest, Statement::Instruction(&self.instruction))),
         };
         let (rest, statement) = parsed.map_err(|error| explain(input.source, error))?;
-        self.input = rest;
+        self.next_token = self.tokens.len() - rest.rest.len();
         Ok(Some(statement))
     }
 }

@@ -1,0 +1,238 @@
+//! Reads the few things that compilers write line after line straight from the bytes, without tokens.
+//!
+//! It reports no errors. At anything unusual it gives `None`, and the caller hands the whole statement to the
+//! general parser, which alone defines the language.
+
+use super::{Span, Statement};
+
+const SPACE: u8 = 1;
+const NAME: u8 = 2;
+const DIGIT: u8 = 4;
+
+static CLASSES: [u8; 256] = {
+    let (mut classes, mut byte) = ([0; 256], 0);
+    while byte < 128u8 {
+        classes[byte as usize] = match byte {
+            b' ' | b'\t' | b'\r' | b'\n' => SPACE,
+            b'0'..=b'9' => NAME | DIGIT,
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' => NAME,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+const fn in_each_byte(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// Sets the top bit of each byte that is no digit, at least up to the first byte that is not ASCII.
+#[inline(always)]
+fn non_digits(word: u64) -> u64 {
+    let offsets = word ^ in_each_byte(b'0');
+    (offsets.wrapping_add(in_each_byte(0x80 - 10)) | offsets) & in_each_byte(0x80)
+}
+
+/// Up to seven bytes of a name, as one number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Prefix(pub u64);
+
+impl Prefix {
+    pub fn new(name: &[u8]) -> Option<Self> {
+        (name.len() < 8).then(|| Self(name.iter().rev().fold(1, |higher, &byte| higher << 8 | u64::from(byte))))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Scanner<'a> {
+    pub(super) source: &'a [u8],
+    pub at: usize,
+}
+
+impl<'a> Scanner<'a> {
+    /// The next byte, or 0 at the end.
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.source.get(self.at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn rest(&self) -> &'a [u8] {
+        &self.source[self.at..]
+    }
+
+    #[inline(always)]
+    fn word(&self) -> Option<u64> {
+        Some(u64::from_le_bytes(self.source.get(self.at..self.at + 8)?.try_into().ok()?))
+    }
+
+    #[inline(always)]
+    fn is_at(&self, class: u8) -> bool {
+        self.source.get(self.at).is_some_and(|&byte| CLASSES[usize::from(byte)] & class != 0)
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, class: u8) {
+        while self.is_at(class) {
+            self.at += 1;
+        }
+    }
+
+    fn skip_some(&mut self, class: u8) -> Option<()> {
+        self.is_at(class).then(|| self.skip(class))
+    }
+
+    fn keyword(&mut self, text: &[u8]) -> Option<()> {
+        self.rest().starts_with(text).then(|| self.at += text.len())
+    }
+
+    #[inline(always)]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let is_next = self.source.get(self.at) == Some(&byte);
+        self.at += usize::from(is_next);
+        is_next
+    }
+
+    #[inline(always)]
+    pub fn skip_space(&mut self) {
+        self.skip(SPACE);
+    }
+
+    #[inline(always)]
+    pub fn skip_space_and_comments(&mut self) {
+        self.skip(SPACE);
+        while self.peek() == b'/' && self.keyword(b"//").is_some() {
+            self.at += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+            self.skip(SPACE);
+        }
+    }
+
+    /// All up to the next space, or to a `;` before that.
+    #[inline(always)]
+    pub fn mnemonic(&mut self) -> Option<&'a [u8]> {
+        let start = self.at;
+        loop {
+            let word = self.word()?;
+            let spaces = word.wrapping_sub(in_each_byte(b' ' + 1)) & !word & in_each_byte(0x80);
+            self.at += spaces.trailing_zeros() as usize / 8;
+            if spaces != 0 {
+                break;
+            }
+        }
+        self.at -= usize::from(self.source[start..self.at].ends_with(b";"));
+        Some(&self.source[start..self.at])
+    }
+
+    /// What stands before the next digits, whatever it is, and their number.
+    #[inline(always)]
+    pub fn numbered(&mut self) -> Option<(Prefix, u32)> {
+        let word = self.word()?;
+        let digits = !non_digits(word) & in_each_byte(0x80);
+        let marker = (digits & digits.wrapping_neg()) >> 7;
+        self.at += digits.trailing_zeros() as usize / 8;
+        Some((Prefix(word & marker.checked_sub(1)? | marker), self.short_decimal()?))
+    }
+
+    /// One to seven digits.
+    #[inline(always)]
+    fn short_decimal(&mut self) -> Option<u32> {
+        let word = self.word()?;
+        let length @ 1..8 = non_digits(word).trailing_zeros() / 8 else { return None };
+        self.at += length as usize;
+        let ones = (word & in_each_byte(0x0f)) << (64 - 8 * length);
+        let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32)
+    }
+
+    /// A decimal or hexadecimal integer, perhaps negated.
+    #[inline(always)]
+    pub fn integer(&mut self) -> Option<u64> {
+        let is_negative = self.eat(b'-');
+        let bits = match self.rest() {
+            [b'0', b'x', ..] => self.at_offset(2).digits(16, 1..=16)?,
+            [b'0', b'0'..=b'9', ..] => return None,
+            _ => self.short_decimal().map(u64::from).or_else(|| self.digits(10, 1..=20))?,
+        };
+        self.eat(b'U');
+        Some(if is_negative { bits.wrapping_neg() } else { bits })
+    }
+
+    /// The bits of an `0f` or `0d` literal, and how many there are.
+    #[inline(always)]
+    pub fn exact_float(&mut self) -> Option<(u64, u8)> {
+        match self.rest() {
+            [b'0', b'f', ..] => Some((self.at_offset(2).digits(16, 8..=8)?, 32)),
+            [b'0', b'd', ..] => Some((self.at_offset(2).digits(16, 16..=16)?, 64)),
+            _ => None,
+        }
+    }
+
+    fn at_offset(&mut self, offset: usize) -> &mut Self {
+        self.at += offset;
+        self
+    }
+
+    #[inline(always)]
+    fn digits(&mut self, radix: u32, count: std::ops::RangeInclusive<usize>) -> Option<u64> {
+        let (start, mut value) = (self.at, 0u64);
+        while let Some(digit) = char::from(self.peek()).to_digit(radix) {
+            value = value.wrapping_mul(radix.into()).wrapping_add(digit.into());
+            self.at += 1;
+        }
+        count.contains(&(self.at - start)).then_some(value)
+    }
+
+    /// A name, perhaps with a suffix of one letter as in `%tid.x`.
+    #[inline(always)]
+    pub fn name(&mut self) -> Option<Span> {
+        let start = self.at;
+        match self.peek() {
+            b'%' | b'$' | b'_' => self.at_offset(1).skip_some(NAME)?,
+            b'a'..=b'z' | b'A'..=b'V' | b'X'..=b'Z' => self.skip(NAME),
+            // `WARP_SZ` is a constant.
+            _ => return None,
+        }
+        self.at += if let [b'.', b'a'..=b'z', ..] = self.rest() { 2 } else { 0 };
+        Some(Span::new(start..self.at))
+    }
+
+    /// A brace, a label or a `.loc`.
+    pub(super) fn simple_statement(&mut self) -> Option<Statement<'static>> {
+        let first = Span::new(self.at..self.at + 1);
+        match self.peek() {
+            b'{' => self.eat(b'{').then_some(Statement::Open(first)),
+            b'}' => self.eat(b'}').then_some(Statement::Close(first)),
+            b'.' => self.location().map(|()| Statement::Note),
+            _ => self.label().map(Statement::Label),
+        }
+    }
+
+    fn label(&mut self) -> Option<Span> {
+        let name = self.name()?;
+        self.eat(b':').then(|| self.skip_some(SPACE))??;
+        self.skip_space_and_comments();
+        let names_a_list = matches!(self.rest(), [b'.', b'b' | b'c', ..]);
+        (self.is_at_statement() && !names_a_list).then_some(name)
+    }
+
+    fn location(&mut self) -> Option<()> {
+        let position = |this: &mut Self| (0..3).try_for_each(|_| this.skip_some(SPACE).and(this.skip_some(DIGIT)));
+        self.keyword(b".loc")?;
+        position(self)?;
+        if self.keyword(b", function_name ").is_some() {
+            self.name()?;
+            self.keyword(b", inlined_at")?;
+            position(self)?;
+        }
+        self.skip_some(SPACE)?;
+        self.skip_space_and_comments();
+        self.is_at_statement().then_some(())
+    }
+
+    /// Whether what follows is certain to be a token, and no `,`.
+    fn is_at_statement(&self) -> bool {
+        self.is_at(NAME) || matches!(self.rest(), [b'.' | b'{' | b'}', ..] | [b'@', b'%' | b'!', ..])
+    }
+}
