@@ -1,0 +1,27 @@
+"""Photographs an HTML report in headless Chromium. This remakes the picture in the docs:
+
+ptx-opt corpus/ptx --tune --html target/report.html
+scripts/with-tools python scripts/screenshot.py target/report.html docs/report.png
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("report", type=Path)
+    parser.add_argument("picture", type=Path)
+    args = parser.parse_args()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.goto(args.report.resolve().as_uri())
+        page.screenshot(path=args.picture)
+
+
+if __name__ == "__main__":
+    main()
