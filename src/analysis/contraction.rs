@@ -16,7 +16,7 @@ const DECIDES: u8 = 0x40;
 
 /// Whether ptxas may fuse an instruction with a neighbour.
 pub fn is_contractible(form: &Form) -> bool {
-    product_format(form) | sum_format(form) != 0
+    form.has_float && product_format(form) | sum_format(form) != 0
 }
 
 fn unrounded_format(form: &Form) -> u8 {
@@ -36,12 +36,12 @@ fn product_format(form: &Form) -> u8 {
 }
 
 fn sum_format(form: &Form) -> u8 {
-    if matches!(form.opcode, Opcode::Add | Opcode::Sub) { unrounded_format(form) } else { 0 }
+    if form.has_float && matches!(form.opcode, Opcode::Add | Opcode::Sub) { unrounded_format(form) } else { 0 }
 }
 
 /// Whether the result may be a source in disguise, as far as ptxas or a rule could find.
 fn is_transparent(form: &Form) -> bool {
-    let is_float = form.types.iter().any(|ty| ty.is_float());
+    let is_float = form.has_float;
     match form.opcode {
         _ if form.effect != Effect::Pure => form.effect == Effect::Unknown,
         Opcode::Mov | Opcode::Selp | Opcode::Slct | Opcode::Neg | Opcode::Abs | Opcode::Min | Opcode::Max => true,

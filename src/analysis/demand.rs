@@ -43,17 +43,20 @@ impl Demand {
     pub fn new(graph: &Graph) -> Self {
         let chains = &graph.chains;
         let mut seen = vec![Seen::default(); chains.value_count()];
-        for value in (0..chains.value_count()).map(ValueId::new) {
+        for (index, value) in chains.values.iter().enumerate() {
+            let id = ValueId::new(index);
             // Code that nothing uses is left as it is.
             let is_unused = |id| {
                 graph.destinations(id).iter().all(|&written| written == ValueId::NONE || chains[written].use_count == 0)
             };
-            let is_dead = chains[value].use_count == 0
-                && matches!(chains[value].definition, Definition::Instruction(id) if is_unused(id));
-            let is_unbounded = is_dead || chains.escapes(value);
-            let passed_on = chains.merge_inputs(&graph.cfg, value).iter().copied().chain([chains[value].overwritten]);
-            passed_on.chain(is_unbounded.then_some(value)).for_each(|value| seen[value.index()] = Seen::ALL);
+            let is_dead =
+                value.use_count == 0 && matches!(value.definition, Definition::Instruction(id) if is_unused(id));
+            if is_dead || chains.escapes(id) {
+                seen[index] = Seen::ALL;
+            }
+            seen[value.overwritten.index()] = Seen::ALL;
         }
+        chains.all_merge_inputs().iter().for_each(|input| seen[input.index()] = Seen::ALL);
         let mut demand = Self { feeds_conversion: vec![false; seen.len()], seen };
         let unreachable =
             (0..graph.cfg.block_count()).map(BlockId::new).filter(|&block| graph.cfg.rank(block).is_none());
@@ -84,28 +87,34 @@ impl Demand {
 
     #[inline]
     fn visit(&mut self, graph: &Graph, id: InstructionId) {
-        let (instruction, operands) = (&graph[id], graph.function.sources(id));
-        let written = graph.function.destinations(id).iter().zip(graph.destinations(id));
-        // The elements of an unpacked vector count as the parts of one result.
-        let result = written.rev().fold(Seen::default(), |higher, (operand, &value)| {
-            let own = if value == ValueId::NONE { Seen::default() } else { self.seen[value.index()] };
-            let bits =
-                higher.bits.checked_shl(operand.width.into()).unwrap_or(0) | own.bits & mask(operand.width.into());
-            Seen { bits, floats: own.floats }
-        });
-        let shape = graph.function.destinations(id);
-        for (index, &value) in graph.sources(id).iter().enumerate().filter(|(_, value)| **value != ValueId::NONE) {
-            let seen = if instruction.is_irregular {
-                Seen::ALL
-            } else {
-                seen_of_source(instruction.form, shape, operands, index, result)
-            };
+        let instruction = &graph[id];
+        if instruction.is_irregular || instruction.form.effect != Effect::Pure && instruction.form.opcode != Opcode::St
+        {
+            graph.chains.operand_values[instruction.reads()]
+                .iter()
+                .for_each(|value| self.seen[value.index()] = Seen::ALL);
+            return;
+        }
+        let (shape, operands) = (graph.function.destinations(id), graph.function.sources(id));
+        let (results, sources) = (graph.destinations(id), graph.sources(id));
+        let own = |(operand, value): (&Operand, &ValueId)| {
+            let own = if *value == ValueId::NONE { Seen::default() } else { self.seen[value.index()] };
+            Seen { bits: own.bits & mask(operand.width.into()), ..own }
+        };
+        let result = match (shape, results) {
+            ([operand], [value]) => own((operand, value)),
+            // The elements of an unpacked vector count as the parts of one result.
+            _ => shape.iter().zip(results).rev().fold(Seen::default(), |higher, part| Seen {
+                bits: higher.bits.checked_shl(part.0.width.into()).unwrap_or(0) | own(part).bits,
+                ..own(part)
+            }),
+        };
+        for (index, &value) in sources.iter().enumerate().filter(|(_, value)| **value != ValueId::NONE) {
+            let seen = seen_of_source(instruction.form, shape, operands, index, result);
             let all = &mut self.seen[value.index()];
             *all = Seen { bits: all.bits | seen.bits, floats: all.floats | seen.floats };
         }
-        if let (Opcode::Cvt | Opcode::Mov, &[result], &[source]) =
-            (instruction.form.opcode, graph.destinations(id), graph.sources(id))
-        {
+        if let (Opcode::Cvt | Opcode::Mov, &[result], &[source]) = (instruction.form.opcode, results, sources) {
             let is_conversion = matches!(*instruction.form.types, [to, from] if to.is_float() && !from.is_float());
             self.feeds_conversion[source.index()] |= is_conversion || self.feeds_conversion[result.index()];
         }
@@ -132,9 +141,7 @@ pub(super) fn seen_of_source(
         (Opcode::Selp, ..) if index < 2 => result,
         (Opcode::Mov, 2.., 1) => bits(result.bits),
         (Opcode::Mov, 1, _) => bits(result.bits >> (index as u32 * u32::from(source.width))),
-        _ if form.types.iter().any(|ty| ty.is_float()) => {
-            Seen { floats: floats_seen(form, sources, index, result.floats), ..Seen::ALL }
-        }
+        _ if form.has_float => Seen { floats: floats_seen(form, sources, index, result.floats), ..Seen::ALL },
         (_, 1, _) if !form.reads_carry && !form.has(Modifier::Sat) && ty.lanes() == 1 => {
             bits(bits_seen(form, sources, index, result.bits))
         }

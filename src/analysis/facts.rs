@@ -5,32 +5,36 @@
 
 use smallvec::SmallVec;
 
-use super::{Abstract, FloatFacts, Known};
+use super::transfers::{KnownId, Transfer};
+use super::{Abstract, FloatFacts, Known, Transfers};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, ValueId};
 use crate::isa::{Effect, Opcode, SpecialRegister};
-use crate::semantics::{Bits, Derived, evaluate_integer};
+use crate::semantics::Derived;
 use crate::syntax::FunctionOutline;
 
 /// How many instructions of a loop are evaluated ahead of the sweep to bound one of its variables.
 const LOOKAHEAD: usize = 12;
 
-pub struct Facts {
-    pub(super) known: Vec<Known>,
+pub struct Facts<'t> {
+    pub(super) sets: &'t mut Transfers,
+    pub(super) known: Vec<KnownId>,
     floats: Vec<FloatFacts>,
     /// Whether the sweep has defined a value, or for a merge has met one of its inputs.
     is_defined: Vec<bool>,
     is_reached: Vec<bool>,
     /// What refinements overwrote.
-    pub(super) undo: Vec<(ValueId, Known)>,
+    pub(super) undo: Vec<(ValueId, KnownId)>,
     /// The blocks whose conditions are in force, and the length of `undo` before each.
     scopes: Vec<(BlockId, usize)>,
 }
 
-impl Facts {
-    pub fn new(graph: &Graph) -> Self {
+impl<'t> Facts<'t> {
+    pub fn new(graph: &Graph, sets: &'t mut Transfers) -> Self {
+        sets.trim();
         let mut is_reached = vec![false; graph.cfg.block_count()];
         is_reached[0] = true;
         let mut facts = Self {
+            sets,
             known: Vec::new(),
             floats: Vec::new(),
             is_defined: Vec::new(),
@@ -46,13 +50,30 @@ impl Facts {
     /// Makes room for the values that rewriting has added.
     pub fn grow(&mut self, graph: &Graph) {
         let count = graph.chains.value_count();
-        self.known.extend((self.known.len()..count).map(|value| Known::any(graph.width(ValueId::new(value)).min(64))));
+        self.known.extend(graph.chains.values[self.known.len()..].iter().map(|value| KnownId::any(value.width.into())));
         self.floats.resize(count, FloatFacts::default());
         self.is_defined.resize(count, false);
     }
 
+    #[inline]
     pub fn of_value(&self, value: ValueId) -> &Known {
-        &self.known[value.index()]
+        &self.sets[self.known[value.index()]]
+    }
+
+    /// Changes a value's facts until the next [`restore`](Self::restore).
+    pub(super) fn assume(&mut self, value: ValueId, known: Known) {
+        let known = self.sets.intern(known);
+        self.undo.push((value, std::mem::replace(&mut self.known[value.index()], known)));
+    }
+
+    /// The value of an operand, if it is certain.
+    #[inline]
+    pub fn constant(&self, operand: &Operand, value: ValueId) -> Option<u64> {
+        match operand.kind {
+            OperandKind::Constant => Some(operand.bits),
+            OperandKind::Register(_) if !operand.is_negated => self.of_value(value).constant(),
+            _ => None,
+        }
     }
 
     /// What an instruction reads for an operand, whose value is `NONE` unless it is a register.
@@ -60,8 +81,8 @@ impl Facts {
     pub fn of_operand(&self, graph: &Graph, operand: &Operand, value: ValueId) -> Known {
         let width = u32::from(operand.width).min(64);
         match operand.kind {
-            OperandKind::Register(_) if operand.is_negated => Abstract.not(self.known[value.index()]),
-            OperandKind::Register(_) => self.known[value.index()],
+            OperandKind::Register(_) if operand.is_negated => Abstract.not(*self.of_value(value)),
+            OperandKind::Register(_) => *self.of_value(value),
             OperandKind::Constant => Known::exactly(operand.bits, width),
             OperandKind::Special(special)
                 if operand.bits == 0 && !operand.is_negated && width <= special.ty().bits() =>
@@ -84,6 +105,10 @@ impl Facts {
         while let Some((_, length)) = self.scopes.pop_if(|(outer, _)| !graph.cfg.dominates(*outer, block)) {
             self.restore(length);
         }
+        if let &[from] = graph.cfg.predecessors(block) {
+            self.scopes.push((block, self.undo.len()));
+            return self.is_reached[block.index()] && self.assume_edge(graph, from, block);
+        }
         let predecessors = graph.cfg.predecessors(block).iter().copied().filter(|&from| graph.cfg.rank(from).is_some());
         let (latches, entries): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
             predecessors.partition(|&from| graph.cfg.rank(from) >= graph.cfg.rank(block));
@@ -98,13 +123,13 @@ impl Facts {
         if !latches.is_empty() {
             // No variable of the loop may be bounded from what another one is on entry alone.
             let merges = graph.chains.merges(block);
-            let take = |merge: &ValueId| {
-                std::mem::replace(&mut self.known[merge.index()], Known::any(graph.width(*merge).min(64)))
-            };
-            let initial: SmallVec<[Known; 8]> = merges.iter().map(take).collect();
+            let take =
+                |merge: &ValueId| std::mem::replace(&mut self.known[merge.index()], KnownId::any(graph.width(*merge)));
+            let initial: SmallVec<[KnownId; 8]> = merges.iter().map(take).collect();
             merges.iter().for_each(|merge| self.floats[merge.index()] = FloatFacts::default());
             for (&merge, initial) in merges.iter().zip(initial).filter(|_| !is_irreducible && latches.len() <= 4) {
-                self.known[merge.index()] = self.bound_loop_variable(graph, merge, initial, &latches);
+                let bound = self.bound_loop_variable(graph, merge, self.sets[initial], &latches);
+                self.known[merge.index()] = self.sets.intern(bound);
             }
         }
         true
@@ -115,13 +140,16 @@ impl Facts {
         for &next in graph.cfg.successors(block).iter().filter(|&&next| graph.cfg.rank(next) > graph.cfg.rank(block)) {
             let length = self.undo.len();
             let merges = graph.chains.merges(next);
-            if self.assume_edge(graph, block, next) {
+            // A block with one way in tests that itself.
+            let is_decided =
+                graph.cfg.predecessors(next).len() == 1 || merges.is_empty() && self.is_reached[next.index()];
+            if is_decided || self.assume_edge(graph, block, next) {
                 self.is_reached[next.index()] = true;
                 for &merge in merges {
                     let input = graph.merge_input(merge, block).index();
                     let is_first = !std::mem::replace(&mut self.is_defined[merge.index()], true);
                     let earlier = if is_first { input } else { merge.index() };
-                    self.known[merge.index()] = self.known[input].join(&self.known[earlier]);
+                    self.known[merge.index()] = self.sets.join(self.known[input], self.known[earlier]);
                     self.floats[merge.index()] = self.floats[input].join(self.floats[earlier]);
                 }
             }
@@ -139,20 +167,21 @@ impl Facts {
     #[inline]
     pub fn define(&mut self, graph: &Graph, id: InstructionId) {
         self.evaluate(graph, id);
-        let floats = self.evaluate_floats(graph, id);
+        let (floats, is_guarded) = (self.evaluate_floats(graph, id), graph[id].is_guarded);
         for &value in graph.destinations(id).iter().filter(|&&value| value != ValueId::NONE) {
-            let kept = if graph[id].is_guarded {
-                self.floats[graph.chains[value].overwritten.index()]
-            } else {
-                FloatFacts::ALL
-            };
+            let kept = if is_guarded { self.floats[graph.chains[value].overwritten.index()] } else { FloatFacts::ALL };
             self.floats[value.index()] = floats.join(kept);
             self.is_defined[value.index()] = true;
         }
     }
 
+    #[inline]
     fn evaluate_floats(&self, graph: &Graph, id: InstructionId) -> FloatFacts {
-        let (form, operands, values) = (graph[id].form, graph.function.sources(id), graph.sources(id));
+        let form = graph[id].form;
+        if !form.has_float && !matches!(form.opcode, Opcode::Mov | Opcode::Selp) {
+            return FloatFacts::default();
+        }
+        let (operands, values) = (graph.function.sources(id), graph.sources(id));
         let source = |index: usize| self.floats(&operands[index], values[index]);
         match (form.opcode, graph.function.destinations(id), operands.len()) {
             _ if form.effect != Effect::Pure || graph[id].is_irregular => FloatFacts::default(),
@@ -167,35 +196,42 @@ impl Facts {
 
     #[inline]
     fn evaluate(&mut self, graph: &Graph, id: InstructionId) {
-        let (instruction, written) = (&graph[id], graph.function.destinations(id));
+        let (instruction, results) = (&graph[id], graph.destinations(id));
         let form = instruction.form;
-        let results =
-            if form.effect == Effect::Pure && !instruction.is_irregular && written.iter().all(|one| one.width <= 64) {
-                let read = graph.function.sources(id).iter().zip(graph.sources(id));
-                let sources: SmallVec<[Known; 4]> =
-                    read.map(|(operand, &value)| self.of_operand(graph, operand, value)).collect();
-                let widths: SmallVec<[u32; 4]> = written.iter().map(|operand| operand.width.into()).collect();
-                evaluate_integer(&mut Abstract, form, &sources, &widths)
-            } else {
-                None
-            };
-        for (index, &value) in graph.destinations(id).iter().enumerate().filter(|(_, value)| **value != ValueId::NONE) {
-            let width = u32::from(written[index].width).min(64);
-            let mut known = match (results.as_ref().and_then(|results| results.get(index)), form.opcode, &*form.types) {
-                (Some(known), ..) if known.width == width => *known,
-                // A narrow result extends into its register.
-                (_, Opcode::Ld | Opcode::Ldu | Opcode::Cvt, [ty, ..])
-                    if ty.bits() < width && !ty.is_float() && !form.has(crate::isa::Modifier::Pack) =>
-                {
-                    Abstract.resize(Known::any(ty.bits()), width, ty.is_signed())
-                }
-                _ => Known::any(width),
+        let has_meaning = form.effect == Effect::Pure
+            && (!form.has_float || matches!(form.opcode, Opcode::Mov | Opcode::Selp | Opcode::Set | Opcode::Slct));
+        let transfer = if has_meaning && !instruction.is_irregular { self.transfer(graph, id) } else { None };
+        for (index, &value) in results.iter().enumerate().filter(|(_, value)| **value != ValueId::NONE) {
+            let mut known = match transfer {
+                Some(transfer) => self.sets.result(form, transfer, index as u8),
+                None => self.sets.unknown_result(form, graph.width(value)),
             };
             if instruction.is_guarded {
-                known = known.join(&self.known[graph.chains[value].overwritten.index()]);
+                known = self.sets.join(known, self.known[graph.chains[value].overwritten.index()]);
             }
             self.known[value.index()] = known;
         }
+    }
+
+    #[inline(always)]
+    fn transfer(&mut self, graph: &Graph, id: InstructionId) -> Option<Transfer> {
+        let (written, read) = (graph.function.destinations(id), graph.function.sources(id));
+        let ((last, others), width) = (written.split_last()?, written[0].width);
+        if width.max(last.width) > 64
+            || written.len().max(read.len()) > Transfer::MAX_SOURCES
+            || others.iter().any(|other| other.width != width)
+        {
+            return None;
+        }
+        let mut transfer = Transfer::new(graph[id].form, written.len() as u8, width, last.width);
+        for (index, (operand, &value)) in read.iter().zip(graph.sources(id)).enumerate() {
+            match operand.kind {
+                OperandKind::Register(_) if !operand.is_negated => transfer.read_set(index, self.known[value.index()]),
+                OperandKind::Constant => transfer.read_constant(index, operand.bits, operand.width),
+                _ => transfer.read_set(index, self.sets.intern(self.of_operand(graph, operand, value))),
+            }
+        }
+        Some(transfer)
     }
 
     /// Bounds a merge at a loop's head by induction: a guess holds if one more trip from it stays within it.
@@ -246,7 +282,7 @@ impl Facts {
         latches: &[BlockId],
     ) -> Option<Known> {
         let start = self.undo.len();
-        self.undo.push((merge, std::mem::replace(&mut self.known[merge.index()], assumed)));
+        self.assume(merge, assumed);
         for &id in slice {
             self.undo.extend(graph.destinations(id).iter().map(|&value| (value, self.known[value.index()])));
             self.evaluate(graph, id);
@@ -257,7 +293,7 @@ impl Facts {
             if approach(graph, latch, graph.chains[merge].block).all(|(from, to)| self.assume_edge(graph, from, to)) {
                 // The condition is often on the value that the input copies.
                 let input = graph.merge_input(merge, latch);
-                let input = self.known[input.index()].meet(&self.known[graph.origin(input).index()]);
+                let input = self.of_value(input).meet(self.of_value(graph.origin(input)));
                 arriving = arriving.into_iter().chain(input).reduce(|all, one| all.join(&one));
             }
             self.restore(length);
@@ -269,7 +305,7 @@ impl Facts {
     /// Adds the instructions that compute a value and are still ahead of the sweep, producers first.
     fn collect_slice(&self, graph: &Graph, value: ValueId, slice: &mut SmallVec<[InstructionId; 16]>, depth: usize) {
         let Definition::Instruction(id) = graph.chains[value].definition else { return };
-        let is_integer = graph[id].form.types.iter().all(|ty| !ty.is_float());
+        let is_integer = !graph[id].form.has_float;
         if depth == 0
             || slice.len() >= LOOKAHEAD
             || self.is_defined[value.index()]

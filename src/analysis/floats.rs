@@ -53,7 +53,7 @@ impl FloatFacts {
         Self::ALL
             .with(NeverSubnormal, !value.is_subnormal())
             .with(NeverNegative, value.is_sign_positive())
-            .with(ExactF16, bits & 0x1fff == 0 && as_half() == f64::from(value))
+            .with(ExactF16, bits == 0 || bits & 0x1fff == 0 && as_half() == f64::from(value))
             .with(ExactBf16, bits & 0xffff == 0)
             .with(NeverTiny, bits >> 23 & 0xff >= 127 - 70)
     }

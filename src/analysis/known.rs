@@ -4,7 +4,7 @@
 use crate::semantics::{BinaryOp, Bits, Comparison, Concrete, Word, mask};
 
 /// A set of values of one width: those that meet all three descriptions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Known {
     pub zeros: u64,
     pub ones: u64,

@@ -9,6 +9,7 @@ mod origins;
 mod refine;
 #[cfg(test)]
 mod tests;
+mod transfers;
 
 pub use contraction::{Contraction, is_contractible};
 pub use demand::{Blindness, Demand};
@@ -16,3 +17,4 @@ pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
 pub use known::{Abstract, Known};
 pub use origins::{Origin, Origins, Traced};
+pub use transfers::Transfers;

@@ -8,7 +8,7 @@ use crate::semantics::{BinaryOp, Bits, Derived, mask};
 /// How many producers back a condition is followed.
 const DEPTH: u32 = 6;
 
-impl Facts {
+impl Facts<'_> {
     /// Narrows facts to what holds along an edge, and returns whether the edge can be taken.
     pub(super) fn assume_edge(&mut self, graph: &Graph, from: BlockId, to: BlockId) -> bool {
         let condition = graph.edge_condition(from, to);
@@ -18,13 +18,12 @@ impl Facts {
 
     /// `None` means that the value cannot be within `bound`.
     fn narrow(&mut self, graph: &Graph, value: ValueId, bound: Known, depth: u32) -> Option<()> {
-        let old = self.known[value.index()];
+        let old = *self.of_value(value);
         let new = old.meet(&bound)?;
         if new == old {
             return Some(());
         }
-        self.undo.push((value, old));
-        self.known[value.index()] = new;
+        self.assume(value, new);
         match graph.producer(value).filter(|_| depth > 0).map(|id| (id, graph.destinations(id), graph.sources(id))) {
             Some((id, [_], _)) => self.narrow_sources(graph, id, new, depth - 1),
             Some((id, &[_, high], &[whole]))

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::groups::Groups;
 use super::merges::{Exposed, Reader, resolve_exposed};
-use super::{BlockId, Cfg, Function, InstructionId, RegisterId, id};
+use super::{BlockId, Cfg, Function, InstructionId, Operand, RegisterId, id};
 
 id!(
     /// What a register holds from one definition on.
@@ -38,6 +38,8 @@ pub struct Value {
     pub overwritten: ValueId,
     /// Counts operands, merges, guarded definitions, and one more if the value [escapes](DefUse::escapes).
     pub use_count: u32,
+    /// That of the register.
+    pub width: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +63,7 @@ impl Users {
 pub(crate) struct RegisterSummary {
     pub definition_count: u32,
     pub escapes: bool,
+    pub width: u8,
 }
 
 #[derive(Debug)]
@@ -75,7 +78,11 @@ pub struct DefUse {
 
 impl DefUse {
     pub fn new(function: &Function, cfg: &Cfg) -> Self {
-        let summary = |register: &super::Register| RegisterSummary { definition_count: 0, escapes: register.is_result };
+        let summary = |register: &super::Register| RegisterSummary {
+            definition_count: 0,
+            escapes: register.is_result,
+            width: register.ty.bits() as u8,
+        };
         let mut chains = Self {
             values: Vec::with_capacity(function.instruction_count() * 9 / 8),
             operand_values: vec![ValueId::NONE; function.operands.len()],
@@ -84,24 +91,32 @@ impl DefUse {
             merges: Groups::new(0, &[]),
         };
         chains.add(Definition::Entry, RegisterId::CARRY, BlockId::ENTRY);
+        for (id, _) in function.instructions() {
+            for register in function.destinations(id).iter().filter_map(Operand::register) {
+                chains.registers[register.index()].definition_count += 1;
+            }
+        }
         let mut exposed = Vec::new();
         let mut latest = vec![(BlockId::ENTRY, ValueId::NONE); function.registers.len()];
-        for (id, instruction) in function.instructions() {
-            let block = cfg.block_of(id);
-            for index in instruction.reads() {
-                let Some(register) = function.operands[index].register() else { continue };
-                let (defined_in, value) = latest[register.index()];
-                if defined_in == block {
-                    chains.link(Reader::Operand(index as u32), value);
+        // Compilers define most registers once, before all their uses.
+        let is_plain = |chains: &Self, register, defined_in, block| {
+            defined_in != BlockId::ENTRY && chains.has_one_definition(register) && cfg.dominates(defined_in, block)
+        };
+        for ((id, instruction), &block) in function.instructions().zip(&cfg.block_of) {
+            let (written, read) = (instruction.destinations(), instruction.reads());
+            for (index, operand) in read.clone().zip(&function.operands[read]) {
+                let Some(register) = operand.register() else { continue };
+                let ((defined_in, value), reader) = (latest[register.index()], Reader::Operand(index as u32));
+                if defined_in == block || is_plain(&chains, register, defined_in, block) {
+                    chains.link(reader, value);
                 } else {
-                    exposed.push(Exposed { register, block, reader: Reader::Operand(index as u32) });
+                    exposed.push(Exposed { register, block, reader });
                 }
             }
-            for index in instruction.destinations() {
-                let Some(register) = function.operands[index].register() else { continue };
+            for (index, operand) in written.clone().zip(&function.operands[written]) {
+                let Some(register) = operand.register() else { continue };
                 let value = chains.add(Definition::Instruction(id), register, block);
                 chains.operand_values[index] = value;
-                chains.registers[register.index()].definition_count += 1;
                 let (defined_in, previous) = std::mem::replace(&mut latest[register.index()], (block, value));
                 if instruction.is_guarded && defined_in == block {
                     chains.link(Reader::Guarded(value), previous);
@@ -110,28 +125,31 @@ impl DefUse {
                 }
             }
         }
-        // Compilers define most registers once, before all their uses.
         exposed.retain(|&Exposed { register, block, reader }| {
             let (defined_in, value) = latest[register.index()];
-            let is_plain =
-                chains.has_one_definition(register) && defined_in != block && cfg.dominates(defined_in, block);
-            if is_plain {
+            let is_defined_below = defined_in != block && is_plain(&chains, register, defined_in, block);
+            if is_defined_below {
                 chains.link(reader, value);
             }
-            !is_plain
+            !is_defined_below
         });
         resolve_exposed(&mut chains, cfg, exposed);
-        for value in &mut chains.values {
-            value.use_count += u32::from(chains.registers[value.register.index()].escapes);
+        if chains.registers.iter().any(|register| register.escapes) {
+            for value in &mut chains.values {
+                value.use_count += u32::from(chains.registers[value.register.index()].escapes);
+            }
         }
         chains
     }
 
+    #[inline]
     pub(crate) fn add(&mut self, definition: Definition, register: RegisterId, block: BlockId) -> ValueId {
-        self.values.push(Value { definition, register, block, overwritten: ValueId::NONE, use_count: 0 });
+        let width = self.registers[register.index()].width;
+        self.values.push(Value { definition, register, block, overwritten: ValueId::NONE, use_count: 0, width });
         ValueId::new(self.values.len() - 1)
     }
 
+    #[inline]
     pub(super) fn link(&mut self, reader: Reader, value: ValueId) {
         self[value].use_count += 1;
         match reader {
@@ -167,6 +185,10 @@ impl DefUse {
     pub fn merge_inputs(&self, cfg: &Cfg, value: ValueId) -> &[ValueId] {
         let Definition::Merge(start) = self[value].definition else { return &[] };
         &self.merge_inputs[start as usize..][..cfg.predecessors(self[value].block).len()]
+    }
+
+    pub(crate) fn all_merge_inputs(&self) -> &[ValueId] {
+        &self.merge_inputs
     }
 
     /// Whether the value may be read where no chain shows it: by the caller, or through an untraced value.

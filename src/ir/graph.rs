@@ -18,15 +18,20 @@ pub struct Graph<'f, 'a> {
     /// The registers of asynchronous and unknown instructions, which may be in use at any time. Empty for none.
     is_volatile: Vec<bool>,
     has_calls: bool,
+    /// For each value, the one that a plain `mov` makes it from, or `NONE`.
+    pub(super) copied: Vec<ValueId>,
 }
 
 impl<'f, 'a> Graph<'f, 'a> {
     pub fn new(function: &'f mut Function<'a>) -> Self {
         let cfg = Cfg::new(function);
         let chains = DefUse::new(function, &cfg);
-        let (mut is_volatile, mut has_calls) = (Vec::new(), false);
+        let (mut is_volatile, mut has_calls, mut moves) = (Vec::new(), false, Vec::new());
         for (id, instruction) in function.instructions() {
             has_calls |= instruction.form.effect == Effect::Call;
+            if instruction.form.opcode == Opcode::Mov {
+                moves.push(id);
+            }
             if matches!(instruction.form.effect, Effect::Async | Effect::Unknown) {
                 is_volatile.resize(function.registers.len(), false);
                 let operands = function.destinations(id).iter().chain(function.sources(id));
@@ -37,7 +42,11 @@ impl<'f, 'a> Graph<'f, 'a> {
         }
         let count = function.instruction_count();
         let previous = (0..count as u32).map(|index| index.wrapping_sub(1)).collect();
-        Self { function, cfg, chains, previous, is_removed: vec![false; count], is_volatile, has_calls }
+        let copied = vec![ValueId::NONE; chains.value_count()];
+        let mut this =
+            Self { function, cfg, chains, previous, is_removed: vec![false; count], is_volatile, has_calls, copied };
+        moves.into_iter().for_each(|id| this.note_copy(id));
+        this
     }
 
     #[inline]
@@ -57,7 +66,7 @@ impl<'f, 'a> Graph<'f, 'a> {
 
     #[inline]
     pub fn width(&self, value: ValueId) -> u32 {
-        self.function[self.chains[value].register].ty.bits()
+        self.chains[value].width.into()
     }
 
     pub fn has_calls(&self) -> bool {
@@ -90,22 +99,24 @@ impl<'f, 'a> Graph<'f, 'a> {
     #[inline]
     pub fn origin(&self, mut value: ValueId) -> ValueId {
         for _ in 0..COPY_DEPTH {
-            match self
-                .producer(value)
-                .filter(|&id| self[id].form.opcode == Opcode::Mov)
-                .map(|id| (id, self.sources(id)))
-            {
-                Some((id, &[source]))
-                    if source != ValueId::NONE
-                        && self[id].destination_count == 1
-                        && !self.function.sources(id)[0].is_negated =>
-                {
-                    value = source
-                }
-                _ => break,
+            match self.copied[value.index()] {
+                ValueId::NONE => break,
+                source => value = source,
             }
         }
         value
+    }
+
+    /// Brings [`origin`](Self::origin) up to date for an instruction's results.
+    #[inline]
+    pub(super) fn note_copy(&mut self, id: InstructionId) {
+        let (&[result], Opcode::Mov, &[source]) = (self.destinations(id), self[id].form.opcode, self.sources(id))
+        else {
+            return;
+        };
+        if self.producer(result).is_some() && !self.function.sources(id)[0].is_negated {
+            self.copied[result.index()] = source;
+        }
     }
 
     /// The values that this one may be, and the sources of its instruction if `follows` accepts its form.

@@ -41,19 +41,33 @@ struct Tracer<'a> {
     cfg: &'a Cfg,
     register: RegisterId,
     states: Vec<BlockState>,
-    /// The blocks that the register is live into.
-    live: Vec<BlockId>,
+    /// The ranks of the blocks that the register is live into.
+    live: Vec<u32>,
+    /// Whether a loop closes at one of them.
+    has_loop: bool,
     merges: Vec<(u32, ValueId)>,
     budget: usize,
 }
 
-pub fn resolve_exposed(chains: &mut DefUse, cfg: &Cfg, mut exposed: Vec<Exposed>) {
-    exposed.sort_unstable_by_key(|read| (read.register, read.block));
-    let mut is_exposed = vec![false; chains.registers.len()];
-    exposed.iter().for_each(|read| is_exposed[read.register.index()] = true);
-    let written = (1..chains.value_count()).map(ValueId::new).map(|value| (chains[value].register, value));
-    let mut definitions: Vec<_> = written.filter(|(register, _)| is_exposed[register.index()]).collect();
-    definitions.sort_unstable();
+pub fn resolve_exposed(chains: &mut DefUse, cfg: &Cfg, exposed: Vec<Exposed>) {
+    // The registers in question are numbered in the order of their first such read.
+    let (mut numbers, mut count) = (vec![u32::MAX; chains.registers.len()], 0);
+    let numbered = |read: Exposed| {
+        let number = &mut numbers[read.register.index()];
+        if *number == u32::MAX {
+            (*number, count) = (count, count + 1);
+        }
+        (*number, read)
+    };
+    let reads: Vec<_> = exposed.into_iter().map(numbered).collect();
+    let written = chains
+        .values
+        .iter()
+        .enumerate()
+        .skip(1)
+        .map(|(index, value)| (numbers[value.register.index()], ValueId::new(index)));
+    let definitions: Vec<_> = written.filter(|&(number, _)| number != u32::MAX).collect();
+    let (reads, definitions) = (Groups::new(count as usize, &reads), Groups::new(count as usize, &definitions));
 
     let stale =
         BlockState { register: RegisterId(u32::MAX), is_live: false, incoming: ValueId::NONE, defined: ValueId::NONE };
@@ -62,17 +76,17 @@ pub fn resolve_exposed(chains: &mut DefUse, cfg: &Cfg, mut exposed: Vec<Exposed>
         register: stale.register,
         states: vec![stale; cfg.block_count()],
         live: Vec::new(),
+        has_loop: false,
         merges: Vec::new(),
         chains,
         cfg,
     };
-    let mut definitions = definitions.into_iter().peekable();
-    for reads in exposed.chunk_by(|a, b| a.register == b.register) {
-        tracer.register = reads[0].register;
-        while let Some((_, value)) = definitions.next_if(|&(register, _)| register == tracer.register) {
+    for number in 0..count as usize {
+        tracer.register = reads.of(number)[0].register;
+        for &value in definitions.of(number) {
             tracer.state(tracer.chains[value].block).defined = value;
         }
-        tracer.trace(reads);
+        tracer.trace(reads.of(number));
     }
     chains.merges = Groups::new(cfg.block_count(), &tracer.merges);
 }
@@ -113,24 +127,29 @@ impl Tracer<'_> {
 
     fn find_live_blocks(&mut self, reads: &[Exposed]) -> Option<()> {
         self.live.clear();
+        self.has_loop = false;
         reads.iter().for_each(|read| self.mark_live(read.block));
         let mut next = 0;
-        while let Some(&block) = self.live.get(next) {
+        while let Some(&rank) = self.live.get(next) {
+            let block = self.cfg.order()[rank as usize];
             next += 1;
             self.spend(self.cfg.predecessors(block).len())?;
             for &from in self.cfg.predecessors(block) {
+                self.has_loop |= self.cfg.rank(from) >= Some(rank);
                 if self.state(from).defined == ValueId::NONE {
                     self.mark_live(from);
                 }
             }
         }
-        self.live.sort_unstable_by_key(|&block| self.cfg.rank(block));
+        self.live.sort_unstable();
         Some(())
     }
 
     fn mark_live(&mut self, block: BlockId) {
-        if self.cfg.rank(block).is_some() && !std::mem::replace(&mut self.state(block).is_live, true) {
-            self.live.push(block);
+        if let Some(rank) = self.cfg.rank(block)
+            && !std::mem::replace(&mut self.state(block).is_live, true)
+        {
+            self.live.push(rank);
         }
     }
 
@@ -139,10 +158,11 @@ impl Tracer<'_> {
         let mut is_settled = false;
         while !std::mem::replace(&mut is_settled, true) {
             for index in 0..self.live.len() {
-                let block = self.live[index];
+                let block = self.cfg.order()[self.live[index] as usize];
                 self.spend(self.cfg.predecessors(block).len())?;
                 let incoming = self.incoming(block);
-                is_settled &= std::mem::replace(&mut self.state(block).incoming, incoming) == incoming;
+                is_settled &=
+                    std::mem::replace(&mut self.state(block).incoming, incoming) == incoming || !self.has_loop;
             }
         }
         Some(())

@@ -21,7 +21,8 @@ impl Graph<'_, '_> {
             is_result: false,
             binding: 0,
         });
-        self.chains.registers.push(RegisterSummary { definition_count: 1, escapes: false });
+        self.chains.registers.push(RegisterSummary { definition_count: 1, escapes: false, width: like.width });
+        self.copied.push(ValueId::NONE);
         let value = self.chains.add(Definition::Entry, register, super::BlockId::ENTRY);
         (Operand { kind: OperandKind::Register(register), bits: 0, is_negated: false, ..like }, value)
     }
@@ -44,6 +45,7 @@ impl Graph<'_, '_> {
         for &(_, value) in written.iter().filter(|(_, value)| *value != ValueId::NONE) {
             (self.chains[value].definition, self.chains[value].block) = (Definition::Instruction(id), block);
         }
+        self.note_copy(id);
         id
     }
 
@@ -52,6 +54,8 @@ impl Graph<'_, '_> {
     pub fn replace(&mut self, id: InstructionId, form: &'static Form, written: &[Valued], read: &[Valued]) {
         let guard = self.function.guard(id).copied().zip(self.guard(id));
         self.function.instructions[id.index()] = self.assemble(self[id].span, form, written, read, guard);
+        written.iter().for_each(|(_, value)| self.copied[value.index()] = ValueId::NONE);
+        self.note_copy(id);
     }
 
     fn assemble(

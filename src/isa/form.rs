@@ -65,6 +65,8 @@ pub struct Form {
     pub modifiers: Modifiers,
     /// The mnemonic's types, in order.
     pub types: Box<[Type]>,
+    /// Whether any of them is a float.
+    pub has_float: bool,
     /// Empty for an unknown instruction.
     pub roles: Box<[Role]>,
     pub effect: Effect,
@@ -74,6 +76,20 @@ pub struct Form {
     pub is_commutative: bool,
     /// The minimum version and target.
     pub needs: Needs,
+}
+
+impl PartialEq for Form {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Form {}
+
+impl std::hash::Hash for Form {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
 }
 
 impl Form {

@@ -33,6 +33,7 @@ static UNKNOWN: LazyLock<Form> = LazyLock::new(|| Form {
     opcode: Opcode::Other,
     modifiers: Modifiers::default(),
     types: Box::default(),
+    has_float: false,
     roles: Box::default(),
     effect: Effect::Unknown,
     reads_carry: true,

@@ -94,6 +94,7 @@ impl Row {
                 .map(|(word, _)| Modifier::parse(word).unwrap_or(Modifier::Other))
                 .fold(Modifiers::default(), Modifiers::with),
             roles: self.roles(&types, operand_count),
+            has_float: types.iter().any(|ty| ty.is_float()),
             types,
             effect: Effect::Pure,
             reads_carry: false,

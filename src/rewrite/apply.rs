@@ -95,7 +95,7 @@ impl Sweep<'_, '_, '_, '_> {
                 results.iter().any(|&result| self.contraction.would_join(&self.graph, result, step.form, input))
             })
         };
-        instance.replacement.iter().all(|step| step.form.is_available(self.forms.platform) && !passes_on(step))
+        instance.replacement.iter().all(|step| step.form.is_available(self.graph.function.platform) && !passes_on(step))
             && !(rewrite.drops_input && results.iter().any(|&result| self.contraction.is_fragile(result)))
             // No fresh register has 8 bits.
             && instance.variables.iter().all(|variable| variable.width != 8 || variable.kind == VariableKind::Constant)
@@ -240,7 +240,7 @@ impl Sweep<'_, '_, '_, '_> {
         let alone = |operand, position| Operand { position, place: Place::Alone, ..operand };
         let id =
             self.insert(next, move_form(operand.width), &[(alone(copy, 0), copied)], &[(alone(operand, 1), value)]);
-        self.facts.define(&self.graph, id);
+        self.define(id);
         (copy, copied)
     }
 
@@ -252,7 +252,7 @@ impl Sweep<'_, '_, '_, '_> {
         read: &[Valued],
     ) -> InstructionId {
         let id = self.graph.insert_before(next, form, written, read);
-        self.facts.grow(&self.graph);
+        self.grow();
         id
     }
 }

@@ -1,12 +1,12 @@
 //! The enabled rules, indexed by the shape of their root. Each level of the index is built when it is first needed.
 
-use std::rc::Rc;
 use std::sync::OnceLock;
 
 use super::matcher::Matcher;
-use super::passes::{self, Pass};
+use super::passes::{self, Pass, moves_bits};
+use super::signs::Signs;
 use crate::edit::RuleId;
-use crate::isa::{Form, Opcode, Platform};
+use crate::isa::{Form, Opcode};
 use crate::rules::{Rule, Shape};
 
 pub struct Catalog {
@@ -15,6 +15,8 @@ pub struct Catalog {
     built_in_count: usize,
     pub(super) retype: Option<RuleId>,
     by_opcode: Vec<OpcodeRules>,
+    /// By [`Form::id`], in tables that double in size.
+    by_form: [OnceLock<Box<[OnceLock<FormEntry>]>>; 32],
 }
 
 #[derive(Default)]
@@ -26,9 +28,9 @@ struct OpcodeRules {
 /// One instance of a rule, or a pass.
 pub struct Candidate {
     pub rule: RuleId,
-    pub is_tidying: bool,
-    /// The [`Shape::bit`] of an instruction that must feed the root, or 0.
-    pub feeder: u64,
+    is_tidying: bool,
+    /// What must hold around the root.
+    needs: Signs,
     pub action: Action,
 }
 
@@ -58,7 +60,7 @@ impl Catalog {
                 rule.instances().flatten().for_each(|instance| file_under(instance.root().form.opcode));
             }
         }
-        Self { rules, is_enabled, built_in_count, retype, by_opcode }
+        Self { rules, is_enabled, built_in_count, retype, by_opcode, by_form: Default::default() }
     }
 
     pub fn rules(&self) -> &[Rule] {
@@ -73,7 +75,7 @@ impl Catalog {
         self.is_enabled[usize::from(id.0)]
     }
 
-    fn candidates(&self, opcode: Opcode) -> &[Candidate] {
+    pub(super) fn candidates(&self, opcode: Opcode) -> &[Candidate] {
         let OpcodeRules { rules, candidates } = &self.by_opcode[opcode as usize];
         candidates.get_or_init(|| {
             let mut candidates = Vec::new();
@@ -84,9 +86,11 @@ impl Catalog {
 
     fn add_candidates(&self, id: RuleId, opcode: Opcode, candidates: &mut Vec<Candidate>) {
         let rule = self.rule(id);
-        let candidate = |feeder, action| Candidate { rule: id, is_tidying: rule.is_tidying(), feeder, action };
+        let is_tidying = rule.is_tidying();
+        let candidate =
+            |needs, action| Candidate { rule: id, is_tidying, needs: needs | Signs::NEW.only_if(is_tidying), action };
         if rule.is_pass() {
-            return candidates.push(candidate(0, Action::Pass(passes::named(rule.name()))));
+            return candidates.push(candidate(Signs::NONE, Action::Pass(passes::named(rule.name()))));
         }
         let mnemonics = (usize::from(id.0) < self.built_in_count).then(|| rule.root_mnemonics());
         for instance in 0..rule.instance_count() {
@@ -95,8 +99,9 @@ impl Catalog {
                 None => Shape::of(rule.instance(instance).expect("loading parsed it").root().form).0,
             };
             if root.opcode == opcode {
-                let feeder =
-                    mnemonics.and_then(|(_, feeder)| feeder).map_or(0, |feeder| rule.shape_in(feeder, instance).bit());
+                let feeder = mnemonics
+                    .and_then(|(_, feeder)| feeder)
+                    .map_or(Signs::NONE, |feeder| Signs::fed_by(rule.shape_in(feeder, instance)));
                 candidates.push(candidate(feeder, Action::Match { root, instance, matcher: OnceLock::new() }));
             }
         }
@@ -107,47 +112,40 @@ impl Catalog {
             Box::new(Matcher::new(self.rule(rule).instance(instance).expect("the tests parse every built-in rule")))
         })
     }
+
+    #[inline]
+    pub(super) fn get(&self, form: &Form) -> &FormEntry {
+        const FIRST_TABLE: u32 = 64;
+        let place = form.id + FIRST_TABLE;
+        let size = 1 << place.ilog2();
+        let table = self.by_form[place.ilog2() as usize].get_or_init(|| (0..size).map(|_| OnceLock::new()).collect());
+        table[(place - size) as usize].get_or_init(|| self.entry(form))
+    }
+
+    #[cold]
+    fn entry(&self, form: &Form) -> FormEntry {
+        let (shape, is_swapped) = Shape::of(form);
+        let candidates = self.candidates(form.opcode);
+        let entrant = |(index, candidate): (usize, &Candidate)| match &candidate.action {
+            Action::Match { root, .. } => (*root == shape).then_some((candidate.needs, index)),
+            Action::Pass(pass) => (pass.accepts)(form).map(|needs| (needs | candidate.needs, index)),
+        };
+        let entrants: Box<[_]> = candidates.iter().enumerate().filter_map(entrant).collect();
+        let has_rules = entrants.iter().any(|&(_, index)| !candidates[index].is_tidying);
+        let moves_bits = moves_bits(form);
+        let signs = Signs::fed_by(shape) | Signs::MOVED_BITS.only_if(moves_bits);
+        FormEntry { shape, is_swapped, signs, moves_bits, has_rules, entrants }
+    }
 }
 
 /// What the engine needs to know of a form.
-pub struct FormEntry<'c> {
+pub struct FormEntry {
     pub shape: Shape,
     pub is_swapped: bool,
-    pub bit: u64,
+    /// What its results show to the instructions that read them.
+    pub signs: Signs,
+    pub moves_bits: bool,
     pub has_rules: bool,
-    pub candidates: Rc<[&'c Candidate]>,
-}
-
-/// One function's table of the forms that it has met.
-pub struct Forms<'c> {
-    pub catalog: &'c Catalog,
-    pub platform: Platform,
-    entries: Vec<Option<Box<FormEntry<'c>>>>,
-}
-
-impl<'c> Forms<'c> {
-    pub fn new(catalog: &'c Catalog, platform: Platform) -> Self {
-        Self { catalog, platform, entries: Vec::new() }
-    }
-
-    #[inline]
-    pub fn get(&mut self, form: &Form) -> &FormEntry<'c> {
-        let (index, catalog) = (form.id as usize, self.catalog);
-        if index >= self.entries.len() {
-            self.entries.resize_with(index + 64, || None);
-        }
-        self.entries[index].get_or_insert_with(|| entry(catalog, form))
-    }
-}
-
-#[cold]
-fn entry<'c>(catalog: &'c Catalog, form: &Form) -> Box<FormEntry<'c>> {
-    let (shape, is_swapped) = Shape::of(form);
-    let applies = |candidate: &&Candidate| match &candidate.action {
-        Action::Match { root, .. } => *root == shape,
-        Action::Pass(pass) => (pass.accepts)(form),
-    };
-    let candidates: Rc<[_]> = catalog.candidates(form.opcode).iter().filter(applies).collect();
-    let has_rules = candidates.iter().any(|candidate| !candidate.is_tidying);
-    Box::new(FormEntry { shape, is_swapped, bit: shape.bit(), has_rules, candidates })
+    /// The rules that may have it as their root: what each needs, and its index among the opcode's candidates.
+    pub entrants: Box<[(Signs, usize)]>,
 }

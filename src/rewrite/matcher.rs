@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::apply::Rewrite;
+use super::signs::Signs;
 use super::sweep::{Endless, Input, Sweep};
 use crate::analysis::{Abstract, Known};
 use crate::edit::RuleId;
@@ -19,6 +20,8 @@ const NEIGHBOUR_LIMIT: usize = 4;
 /// An instance, with the order in which its steps are found.
 pub struct Matcher {
     instance: Instance,
+    /// What must hold around the root.
+    pub needs: Signs,
     visits: Vec<Visit>,
     /// Inputs that the replacement does not read.
     dropped: Vec<VariableId>,
@@ -59,9 +62,20 @@ fn reads(steps: &[Step], id: VariableId) -> bool {
     steps.iter().flat_map(|step| &step.sources).any(|slot| slot.variable() == Some(id))
 }
 
+fn needs(instance: &Instance) -> Signs {
+    let sign = |slot: &Slot| match slot.variable() {
+        Some(id) if instance.variables[id.index()].kind != VariableKind::Constant => {
+            let writes = |step: &&Step| step.destinations.iter().any(|slot| slot.variable() == Some(id));
+            instance.pattern.iter().find(writes).map_or(Signs::NONE, |step| Signs::fed_by(Shape::of(step.form).0))
+        }
+        _ => Signs::CONSTANT_SOURCE,
+    };
+    instance.root().sources.iter().fold(Signs::NONE, |needs, slot| needs | sign(slot))
+}
+
 impl Matcher {
     pub fn new(instance: Instance) -> Self {
-        let mut this = Self { instance, visits: Vec::new(), dropped: Vec::new() };
+        let mut this = Self { needs: needs(&instance), instance, visits: Vec::new(), dropped: Vec::new() };
         let mut is_bound = [false; MAX_VARIABLES];
         let root = this.instance.pattern.len() - 1;
         this.plan(root, Way::Root, &mut is_bound);
@@ -172,7 +186,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
         if let Some(half) = self.sweep.widened_bf16(id).filter(|_| visit.shape == Shape::WIDEN_BF16) {
             return self.bind(visit, 0, half) && self.continue_at(index + 1);
         }
-        let entry = self.sweep.forms.get(form);
+        let entry = self.sweep.catalog.get(form);
         let (has_shape, is_swapped) = (entry.shape == visit.shape, entry.is_swapped != visit.is_swapped);
         let function = &self.sweep.graph.function;
         let fits = |slots: &[Slot], operands: &[crate::ir::Operand]| {
@@ -224,10 +238,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
         {
             return false;
         }
-        let constant = |input: &Input| match input.operand.kind {
-            OperandKind::Constant => Some(input.operand.bits),
-            _ => self.sweep.facts.of_value(input.value).constant(),
-        };
+        let constant = |input: &Input| self.sweep.facts.constant(&input.operand, input.value);
         match slot.argument {
             Argument::Variable(variable) if visit.binds[index] => {
                 self.bindings[variable.index()] = input;
@@ -275,14 +286,14 @@ impl Attempt<'_, '_, '_, '_, '_> {
     }
 
     fn index_neighbours(&mut self, shape: Shape) -> usize {
-        let Sweep { neighbours, graph, forms, .. } = self.sweep;
+        let Sweep { neighbours, graph, catalog, .. } = self.sweep;
         if let Some(index) = neighbours.indexed.iter().position(|&known| known == shape) {
             return index;
         }
         let index = neighbours.indexed.len();
         neighbours.indexed.push(shape);
         for (id, instruction) in graph.function.instructions() {
-            if instruction.form.opcode != shape.opcode || forms.get(instruction.form).shape != shape {
+            if instruction.form.opcode != shape.opcode || catalog.get(instruction.form).shape != shape {
                 continue;
             }
             let sources = graph.sources(id).iter().take(1 + usize::from(instruction.form.is_commutative));

@@ -8,12 +8,16 @@ mod apply;
 mod catalog;
 mod matcher;
 mod passes;
+mod signs;
 mod sweep;
+
+use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 
 pub use catalog::Catalog;
 
+use crate::analysis::Transfers;
 use crate::edit::RuleId;
 use crate::ir::Function;
 use crate::syntax::Span;
@@ -38,19 +42,31 @@ pub struct History {
     pub retyped: Vec<(Span, &'static str, RuleId)>,
 }
 
+/// Results that a thread keeps from one function for the next. They save time and change no output.
+#[derive(Default)]
+struct Memory {
+    transfers: Transfers,
+    shuffles: passes::Shuffles,
+}
+
+thread_local! {
+static MEMORY: Cell<Option<Box<Memory>>> = const { Cell::new(None) };
+}
+
 /// Applies the catalog's rules until none matches.
 pub fn rewrite(function: &mut Function, catalog: &Catalog) -> Result<History, Error> {
     let mut history = History::default();
     if let Some(rule) = catalog.retype {
         history.retyped = passes::retype(function, rule);
     }
-    let mut forms = catalog::Forms::new(catalog, function.platform);
-    if !function.instructions().any(|(_, instruction)| forms.get(instruction.form).has_rules) {
+
+    if !function.instructions().any(|(_, instruction)| catalog.get(instruction.form).has_rules) {
         return Ok(history);
     }
+    let mut memory = MEMORY.take().unwrap_or_default();
     for round in 0.. {
         let before = history.events.len();
-        let is_bounded = sweep::sweep(function, &mut forms, &mut history.events).is_ok();
+        let is_bounded = sweep::sweep(function, catalog, &mut memory, &mut history.events).is_ok();
         if !is_bounded || round >= MAX_REWRITES {
             check_progress(function, catalog, &history.events)?;
         }
@@ -58,6 +74,7 @@ pub fn rewrite(function: &mut Function, catalog: &Catalog) -> Result<History, Er
             break;
         }
     }
+    MEMORY.set(Some(memory));
     Ok(history)
 }
 

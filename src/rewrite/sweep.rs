@@ -2,9 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::catalog::{Action, Forms};
+use super::catalog::{Action, Candidate, Catalog, FormEntry};
 use super::matcher::Neighbours;
-use super::{Event, MAX_REWRITES};
+use super::passes::Shuffles;
+use super::signs::Signs;
+use super::{Event, MAX_REWRITES, Memory};
 use crate::analysis::{Contraction, Demand, Facts, Known};
 use crate::edit::RuleId;
 use crate::ir::{BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, ValueId, Valued};
@@ -43,8 +45,11 @@ impl Input {
 
 pub struct Sweep<'s, 'f, 'a, 'c> {
     pub graph: Graph<'f, 'a>,
-    pub forms: &'s mut Forms<'c>,
-    pub facts: Facts,
+    pub catalog: &'c Catalog,
+    pub facts: Facts<'s>,
+    pub shuffles: &'s mut Shuffles,
+    /// What each value shows to the instructions that read it.
+    signs: Vec<Signs>,
     pub demand: Demand,
     pub contraction: Contraction,
     pub neighbours: Neighbours,
@@ -57,11 +62,18 @@ pub struct Sweep<'s, 'f, 'a, 'c> {
     rewrites_left: usize,
 }
 
-pub fn sweep(function: &mut Function, forms: &mut Forms, events: &mut Vec<Event>) -> Result<(), Endless> {
+pub fn sweep(
+    function: &mut Function,
+    catalog: &Catalog,
+    memory: &mut Memory,
+    events: &mut Vec<Event>,
+) -> Result<(), Endless> {
     let (count, event_count) = (function.instruction_count(), events.len());
     let graph = Graph::new(function);
     let mut sweep = Sweep {
-        facts: Facts::new(&graph),
+        facts: Facts::new(&graph, &mut memory.transfers),
+        shuffles: &mut memory.shuffles,
+        signs: vec![Signs::NONE; graph.chains.value_count()],
         demand: Demand::new(&graph),
         contraction: Contraction::new(&graph),
         neighbours: Neighbours::default(),
@@ -71,7 +83,7 @@ pub fn sweep(function: &mut Function, forms: &mut Forms, events: &mut Vec<Event>
         saved: FxHashMap::default(),
         rewrites_left: 0,
         graph,
-        forms,
+        catalog,
         events,
     };
 
@@ -99,67 +111,93 @@ impl Sweep<'_, '_, '_, '_> {
             return Ok(());
         }
         self.note_held(self.graph[id].reads());
-        self.facts.define(&self.graph, id);
-        while self.rewrite(id)? {
+        loop {
+            let entry = self.catalog.get(self.graph[id].form);
             self.facts.define(&self.graph, id);
+            if entry.entrants.is_empty() || !self.rewrite(id, entry)? {
+                self.note_results(id, entry);
+                return Ok(());
+            }
         }
-        self.note_held(self.graph[id].destinations());
-        Ok(())
     }
 
-    #[inline]
+    /// Notes the facts of an instruction that no rule is to rewrite.
+    pub fn define(&mut self, id: InstructionId) {
+        self.facts.define(&self.graph, id);
+        self.note_signs(id, self.catalog.get(self.graph[id].form));
+    }
+
+    /// Makes room for the values that rewriting has added.
+    pub fn grow(&mut self) {
+        self.facts.grow(&self.graph);
+        self.signs.resize(self.graph.chains.value_count(), Signs::NONE);
+    }
+
+    #[inline(always)]
+    fn note_results(&mut self, id: InstructionId, entry: &FormEntry) {
+        self.note_signs(id, entry);
+        self.note_held(self.graph[id].destinations());
+    }
+
+    #[inline(always)]
+    fn note_signs(&mut self, id: InstructionId, entry: &FormEntry) {
+        let is_new = Signs::NEW.only_if(self.graph[id].is_new);
+        for &value in self.graph.destinations(id).iter().filter(|&&value| value != ValueId::NONE) {
+            let origin = self.graph.origin(value);
+            self.signs[value.index()] = is_new
+                | match entry.shape.opcode {
+                    _ if origin != value => self.signs[origin.index()].without(Signs::NEW),
+                    Opcode::Mov if self.widened_bf16(id).is_some() => entry.signs | Signs::fed_by(Shape::WIDEN_BF16),
+                    _ => entry.signs,
+                };
+        }
+    }
+
+    #[inline(always)]
     fn note_held(&mut self, operands: std::ops::Range<usize>) {
-        for index in operands {
+        for &value in &self.graph.chains.operand_values[operands] {
             if let Some(held) =
-                self.graph.function.operands[index].register().and_then(|register| self.held.get_mut(register.index()))
+                self.held.get_mut(self.graph.chains[value].register.index()).filter(|_| value != ValueId::NONE)
             {
-                *held = (self.block, self.graph.chains.operand_values[index]);
+                *held = (self.block, value);
             }
         }
     }
 
     /// Applies the first rule that matches, and returns whether one did.
-    #[inline]
-    fn rewrite(&mut self, root: InstructionId) -> Result<bool, Endless> {
-        let instruction = self.graph[root];
-        let entry = self.forms.get(instruction.form);
-        if entry.candidates.is_empty() || instruction.is_irregular {
-            return Ok(false);
-        }
-        let candidates = entry.candidates.clone();
-        if self.contraction.is_locked(&self.graph, root) {
-            return Ok(false);
-        }
-        let feeders = self.feeders(root);
-        for candidate in candidates.iter() {
-            if candidate.feeder & !feeders != 0 || candidate.is_tidying && !self.is_near_new(root) {
-                continue;
-            }
-            let has_fired = match &candidate.action {
-                Action::Pass(pass) => (pass.run)(self, root, candidate.rule)?,
-                Action::Match { instance, matcher, .. } => {
-                    let matcher = self.forms.catalog.matcher(candidate.rule, *instance, matcher);
-                    matcher.try_at(self, root, candidate.rule)?
-                }
-            };
-            if has_fired {
+    #[inline(always)]
+    fn rewrite(&mut self, root: InstructionId, entry: &FormEntry) -> Result<bool, Endless> {
+        let signs = self.signs_around(root);
+        for &(_, index) in entry.entrants.iter().filter(|&&(needs, _)| signs.include(needs)) {
+            if self.try_candidate(root, &self.catalog.candidates(entry.shape.opcode)[index], signs)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The shape bits of the instructions that the root reads from.
-    #[inline]
-    fn feeders(&mut self, root: InstructionId) -> u64 {
-        let mut bits = 0;
-        for &source in self.graph.sources(root) {
-            if let Definition::Instruction(id) = self.graph.chains[self.graph.origin(source)].definition {
-                bits |= self.forms.get(self.graph[id].form).bit
-                    | self.widened_bf16(id).map_or(0, |_| Shape::WIDEN_BF16.bit());
+    #[inline(always)]
+    fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate, signs: Signs) -> Result<bool, Endless> {
+        let is_open = || !self.graph[root].is_irregular && !self.contraction.is_locked(&self.graph, root);
+        match &candidate.action {
+            Action::Pass(pass) => Ok(is_open() && (pass.run)(self, root, candidate.rule)?),
+            Action::Match { instance, matcher, .. } => {
+                let matcher = self.catalog.matcher(candidate.rule, *instance, matcher);
+                Ok(signs.include(matcher.needs) && is_open() && matcher.try_at(self, root, candidate.rule)?)
             }
         }
-        bits
+    }
+
+    #[inline(always)]
+    fn signs_around(&self, root: InstructionId) -> Signs {
+        let is_constant = |&result: &ValueId| self.facts.of_value(result).constant().is_some();
+        let own = Signs::NEW.only_if(self.graph[root].is_new)
+            | Signs::CONSTANT_RESULT.only_if(self.graph.destinations(root).first().is_some_and(is_constant));
+        self.graph.sources(root).iter().fold(own, |signs, source| {
+            signs
+                | self.signs[source.index()]
+                | Signs::CONSTANT_SOURCE.only_if(*source == ValueId::NONE || is_constant(source))
+        })
     }
 
     #[inline]
@@ -170,6 +208,12 @@ impl Sweep<'_, '_, '_, '_> {
     #[inline]
     pub fn known(&self, input: &Input) -> Known {
         self.facts.of_operand(&self.graph, &input.operand, input.value)
+    }
+
+    /// The value of a source, if it is certain.
+    #[inline]
+    pub fn constant(&self, reader: InstructionId, index: usize) -> Option<u64> {
+        self.facts.constant(&self.graph.function.sources(reader)[index], self.graph.sources(reader)[index])
     }
 
     /// Whether ptxas too sees a constant here.

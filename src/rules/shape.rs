@@ -1,8 +1,6 @@
 //! What is left of a mnemonic when spellings that compute the same are merged. Patterns match by shape, so one
 //! rule covers `add.s32` and `add.u32`, `setp.gt` and a swapped `setp.lt`, `mul.f32` and `mul.rn.f32`.
 
-use std::hash::BuildHasher;
-
 use crate::isa::{Class, Form, Modifier, Modifiers, Opcode, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,10 +95,5 @@ impl Shape {
         if ignores_sign {
             self.types[0] = Type::untyped(ty.bits());
         }
-    }
-
-    /// One bit of 64, for a filter that rules out most candidates before any is looked at.
-    pub fn bit(self) -> u64 {
-        1 << (rustc_hash::FxBuildHasher.hash_one(self) % 64)
     }
 }

@@ -98,6 +98,6 @@ fn involves_floats(form: &Form) -> bool {
     match form.opcode {
         Opcode::Mov | Opcode::Selp => false,
         Opcode::Slct | Opcode::Set => form.types.last().is_some_and(|ty| ty.is_float()),
-        _ => form.types.iter().any(|ty| ty.is_float()),
+        _ => form.has_float,
     }
 }

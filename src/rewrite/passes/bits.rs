@@ -1,14 +1,19 @@
 //! The passes that rebuild a word, or a test of one, from the origins of its bits.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use super::Pass;
 use super::plan::Plan;
-use super::synthesis::{Goal, emit, emit_word};
-use super::trace::{Tracer, may_trace, moves_bits};
+use super::synthesis::{Goal, Parts, emit, emit_word};
+use super::trace::{Sources, Tracer};
+use super::tree::{Reading, Tree, may_trace, moves_bits};
 use crate::analysis::Origin;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, ValueId};
 use crate::isa::{Modifier, Opcode};
-use crate::rewrite::sweep::{Endless, Sweep};
+use crate::rewrite::signs::Signs;
+use crate::rewrite::sweep::{Endless, Input, Sweep};
 use crate::rules::Argument::Literal;
 use crate::semantics::mask;
 
@@ -26,20 +31,59 @@ pub const SHUFFLE: Pass = Pass {
         Opcode::Cvt,
         Opcode::Mov,
     ],
-    accepts: moves_bits,
+    accepts: |form| moves_bits(form).then(|| Signs::MOVED_BITS.only_if(form.opcode != Opcode::Cvt)),
     run: shuffle,
 };
 
 pub const TEST: Pass = Pass {
     name: "bits/test",
     opcodes: &[Opcode::Setp],
-    accepts: |form| form.roles.len() == 3 && !form.types[0].is_float() && form.types[0].bits() <= 32,
+    accepts: |form| {
+        (form.roles.len() == 3 && !form.has_float && form.types[0].bits() <= 32)
+            .then_some(Signs::MOVED_BITS | Signs::CONSTANT_SOURCE)
+    },
     run: test,
 };
 
+/// How many trees [`Shuffles`] holds at most.
+const KEPT_TREES: usize = 1 << 13;
+
+/// The better way to build each tree that was met, if there is one.
+#[derive(Default)]
+pub struct Shuffles {
+    solutions: FxHashMap<Tree, Option<(Parts, Sources)>>,
+    /// Kept for its buffers.
+    reading: Reading,
+}
+
+impl Shuffles {
+    fn solve(&mut self, tree: &Tree) -> Option<(Parts, Sources)> {
+        if let Some(solution) = self.solutions.get(tree) {
+            return solution.clone();
+        }
+        if self.solutions.len() == KEPT_TREES {
+            self.solutions.clear();
+        }
+        self.solutions.entry(tree.clone()).or_insert(solve(tree)).clone()
+    }
+}
+
+fn solve(tree: &Tree) -> Option<(Parts, Sources)> {
+    for is_deep in [true, false] {
+        let mut tracer = Tracer::new(tree, is_deep);
+        let goal = Goal { bits: tracer.step(0, tree.seen)?, seen: tree.seen, sources: &tracer.sources };
+        if let Some(parts) = goal.solve(tracer.saved) {
+            return Some((parts, tracer.sources));
+        }
+        if tracer.shared == 0 {
+            break;
+        }
+    }
+    None
+}
+
 fn has_traceable_source(sweep: &Sweep, root: InstructionId) -> bool {
-    let is_traceable =
-        |&value: &ValueId| sweep.producer(sweep.graph.origin(value), root).is_some_and(|id| may_trace(sweep, id));
+    let is_traceable = |&value: &ValueId| sweep.traceable_producer(sweep.graph.origin(value), root).is_some();
     sweep.graph.sources(root).iter().any(is_traceable)
 }
 
@@ -57,25 +101,20 @@ fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool,
     if !has_traceable_source(sweep, root) && graph[root].form.opcode != Opcode::Cvt {
         return Ok(false);
     }
-    for is_deep in [true, false] {
-        let mut tracer = Tracer::new(sweep, root, is_deep);
-        let Some(bits) = tracer.instruction(root, 0, seen, true) else { return Ok(false) };
-        let goal = Goal { bits, seen: seen as u32, sources: &tracer.sources };
-        if let Some(parts) = goal.solve(tracer.saved) {
-            let mut plan = Plan::default();
-            emit(&parts, &tracer.sources, width, &mut plan);
-            return plan.apply(sweep, root, rule, true);
-        }
-        if tracer.shared == 0 {
-            break;
-        }
-    }
-    Ok(false)
+    let mut reading = std::mem::take(&mut sweep.shuffles.reading);
+    let solution = reading.read_result(sweep, root, seen).and_then(|()| sweep.shuffles.solve(&reading.tree));
+    sweep.shuffles.reading = reading;
+    let Some((parts, sources)) = solution else { return Ok(false) };
+    let inputs: SmallVec<[Input; 4]> =
+        sources.iter().map(|word| sweep.shuffles.reading.inputs[usize::from(word.input)]).collect();
+    let mut plan = Plan::default();
+    emit(&parts, &inputs, width, &mut plan);
+    plan.apply(sweep, root, rule, true)
 }
 
 fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
     let form = sweep.graph[root].form;
-    let (&[_], Some(bound)) = (sweep.graph.destinations(root), sweep.known(&sweep.input(root, 1)).constant()) else {
+    let (&[_], Some(bound)) = (sweep.graph.destinations(root), sweep.constant(root, 1)) else {
         return Ok(false);
     };
     let width = form.types[0].bits();
@@ -90,8 +129,11 @@ fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
     if !has_traceable_source(sweep, root) {
         return Ok(false);
     }
-    let mut tracer = Tracer::new(sweep, root, true);
-    let Some(bits) = tracer.input(sweep.input(root, 0), true) else { return Ok(false) };
+    let mut reading = Reading::default();
+    let is_read = reading.read_source(sweep, root);
+    let mut tracer = Tracer::new(&reading.tree, true);
+    let Some(bits) = is_read.and_then(|()| tracer.word(0)) else { return Ok(false) };
+    let input = |source: usize| reading.inputs[usize::from(tracer.sources[source].input)];
     let (mut source, mut tested, mut set) = (None, 0u32, 0u32);
     for place in (0..width).filter(|place| seen >> place & 1 != 0) {
         match bits.bits[place as usize].source() {
@@ -105,13 +147,12 @@ fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
     // A mask and a test for zero are one machine instruction, so only longer ways gain.
     let is_zero_test = set == 0 || tested.is_power_of_two();
     let is_longer = tracer.saved + tracer.shared > 1
-        || width == 16 && source.is_some_and(|source| tracer.sources[source].known.width == 32);
-    let is_done = |source: usize| {
-        width == 32 && is_direct_mask(sweep, sweep.graph.sources(root)[0], tracer.sources[source].input.value)
-    };
+        || width == 16 && source.is_some_and(|source| tracer.sources[source].width == 32);
+    let is_done =
+        |source: usize| width == 32 && is_direct_mask(sweep, sweep.graph.sources(root)[0], input(source).value);
     let Some(source) = source.filter(|&source| is_zero_test && is_longer && !is_done(source)) else { return Ok(false) };
     let mut plan = Plan::default();
-    let word = emit_word(&tracer.sources[source], &mut plan);
+    let word = emit_word(input(source), &mut plan);
     let masked = plan.step("and.b32", &[word, Literal(tested.into())]);
 
     plan.step(if is_equal == (set == 0) { "setp.eq.b32" } else { "setp.ne.b32" }, &[masked, Literal(0)]);

@@ -8,6 +8,7 @@ use crate::edit::RuleId;
 use crate::ir::{InstructionId, OperandKind, ValueId};
 use crate::isa::{Effect, Opcode};
 use crate::rewrite::apply::move_form;
+use crate::rewrite::signs::Signs;
 use crate::rewrite::sweep::{Endless, Sweep};
 use crate::rules::Argument::Literal;
 use crate::semantics::{Concrete, Word, evaluate};
@@ -21,9 +22,8 @@ pub const KNOWN_RESULT: Pass = {
             Selp, Lop3,
         ],
         accepts: |form| {
-            form.effect == Effect::Pure
-                && !form.writes_carry
-                && (form.opcode == Selp || form.types.iter().all(|ty| !ty.is_float()))
+            (form.effect == Effect::Pure && !form.writes_carry && (form.opcode == Selp || !form.has_float))
+                .then_some(Signs::CONSTANT_RESULT)
         },
         run: known_result,
     }
@@ -32,7 +32,7 @@ pub const KNOWN_RESULT: Pass = {
 pub const MIN_MAX: Pass = Pass {
     name: "minmax/constants",
     opcodes: &[Opcode::Min, Opcode::Max],
-    accepts: |form| form.effect == Effect::Pure,
+    accepts: |form| (form.effect == Effect::Pure).then_some(Signs::CONSTANT_SOURCE),
     run: min_max,
 };
 

@@ -7,6 +7,7 @@ use crate::edit::RuleId;
 use crate::ir::{InstructionId, Operand, ValueId, Valued};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type, Version};
 use crate::rewrite::apply::move_form;
+use crate::rewrite::signs::Signs;
 use crate::rewrite::sweep::{Endless, Input, Sweep};
 use crate::syntax::Place;
 
@@ -14,7 +15,8 @@ pub const SIGNED_LOAD: Pass = Pass {
     name: "bits/signed-load",
     opcodes: &[Opcode::Cvt],
     accepts: |form| {
-        form.modifiers.is_empty() && matches!(*form.types, [Type::S32 | Type::S16, Type::S8] | [Type::S32, Type::S16])
+        let extends = matches!(*form.types, [Type::S32 | Type::S16, Type::S8] | [Type::S32, Type::S16]);
+        (extends && form.modifiers.is_empty()).then_some(Signs::NONE)
     },
     run: signed_load,
 };
@@ -23,8 +25,8 @@ pub const IGNORE_SOURCE: Pass = Pass {
     name: "async-copy/ignore-source",
     opcodes: &[Opcode::Cp],
     accepts: |form| {
-        (form.has(Modifier::Ca) || form.has(Modifier::Cg))
-            && form.roles.len() == 4 + usize::from(form.mnemonic.contains("cache_hint"))
+        let has_source_size = form.roles.len() == 4 + usize::from(form.mnemonic.contains("cache_hint"));
+        (has_source_size && (form.has(Modifier::Ca) || form.has(Modifier::Cg))).then_some(Signs::NONE)
     },
     run: ignore_source,
 };
@@ -62,7 +64,7 @@ fn signed_load(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<b
     sweep.fire(root, rule)?;
     let (address, extended) = (valued_sources(sweep, load), sweep.graph.fresh(result.0));
     let signed = sweep.insert(load, form, &[extended], &address);
-    sweep.facts.define(&sweep.graph, signed);
+    sweep.define(signed);
     sweep.graph.replace(root, move_form(result.0.width), &[result], &[at(1, extended)]);
     sweep.release(&mut vec![loaded], &[load], rule);
     Ok(true)
@@ -75,7 +77,7 @@ fn ignore_source(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result
     };
     let mut conditions = SmallVec::new();
     let is_whole = selects_whole(sweep, sweep.input(root, size), sources[size - 1].0.bits, root, &mut conditions);
-    if !is_whole || conditions.is_empty() || sweep.forms.platform.version < Version::new(7, 5) {
+    if !is_whole || conditions.is_empty() || sweep.graph.function.platform.version < Version::new(7, 5) {
         return Ok(false);
     }
     sweep.fire(root, rule)?;

@@ -7,9 +7,13 @@ mod plan;
 mod retype;
 mod synthesis;
 mod trace;
+mod tree;
 
+pub use bits::Shuffles;
 pub use retype::{RETYPE, retype};
+pub use tree::moves_bits;
 
+use super::signs::Signs;
 use super::sweep::{Endless, Sweep};
 use crate::edit::RuleId;
 use crate::ir::InstructionId;
@@ -19,7 +23,8 @@ pub struct Pass {
     pub name: &'static str,
     /// The roots that it may rewrite.
     pub opcodes: &'static [Opcode],
-    pub accepts: fn(&Form) -> bool,
+    /// What must hold around a root of a form, if that can be one.
+    pub accepts: fn(&Form) -> Option<Signs>,
     /// Returns whether it rewrote the root.
     pub run: fn(&mut Sweep, InstructionId, RuleId) -> Result<bool, Endless>,
 }

@@ -3,8 +3,10 @@
 use smallvec::SmallVec;
 
 use super::plan::Plan;
-use super::trace::Source;
+use super::trace::origin_in;
+use super::tree::Word;
 use crate::analysis::{Origin, Traced};
+use crate::rewrite::sweep::Input;
 use crate::rules::Argument::{self, Literal};
 
 /// How the bits of one source reach their places. Other places are then cleared by `mask`, if there is one.
@@ -39,7 +41,7 @@ enum Way {
 pub struct Goal<'g> {
     pub bits: Traced,
     pub seen: u32,
-    pub sources: &'g [Source],
+    pub sources: &'g [Word],
 }
 
 pub type Parts = SmallVec<[Part; 2]>;
@@ -115,13 +117,11 @@ impl Goal<'_> {
 
     /// A source's bit. One of 16 bits is extended with zeros, which are relied on only where they are free.
     fn bit(&self, source: usize, bit: i32) -> Origin {
-        let Source { known, is_clean, .. } = &self.sources[source];
-        if (16..32).contains(&bit) && !is_clean {
-            return Origin::MIXED;
-        }
-        match u32::try_from(bit).ok().filter(|&bit| bit < known.width) {
-            Some(bit) if (known.zeros | known.ones) >> bit & 1 == 0 => Origin::of(source, bit),
-            bit => bit.map_or(Origin::ZERO, |bit| Origin::constant(known.ones, bit)),
+        let word = &self.sources[source];
+        match u32::try_from(bit) {
+            Ok(16..32) if !word.is_clean => Origin::MIXED,
+            Ok(bit) if bit < u32::from(word.width) => origin_in(word, source, bit),
+            _ => Origin::ZERO,
         }
     }
 
@@ -187,17 +187,17 @@ impl Goal<'_> {
 }
 
 /// Adds the steps of the parts, the last of which has a result of `width` bits.
-pub fn emit(parts: &[Part], sources: &[Source], width: u32, plan: &mut Plan) {
-    let half = |source: usize| sources[source].known.width == 16;
+pub fn emit(parts: &[Part], sources: &[Input], width: u32, plan: &mut Plan) {
+    let half = |source: usize| sources[source].operand.width == 16;
     match *parts {
-        [Part { source, way: Way::Shift(0), mask: None }] if sources[source].known.width == width => {
-            let source = plan.input(sources[source].input);
+        [Part { source, way: Way::Shift(0), mask: None }] if u32::from(sources[source].operand.width) == width => {
+            let source = plan.input(sources[source]);
             plan.step(if width == 16 { "mov.b16" } else { "mov.b32" }, &[source]);
         }
         [Part { source, way: Way::Permute { selector: 0x5410, second: Some(second) }, mask: None }]
             if half(source) && half(second) && width == 32 =>
         {
-            let halves = [source, second].map(|source| plan.input(sources[source].input));
+            let halves = [source, second].map(|source| plan.input(sources[source]));
             plan.pack(&halves);
         }
         _ => {
@@ -219,15 +219,15 @@ pub fn emit(parts: &[Part], sources: &[Source], width: u32, plan: &mut Plan) {
     }
 }
 
-pub fn emit_word(source: &Source, plan: &mut Plan) -> Argument {
-    let input = plan.input(source.input);
-    if source.known.width == 16 { plan.step("cvt.u32.u16", &[input]) } else { input }
+pub fn emit_word(source: Input, plan: &mut Plan) -> Argument {
+    let input = plan.input(source);
+    if source.operand.width == 16 { plan.step("cvt.u32.u16", &[input]) } else { input }
 }
 
-fn emit_part(part: Part, sources: &[Source], plan: &mut Plan) -> Argument {
-    let word = emit_word(&sources[part.source], plan);
+fn emit_part(part: Part, sources: &[Input], plan: &mut Plan) -> Argument {
+    let word = emit_word(sources[part.source], plan);
     let second = if let Way::Permute { second: Some(second), .. } = part.way {
-        emit_word(&sources[second], plan)
+        emit_word(sources[second], plan)
     } else {
         Literal(0)
     };

@@ -1,0 +1,249 @@
+//! The shifts, masks, packs and permutes that lead to a value, and what they cost, copied out of the function.
+//! All that is done with them depends on the tree alone, so unrolled code is solved once.
+
+use crate::ir::{Definition, InstructionId, OperandKind, ValueId};
+use crate::isa::{Effect, Form, Modifier, Opcode};
+use crate::rewrite::sweep::{Input, Sweep};
+use crate::semantics::mask;
+
+/// How many instructions one tree may hold.
+const BUDGET: u32 = 28;
+
+/// A value of 16 or 32 bits.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Word {
+    /// Its index in [`Reading::inputs`], unless it is a constant.
+    pub input: u8,
+    pub width: u8,
+    pub zeros: u32,
+    pub ones: u32,
+    /// Whether extending it to 32 bits is free.
+    pub is_clean: bool,
+}
+
+impl Word {
+    pub fn is_constant(&self) -> bool {
+        u64::from(self.zeros | self.ones) == mask(self.width.into())
+    }
+}
+
+/// The instruction that computes a word. The nodes of its sources follow.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub form: &'static Form,
+    /// Which of its results, all of one width, the word is.
+    pub result: u8,
+    pub result_count: u8,
+    pub cost: u8,
+    /// Whether it goes if the root no longer reads it.
+    pub dies: bool,
+    /// The index of the first node after all that it reads.
+    pub end: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub word: Word,
+    pub step: Option<Step>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Tree {
+    /// The root first.
+    pub nodes: Vec<Node>,
+    /// The bits of the root that matter.
+    pub seen: u32,
+}
+
+/// A tree, and where its words are in the function.
+#[derive(Default)]
+pub struct Reading {
+    pub tree: Tree,
+    pub inputs: Vec<Input>,
+    budget: u32,
+}
+
+impl Reading {
+    fn start(&mut self, seen: u64) {
+        self.tree.nodes.clear();
+        self.inputs.clear();
+        (self.tree.seen, self.budget) = (seen as u32, BUDGET);
+    }
+
+    /// Reads the tree of an instruction's one result.
+    pub fn read_result(&mut self, sweep: &Sweep, root: InstructionId, seen: u64) -> Option<()> {
+        self.start(seen);
+        let result = sweep.graph.destinations(root)[0];
+        let word = Word { width: sweep.graph.width(result) as u8, ..Word::default() };
+        self.tree.nodes.push(Node { word, step: None });
+        self.tree.nodes[0].step = Some(self.add_step(sweep, root, root, result, true)?);
+        Some(())
+    }
+
+    /// Reads the tree of an instruction's first source.
+    pub fn read_source(&mut self, sweep: &Sweep, root: InstructionId) -> Option<()> {
+        self.start(u64::MAX);
+        self.add_word(sweep, root, root, 0, true)
+    }
+
+    fn add_step(
+        &mut self,
+        sweep: &Sweep,
+        root: InstructionId,
+        id: InstructionId,
+        value: ValueId,
+        dies: bool,
+    ) -> Option<Step> {
+        let results = sweep.graph.destinations(id);
+        let result = results.iter().position(|&written| written == value)?;
+        (0..sweep.graph.sources(id).len()).try_for_each(|index| self.add_word(sweep, root, id, index, dies))?;
+        Some(Step {
+            form: sweep.graph[id].form,
+            result: result.try_into().ok()?,
+            result_count: results.len().try_into().ok()?,
+            cost: cost(sweep, id, result) as u8,
+            dies,
+            end: self.tree.nodes.len().try_into().ok()?,
+        })
+    }
+
+    #[inline]
+    fn add_word(
+        &mut self,
+        sweep: &Sweep,
+        root: InstructionId,
+        reader: InstructionId,
+        index: usize,
+        reader_dies: bool,
+    ) -> Option<()> {
+        let input = sweep.input(reader, index);
+        let (width, value) = (input.operand.width, input.value);
+        let (zeros, ones) = match (input.operand.kind, width) {
+            (OperandKind::Constant, 16 | 32) => {
+                (!input.operand.bits & mask(width.into()), input.operand.bits & mask(width.into()))
+            }
+            (OperandKind::Register(_), 16 | 32) => {
+                (sweep.facts.of_value(value).zeros, sweep.facts.of_value(value).ones)
+            }
+            _ => return None,
+        };
+        let mut word = Word { input: 0, width, zeros: zeros as u32, ones: ones as u32, is_clean: true };
+        if word.is_constant() {
+            self.tree.nodes.push(Node { word, step: None });
+            return Some(());
+        }
+        let known_input = self.inputs.iter().position(|earlier| earlier.value == value);
+        word.input = known_input.unwrap_or(self.inputs.len()).try_into().ok()?;
+        word.is_clean = width == 32 || is_clean(sweep, value, 16);
+        if known_input.is_none() {
+            self.inputs.push(input);
+        }
+        let place = self.tree.nodes.len();
+        self.tree.nodes.push(Node { word, step: None });
+        if let Some(id) = sweep.traceable_producer(value, root).filter(|_| self.budget > 0) {
+            self.budget -= 1;
+            match self.add_step(sweep, root, id, value, reader_dies && sweep.graph.chains[value].use_count == 1) {
+                None => self.tree.nodes.truncate(place + 1),
+                step => self.tree.nodes[place].step = step,
+            }
+        }
+        Some(())
+    }
+}
+
+impl Sweep<'_, '_, '_, '_> {
+    #[inline]
+    pub fn traceable_producer(&self, value: ValueId, root: InstructionId) -> Option<InstructionId> {
+        let Definition::Instruction(id) = self.graph.chains[value].definition else { return None };
+        let is_traceable = self.catalog.get(self.graph[id].form).moves_bits && may_trace(self, id);
+        is_traceable.then(|| self.producer(value, root))?
+    }
+}
+
+/// Whether a form only moves bits, given the right operands.
+pub fn moves_bits(form: &Form) -> bool {
+    let is_word = form.types.iter().all(|ty| ty.bits() <= 32 && ty.bits() > 1 && ty.lanes() == 1 && !ty.is_float());
+    let moves = match form.opcode {
+        Opcode::Mul => form.has(Modifier::Lo),
+        Opcode::Shf => true,
+        Opcode::And
+        | Opcode::Or
+        | Opcode::Xor
+        | Opcode::Add
+        | Opcode::Shl
+        | Opcode::Shr
+        | Opcode::Prmt
+        | Opcode::Bfe
+        | Opcode::Bfi
+        | Opcode::Cvt
+        | Opcode::Mov => form.modifiers.is_empty(),
+        opcode => matches!(opcode, Opcode::Szext | Opcode::Lop3),
+    };
+    moves && is_word && form.effect == Effect::Pure
+}
+
+/// A quick test that rules out most instructions that [move bits](moves_bits) but would mix them.
+#[inline]
+pub fn may_trace(sweep: &Sweep, id: InstructionId) -> bool {
+    let (form, sources) = (sweep.graph[id].form, sweep.graph.sources(id));
+    let is_constant = |index| sweep.constant(id, index).is_some();
+    let zeros = |index| {
+        sweep
+            .constant(id, index)
+            .map_or(sweep.facts.of_value(sources[index]).zeros, |bits| !bits & mask(form.types[0].bits()))
+    };
+    match form.opcode {
+        Opcode::Or | Opcode::Xor | Opcode::Add => {
+            // Adding a constant is free in an address, and setting its bits is not.
+            zeros(0) | zeros(1) == mask(form.types[0].bits())
+                && (form.opcode == Opcode::Or || !is_constant(0) && !is_constant(1))
+        }
+        Opcode::And => is_constant(1) || is_constant(0),
+        Opcode::Shl | Opcode::Shr => is_constant(1),
+        Opcode::Mul => is_constant(1) && zeros(0).count_ones() >= 16,
+        _ => true,
+    }
+}
+
+/// About how many machine instructions ptxas spends on one result.
+fn cost(sweep: &Sweep, id: InstructionId, result: usize) -> u32 {
+    let graph = &sweep.graph;
+    let (form, sources) = (graph[id].form, graph.sources(id));
+    let feeds = |value: ValueId, opcodes: &[Opcode]| {
+        graph.chains[value].use_count == 1
+            && graph.producer(value).is_some_and(|id| opcodes.contains(&graph[id].form.opcode))
+    };
+    match form.opcode {
+        Opcode::Mov => (sources.len() - 1 + result).min(1) as u32,
+        Opcode::Cvt if form.types[0].bits() <= form.types[1].bits() && form.types[0].bits() > 8 => 0,
+        Opcode::Cvt => {
+            let (from, value) = (form.types[1], graph.destinations(id)[0]);
+            let is_seen = sweep.demand.is_current(value)
+                && sweep.demand.bits(value) & mask(graph.width(value)) > mask(from.bits());
+            u32::from(is_seen && (from.is_signed() || !is_clean(sweep, sources[0], from.bits())))
+        }
+        Opcode::Bfe => u32::from(!sweep.demand.feeds_conversion(graph.destinations(id)[0])),
+        // A mask or a shift merges with these.
+        Opcode::Or | Opcode::Xor | Opcode::Add => {
+            u32::from(!sources.iter().any(|&value| feeds(value, &[Opcode::And, Opcode::Shl, Opcode::Shr])))
+        }
+        Opcode::Shr if form.types[0].bits() == 16 => {
+            1 + u32::from(form.types[0].is_signed() || !is_clean(sweep, sources[0], 16))
+        }
+
+        _ => 1,
+    }
+}
+
+/// Whether ptxas knows that the register of a narrow value is zero above `width` bits.
+fn is_clean(sweep: &Sweep, value: ValueId, width: u32) -> bool {
+    let Definition::Instruction(id) = sweep.graph.chains[sweep.graph.origin(value)].definition else {
+        return false;
+    };
+    let form = sweep.graph[id].form;
+    match form.opcode {
+        Opcode::Ld => form.types.first().is_some_and(|ty| ty.bits() <= width && !ty.is_signed()),
+        Opcode::And | Opcode::Shr => width == 16 && !form.types[0].is_signed(),
+        _ => false,
+    }
+}
