@@ -44,17 +44,38 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
+/// The number of the open file descriptor that a path such as `/dev/stderr` or `/dev/fd/3` stands for.
+pub fn descriptor(path: &Path) -> Option<usize> {
+    let name = path.file_name()?.to_str()?;
+    match path.parent()?.to_str()? {
+        "/dev" => ["stdin", "stdout", "stderr"].iter().position(|&stream| stream == name),
+        "/dev/fd" | "/proc/self/fd" => name.parse().ok(),
+        _ => None,
+    }
+}
+
+/// Writes to an output that the user named. An open descriptor may lead to a log, so it is added to.
+pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    match descriptor(path) {
+        Some(_) => write_buffered(File::options().append(true).open(path)?, fill),
+        None => replace(path, fill),
+    }
+}
+
 /// Gives the file at `path` new contents in one step, creating its folder if need be.
 ///
 /// A link stays a link, and an existing file keeps its permissions. A device or a pipe is written directly.
-pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return write_buffered(&File::create(path)?, fill);
-    }
-    // Renaming would get past the file's permissions, since it needs only the folder's.
-    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-        return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
+    if let Some(old) = &old {
+        if old.is_file() && old.permissions().readonly() {
+            return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
+        }
+        // This also asks for leave to write. Renaming needs only the folder's, and would get past the file's.
+        let existing = File::options().append(true).open(path)?;
+        if !old.is_file() {
+            return write_buffered(existing, fill);
+        }
     }
     let path = resolve(path)?;
     let folder = path.parent().expect("only the root has no parent, and it is no file");

@@ -1,11 +1,11 @@
 //! The commands, and the options that several of them share.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
+use super::batch::Threads;
 use super::compare::CompareArgs;
 use super::optimize::OptimizeArgs;
 use super::prove::ProveArgs;
@@ -61,12 +61,24 @@ pub struct BatchArgs {
     /// Files, folders (every *.ptx below), or - for stdin
     #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
     pub paths: Vec<PathBuf>,
-    /// Use N threads [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub threads: Threads,
     /// Leave out the summary, warnings and progress bar
     #[arg(short, long)]
     pub quiet: bool,
+}
+
+/// Two versions of the same modules.
+#[derive(Args)]
+pub struct PairArgs {
+    /// The original file or folder
+    #[arg(value_hint = ValueHint::AnyPath)]
+    pub before: PathBuf,
+    /// Its other version: a file, or a folder that mirrors BEFORE
+    #[arg(value_hint = ValueHint::AnyPath)]
+    pub after: PathBuf,
+    #[command(flatten)]
+    pub threads: Threads,
 }
 
 /// Which rules run.

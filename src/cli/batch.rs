@@ -9,20 +9,48 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use clap::Args;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rayon::ThreadPoolBuilder;
 use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use super::status::{Failure, Status};
 
 /// Shorter runs never show a progress bar.
 const PATIENCE: Duration = Duration::from_millis(500);
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Honours `-j`. Without it, rayon starts its threads on first use, so one small file starts none.
-pub fn limit_threads(jobs: Option<NonZeroUsize>) {
-    if let Some(jobs) = jobs {
-        // This fails if the process has its pool already, and that one serves as well.
-        let _ = ThreadPoolBuilder::new().num_threads(jobs.get()).use_current_thread().build_global();
+#[derive(Args)]
+pub struct Threads {
+    /// Use N threads [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Threads {
+    /// Honours `-j`. Without it, rayon starts its threads on first use, so one small file starts none.
+    pub fn limit(&self) {
+        if let Some(jobs) = self.jobs {
+            // This fails if the process has its pool already, and that one serves as well.
+            let _ = ThreadPoolBuilder::new().num_threads(jobs.get()).use_current_thread().build_global();
+        }
     }
+}
+
+/// As [`run`], to the end: each failure is reported, and each other result goes to `accept`.
+pub fn run_all<T: Send, R: Send>(
+    items: Vec<Result<T, Failure>>,
+    wants_progress: bool,
+    work: impl Fn(T) -> Result<R, Failure> + Sync,
+    mut accept: impl FnMut(R) + Send,
+) -> Status {
+    let mut status = Status::Success;
+    let report = |result: Result<R, Failure>| {
+        result.map_or_else(|failure| status = failure.report(), &mut accept);
+        ControlFlow::Continue(())
+    };
+    let _ = run(items, wants_progress, |item| work(item?), report);
+    status
 }
 
 /// Runs `work` on each item, and hands the results to `report` in the order of the items until it breaks.

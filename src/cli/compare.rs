@@ -1,30 +1,20 @@
 //! `ptx-opt compare`.
 
-use std::num::NonZeroUsize;
-use std::ops::ControlFlow;
-use std::path::PathBuf;
+use clap::Args;
 
-use clap::{Args, ValueHint};
-
+use super::args::PairArgs;
 use super::inputs::{self, Input};
 use super::ptxas::{self, PtxasArgs, failure_in};
 use super::reports::ReportArgs;
 use super::status::{Failure, Status};
 use super::{batch, console};
-use crate::report::{ModuleView, Part, Report, Table};
+use crate::report::{ModuleView, Report, Table};
 use crate::toolchain::{ModuleComparison, Ptxas, Totals};
 
 #[derive(Args)]
 pub struct CompareArgs {
-    /// A file, or a folder
-    #[arg(value_hint = ValueHint::AnyPath)]
-    before: PathBuf,
-    /// Its other version; a folder has the same layout
-    #[arg(value_hint = ValueHint::AnyPath)]
-    after: PathBuf,
-    /// Use N threads [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pair: PairArgs,
     /// Show only the totals, and no progress bar
     #[arg(short, long)]
     quiet: bool,
@@ -35,30 +25,22 @@ pub struct CompareArgs {
 }
 
 pub fn run(args: &CompareArgs) -> Result<Status, Failure> {
-    batch::limit_threads(args.jobs);
+    args.pair.threads.limit();
     let ptxas = args.ptxas.find()?;
-    let pairs = inputs::pairs(&args.before, &args.after, args.quiet)?;
+    let pairs = inputs::pairs(&args.pair, args.quiet)?;
     args.reports.check(pairs.iter().flatten().flatten().map(|input| input.path.as_path()))?;
-    let work = |pair: Result<[Input; 2], Failure>| {
-        let [before, after] = pair?;
+    let work = |[before, after]: [Input; 2]| {
         let comparison = compare(&ptxas, &before, &after)?;
         let part = args.reports.formats(&[]).part(|| ModuleView::compared(&before.path, &comparison));
         Ok((before.path, comparison, part))
     };
-    let (mut status, mut totals, mut report) = (Status::Success, Totals::default(), Report::default());
-    let mut table = Table::default();
-    let _ = batch::run(pairs, !args.quiet, work, |result: Result<(PathBuf, _, Option<Part>), Failure>| {
-        match result {
-            Ok((path, comparison, part)) => {
-                totals.add(&comparison);
-                part.into_iter().for_each(|part| report.add(part));
-                if !args.quiet {
-                    table.add_module(&path, &comparison);
-                }
-            }
-            Err(failure) => status = failure.report(),
+    let (mut totals, mut report, mut table) = (Totals::default(), Report::default(), Table::default());
+    let status = batch::run_all(pairs, !args.quiet, work, |(path, comparison, part)| {
+        totals.add(&comparison);
+        part.into_iter().for_each(|part| report.add(part));
+        if !args.quiet {
+            table.add_module(&path, &comparison);
         }
-        ControlFlow::Continue(())
     });
     if totals.functions > 0 && !args.reports.takes_stdout() {
         table.add_totals(&totals);

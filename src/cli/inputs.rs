@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::args::BatchArgs;
+use super::args::{BatchArgs, PairArgs};
 use super::console;
 use super::status::Failure;
 use crate::files;
@@ -21,8 +21,12 @@ pub struct Input {
 }
 
 impl Input {
-    fn stdin() -> Self {
-        Self { path: "<stdin>".into(), relative: "stdin.ptx".into(), resolved: None }
+    /// A file named by itself, or stdin.
+    fn named(path: &Path) -> Result<Self, Failure> {
+        if is_dash(path) {
+            return Ok(Self { path: "<stdin>".into(), relative: "stdin.ptx".into(), resolved: None });
+        }
+        Self::file(path, path.file_name().unwrap_or_default().as_ref())
     }
 
     fn file(path: &Path, relative: &Path) -> Result<Self, Failure> {
@@ -41,34 +45,31 @@ impl Input {
 
 /// Lists the inputs in the order given, and each folder's by name, leaving out the folder `excluded`.
 pub fn find(args: &BatchArgs, excluded: Option<&Path>) -> Result<Vec<Result<Input, Failure>>, Failure> {
-    if args.paths.iter().filter(|path| is_dash(path)).count() > 1 {
-        return Err(Failure("stdin (-) can be read only once".into()));
-    }
-    let search = Search { excluded: excluded.and_then(|folder| folder.canonicalize().ok()), is_quiet: args.quiet };
-    let inputs_at = |path: &PathBuf| match path {
-        _ if is_dash(path) => vec![Ok(Input::stdin())],
-        _ if path.is_dir() => search.below(path),
-        _ => vec![Input::file(path, path.file_name().unwrap_or_default().as_ref())],
-    };
-    Ok(args.paths.iter().flat_map(inputs_at).collect())
+    check_stdin_once(&args.paths)?;
+    let search = Search::new(excluded, args.quiet);
+    Ok(args.paths.iter().flat_map(|path| search.at(path)).collect())
 }
 
-/// Two files, or each module below the folder `before` with its namesake below `after`.
-pub fn pairs(before: &Path, after: &Path, is_quiet: bool) -> Result<Vec<Result<[Input; 2], Failure>>, Failure> {
-    let one = |path: &Path| if is_dash(path) { Ok(Input::stdin()) } else { Input::file(path, path) };
-    let with_twin = |input: Input| Input::file(&after.join(&input.relative), &input.relative).map(|twin| [input, twin]);
+/// Two files, or each module of `before` with its namesake in the folder `after`.
+pub fn pairs(args: &PairArgs, is_quiet: bool) -> Result<Vec<Result<[Input; 2], Failure>>, Failure> {
+    let PairArgs { before, after, .. } = args;
+    check_stdin_once([before, after])?;
     if let Some(missing) = [before, after].into_iter().find(|path| !is_dash(path) && !path.exists()) {
         return Err(Failure::reading(missing, "no such file or folder"));
     }
-    match (before.is_dir(), after.is_dir()) {
-        _ if is_dash(before) && is_dash(after) => Err(Failure("stdin (-) can be read only once".into())),
-        (false, false) => Ok(vec![Ok([one(before)?, one(after)?])]),
-        (true, true) => {
-            let search = Search { excluded: after.canonicalize().ok(), is_quiet };
-            Ok(search.below(before).into_iter().map(|input| with_twin(input?)).collect())
-        }
-        _ => Err(Failure("give two files or two folders".into())),
+    if before.is_dir() && !after.is_dir() {
+        return Err(Failure::at(after, "this must be a folder, since BEFORE is one"));
     }
+    let with_twin = |input: Input| {
+        let twin = if after.is_dir() { Input::named(&after.join(&input.relative)) } else { Input::named(after) };
+        Ok([input, twin?])
+    };
+    Ok(Search::new(Some(after), is_quiet).at(before).into_iter().map(|input| with_twin(input?)).collect())
+}
+
+fn check_stdin_once<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Failure> {
+    let is_repeated = paths.into_iter().filter(|path| is_dash(path)).count() > 1;
+    if is_repeated { Err(Failure("stdin (-) can be read only once".into())) } else { Ok(()) }
 }
 
 /// Whether `path` stands for stdin or stdout.
@@ -82,6 +83,14 @@ struct Search {
 }
 
 impl Search {
+    fn new(excluded: Option<&Path>, is_quiet: bool) -> Self {
+        Self { excluded: excluded.and_then(|folder| folder.canonicalize().ok()), is_quiet }
+    }
+
+    fn at(&self, path: &Path) -> Vec<Result<Input, Failure>> {
+        if !is_dash(path) && path.is_dir() { self.below(path) } else { vec![Input::named(path)] }
+    }
+
     fn below(&self, folder: &Path) -> Vec<Result<Input, Failure>> {
         let mut inputs = Vec::new();
         let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();

@@ -54,7 +54,7 @@ impl OptimizeArgs {
 }
 
 pub fn run(args: &OptimizeArgs) -> Result<Status, Failure> {
-    batch::limit_threads(args.batch.jobs);
+    args.batch.threads.limit();
     let mode = args.mode()?;
     let options = Options { target: args.target, ..args.rules.options()? };
     let tuner = args.tune.tuner(&options)?;
@@ -116,13 +116,13 @@ impl Worker<'_> {
         let module = Cleaned::new(&source, |source| contain_panic(|| optimize(source)))
             .map_err(|failure| failure_in(&input.path, failure))?;
         let mut diff = Vec::new();
+        let unwritten = |error| Failure::writing(&output, error);
         match self.mode {
             Mode::Check | Mode::Discard => {}
             // An untouched file keeps its time stamp, and so sets off no rebuild.
             Mode::InPlace if !module.is_changed() => {}
-            Mode::InPlace | Mode::File(_) | Mode::Folder(_) => {
-                files::write(&output, |out| module.write_to(out)).map_err(|error| Failure::writing(&output, error))?;
-            }
+            Mode::InPlace => files::replace(&output, |out| module.write_to(out)).map_err(unwritten)?,
+            Mode::File(_) | Mode::Folder(_) => files::write(&output, |out| module.write_to(out)).map_err(unwritten)?,
             Mode::Stdout => _ = console::print_with(|out| module.write_to(out))?,
             Mode::Diff => UnifiedDiff { optimizer: self.optimizer, is_coloured: console::is_stdout_coloured() }
                 .write(&mut diff, &output, &source, module.edits())

@@ -54,7 +54,7 @@ impl OutputArgs {
         let is_one_module = matches!(paths, [path] if is_dash(path) || !path.is_dir());
         let has_stdin = paths.iter().any(|path| is_dash(path));
         let refuse = |cause: &str| Err(Failure(cause.into()));
-        match self.output.as_deref().filter(|&path| !is_dash(path) && path != Path::new("/dev/stdout")) {
+        match self.output.as_deref().filter(|&path| !is_stdout(path)) {
             Some(path) if is_one_module && !names_folder(path) => Ok(Mode::File(path)),
             Some(_) if has_stdin => refuse("stdin has no name to take in the output folder: give -o a file"),
             Some(path) if path.exists() && !path.is_dir() => {
@@ -70,6 +70,10 @@ impl OutputArgs {
             None => refuse("a folder or several files need one of -o FOLDER, --in-place, --diff, --check and --stats"),
         }
     }
+}
+
+pub fn is_stdout(path: &Path) -> bool {
+    is_dash(path) || files::descriptor(path) == Some(1)
 }
 
 fn names_folder(path: &Path) -> bool {
@@ -97,7 +101,8 @@ impl Mode<'_> {
 
 /// `git apply` takes no absolute path, no `./` and no way through a link.
 fn path_in_patch(input: &Input, here: &Path) -> PathBuf {
-    let from_here = input.resolved.as_ref().and_then(|file| pathdiff::diff_paths(file, here));
+    let file = input.resolved.as_ref().filter(|_| files::descriptor(&input.path).is_none());
+    let from_here = file.and_then(|file| pathdiff::diff_paths(file, here));
     from_here.unwrap_or_else(|| input.relative.clone())
 }
 

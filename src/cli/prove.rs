@@ -1,6 +1,5 @@
 //! `ptx-opt prove`.
 
-use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,8 +7,8 @@ use std::time::Duration;
 use clap::{Args, ValueHint, value_parser};
 
 use super::args::read_rule_files;
-use super::batch;
-use super::console::{self, counted};
+use super::batch::{self, Threads};
+use super::console::{self, Reader, counted};
 use super::status::{Failure, Status};
 use crate::prove::{Verdict, prove};
 use crate::rules::{Rule, built_in};
@@ -25,30 +24,33 @@ pub struct ProveArgs {
     /// Give up on one instance of a rule after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u32).range(1..=1_000_000))]
     timeout: u32,
-    /// Use N threads [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 pub fn run(args: &ProveArgs) -> Result<Status, Failure> {
-    batch::limit_threads(args.jobs);
+    args.threads.limit();
     let rules = chosen_rules(args)?;
     let width = rules.iter().map(|rule| rule.name().len()).max().unwrap_or(0);
-    let (mut findings, mut failure) = (0, None);
+    let (mut findings, mut printed) = (0, Ok(Reader::Present));
     let judge =
         |rule: &Rule| Ok((format!("{:width$}", rule.name()), prove(rule, Duration::from_secs(args.timeout.into()))?));
     let report = |result: Result<(String, Verdict), Failure>| {
-        let printed = result.and_then(|(name, verdict)| {
+        printed = result.and_then(|(name, verdict)| {
             findings += usize::from(verdict.is_finding());
             console::print(format!("{name}  {verdict}\n").as_bytes())
         });
-        failure = printed.err();
-        if failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if matches!(printed, Ok(Reader::Present)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
     let _ = batch::run(rules.iter().collect(), false, judge, report);
-    failure.map_or(Ok(()), Err)?;
-    let instances = counted(rules.iter().map(Rule::instance_count).sum(), "instance");
-    console::say(format_args!("{} with {instances}: {}", counted(rules.len(), "rule"), counted(findings, "finding")));
+    if printed? == Reader::Present {
+        let instances = counted(rules.iter().map(Rule::instance_count).sum(), "instance");
+        console::say(format_args!(
+            "{} with {instances}: {}",
+            counted(rules.len(), "rule"),
+            counted(findings, "finding")
+        ));
+    }
     Ok(if findings == 0 { Status::Success } else { Status::Finding })
 }
 

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
+use super::console;
+use super::outputs::is_stdout;
 use super::status::Failure;
-use super::{console, inputs};
 use crate::report::{Formats, Report};
 use crate::{Rule, files};
 
@@ -27,7 +28,7 @@ impl ReportArgs {
     }
 
     pub fn takes_stdout(&self) -> bool {
-        self.paths().any(inputs::is_dash)
+        self.paths().any(is_stdout)
     }
 
     /// Refuses, before any work is done, a report that would overwrite the other one or one of `modules`.
@@ -37,7 +38,7 @@ impl ReportArgs {
         if reports.is_empty() {
             return Ok(());
         }
-        if matches!(&reports[..], [json, html] if json == html) {
+        if matches!(&reports[..], [json, html] if json == html || self.paths().all(is_stdout)) {
             return Err(Failure("--json and --html name the same file".into()));
         }
         match modules.into_iter().find(|module| resolve(module).is_ok_and(|module| reports.contains(&module))) {
@@ -58,7 +59,7 @@ impl ReportArgs {
 
 fn write(path: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     match path {
-        Some(path) if inputs::is_dash(path) => console::print_with(fill).map(drop),
+        Some(path) if is_stdout(path) => console::print_with(fill).map(drop),
         Some(path) => files::write(path, fill).map_err(|error| Failure::writing(path, error)),
         None => Ok(()),
     }

@@ -1,27 +1,20 @@
 //! `ptx-opt verify`.
 
-use std::num::NonZeroUsize;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueHint};
+use clap::Args;
 
-use super::args::BatchArgs;
+use super::args::PairArgs;
 use super::batch;
 use super::console::{self, counted};
 use super::inputs::{self, Input};
 use super::status::{Failure, Status};
-use crate::files;
 use crate::verify::{Finding, Invalid, Settings, Verdict, verify};
 
 #[derive(Args)]
 pub struct VerifyArgs {
-    /// The original file or folder
-    #[arg(value_hint = ValueHint::AnyPath)]
-    before: PathBuf,
-    /// The optimized file, or a folder that mirrors BEFORE
-    #[arg(value_hint = ValueHint::AnyPath)]
-    after: PathBuf,
+    #[command(flatten)]
+    pair: PairArgs,
     /// Try other inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -31,9 +24,6 @@ pub struct VerifyArgs {
     /// List every changed function
     #[arg(short, long, conflicts_with = "quiet")]
     verbose: bool,
-    /// Use N threads [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
     /// Report only mismatches and errors
     #[arg(short, long)]
     quiet: bool,
@@ -49,34 +39,23 @@ struct Totals {
 }
 
 pub fn run(args: &VerifyArgs) -> Result<Status, Failure> {
-    if args.before.is_dir() && !args.after.is_dir() {
-        return Err(Failure::at(&args.after, "this must be a folder, since BEFORE is one"));
-    }
-    batch::limit_threads(args.jobs);
-    let inputs =
-        inputs::find(&BatchArgs { paths: vec![args.before.clone()], jobs: args.jobs, quiet: args.quiet }, None)?;
-    let (mut totals, mut status) = (Totals::default(), Status::Success);
-    let report = |result: Result<(PathBuf, Vec<Finding>), Failure>| {
-        match result {
-            Ok((path, findings)) => findings.iter().for_each(|finding| totals.add(args, &path, finding)),
-            Err(failure) => status = failure.report(),
-        }
-        ControlFlow::Continue(())
-    };
-    let _ = batch::run(inputs, !args.quiet, |input| verify_file(args, &input?), report);
+    args.pair.threads.limit();
+    let mut totals = Totals::default();
+    let work = |pair| verify_file(args, pair);
+    let status = batch::run_all(inputs::pairs(&args.pair, args.quiet)?, !args.quiet, work, |(path, findings)| {
+        findings.iter().for_each(|finding| totals.add(args, &path, finding));
+    });
     if !args.quiet {
         console::say(totals.summary());
     }
     Ok(status.max(if totals.mismatched > 0 { Status::Finding } else { Status::Success }))
 }
 
-fn verify_file(args: &VerifyArgs, before: &Input) -> Result<(PathBuf, Vec<Finding>), Failure> {
-    let path = if args.after.is_dir() { args.after.join(&before.relative) } else { args.after.clone() };
-    let (old, new) = (before.read()?, files::read(&path).map_err(|error| Failure::reading(&path, error))?);
-    match verify(&old, &new, Settings { seed: args.seed, effort: args.effort.into() }) {
-        Ok(findings) => Ok((path, findings)),
+fn verify_file(args: &VerifyArgs, [before, after]: [Input; 2]) -> Result<(PathBuf, Vec<Finding>), Failure> {
+    match verify(&before.read()?, &after.read()?, Settings { seed: args.seed, effort: args.effort.into() }) {
+        Ok(findings) => Ok((after.path, findings)),
         Err(Invalid::Before(error)) => Err(Failure::in_module(&before.path, &error)),
-        Err(Invalid::After(error)) => Err(Failure::in_module(&path, &error)),
+        Err(Invalid::After(error)) => Err(Failure::in_module(&after.path, &error)),
     }
 }
 

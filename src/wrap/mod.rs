@@ -55,7 +55,7 @@ impl Wrapper<'_> {
 
     /// Runs a front end, and then optimizes the PTX among its `outputs`.
     fn optimize_outputs(&self, command: &CompilerCommand, outputs: &[PathBuf]) -> io::Result<ExitStatus> {
-        if outputs.iter().any(|output| output == "-" || output == "/dev/stdout") {
+        if outputs.iter().any(|output| output == "-" || files::descriptor(output) == Some(1)) {
             return self.optimize_stdout(command);
         }
         let status = command.status()?;
@@ -84,7 +84,7 @@ impl Wrapper<'_> {
     fn rewrite(&self, from: &Path, to: &Path, is_ptx: fn(&[u8]) -> bool) -> bool {
         let written = files::read(from).and_then(|source| {
             let module = is_ptx(&source).then(|| self.optimize(from, &source)).flatten();
-            module.map(|module| files::write(to, |out| module.write_to(out))).transpose()
+            module.map(|module| files::replace(to, |out| module.write_to(out))).transpose()
         });
         written.map_err(|error| (self.warn)(from, Setback::Io(error))).is_ok_and(|written| written.is_some())
     }

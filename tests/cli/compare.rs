@@ -53,7 +53,7 @@ fn a_bad_pair_is_named_and_stops_no_other() {
     let printed = sandbox.run("ptx-opt compare old new", 2);
     let printed = printed.says("new/deep/k.ptx: the kernel `grows` is missing").says("new/lonely.ptx: cannot read");
     assert!(printed.stdout.contains("1 kernel: 0 better, 0 worse"));
-    sandbox.run("ptx-opt compare old new/same.ptx", 2).says("two files or two folders");
+    sandbox.run("ptx-opt compare old new/same.ptx", 2).says("must be a folder");
     sandbox.run("ptx-opt compare old absent", 2).says("absent: cannot read");
 }
 

@@ -40,6 +40,15 @@ fn a_read_only_file_is_left_alone() {
 }
 
 #[test]
+fn a_file_that_only_others_may_write_is_left_alone() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    // The owner's bits bind the owner, and root too once it gives up its right to override them.
+    let as_owner = "$([ $EUID = 0 ] && echo setpriv --bounding-set -dac_override --inh-caps -dac_override)";
+    sandbox.run(&format!("chmod 464 k.ptx && {as_owner} ptx-opt --in-place k.ptx"), 2).says("write: Permission denied");
+    assert_eq!(sandbox.read("k.ptx"), KERNEL);
+}
+
+#[test]
 fn a_write_that_fails_halfway_leaves_the_old_file_and_no_litter() {
     let sandbox = Sandbox::with_kernels(&["short.ptx"]);
     sandbox.write("long.ptx", long_kernel());
@@ -74,6 +83,7 @@ fn a_closed_pipe_ends_the_run_quietly() {
     assert_eq!(sandbox.run("ptx-opt long.ptx | head -n 1", 0).stderr, "");
     (0..600).for_each(|index| sandbox.write(format!("in/{index}.ptx"), KERNEL));
     assert_eq!(sandbox.run("ptx-opt in --diff | head -n 1", 1).stderr, "");
+    assert_eq!(sandbox.run("exec > >(true); wait $!; ptx-opt prove", 0).stderr, "");
 }
 
 #[test]
@@ -90,4 +100,19 @@ fn loops_of_links_are_reported() {
         .says("in/gone.ptx: cannot read: No such file");
     assert_eq!(sandbox.read("in/k.ptx"), optimized());
     sandbox.run("ptx-opt in/k.ptx -o in/ping.ptx", 2).says("in/ping.ptx: cannot write: Too many levels");
+}
+
+#[test]
+fn a_log_behind_a_descriptor_is_added_to() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    for output in ["/dev/stdout >> log", "/dev/fd/1 >> log", "/dev/stderr 2>> log", "/proc/self/fd/3 3>> log"] {
+        sandbox.run(&format!("echo earlier > log; ptx-opt k.ptx -q -o {output}"), 0);
+        assert_eq!(sandbox.read("log"), format!("earlier\n{}", optimized()), "{output}");
+    }
+    let report = sandbox.run("ptx-opt k.ptx --json -", 0).stdout;
+    sandbox.run("echo earlier > log; ptx-opt k.ptx --json /dev/stdout >> log", 0);
+    assert_eq!(sandbox.read("log"), format!("earlier\n{report}"));
+    assert!(sandbox.run("cat k.ptx | ptx-opt /dev/stdin --diff", 1).stdout.starts_with("--- a/stdin\n"));
+    sandbox.run("ptx-opt --in-place /dev/fd/3 3< k.ptx", 0);
+    assert_eq!(sandbox.read("k.ptx"), optimized());
 }
