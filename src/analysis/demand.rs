@@ -1,6 +1,6 @@
 //! What the uses of each value can see of it, found in one sweep against the dominator order.
 
-use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, ValueId};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, ValueId, View};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use crate::semantics::{Rounding, mask};
 use crate::syntax::Place;
@@ -40,6 +40,7 @@ pub struct Demand {
 impl Demand {
     /// Merges see everything. Facts about a loop's variables are drawn from code that the sweep has yet to
     /// rewrite, so that code must keep every bit that goes round.
+    #[inline(never)]
     pub fn new(graph: &Graph) -> Self {
         let chains = &graph.chains;
         let mut seen = vec![Seen::default(); chains.value_count()];
@@ -85,9 +86,12 @@ impl Demand {
         self.seen.get(value.index()).is_some_and(|seen| seen.floats >> blindness as u8 & 1 == 0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, graph: &Graph, id: InstructionId) {
-        let instruction = &graph[id];
+        let View { instruction, written: shape, read: operands, results, sources } = graph.view(id);
+        if let Some(guard) = instruction.guard() {
+            self.seen[graph.chains.operand_values[guard].index()] = Seen::ALL;
+        }
         if instruction.is_irregular || instruction.form.effect != Effect::Pure && instruction.form.opcode != Opcode::St
         {
             graph.chains.operand_values[instruction.reads()]
@@ -95,8 +99,6 @@ impl Demand {
                 .for_each(|value| self.seen[value.index()] = Seen::ALL);
             return;
         }
-        let (shape, operands) = (graph.function.destinations(id), graph.function.sources(id));
-        let (results, sources) = (graph.destinations(id), graph.sources(id));
         let own = |(operand, value): (&Operand, &ValueId)| {
             let own = if *value == ValueId::NONE { Seen::default() } else { self.seen[value.index()] };
             Seen { bits: own.bits & mask(operand.width.into()), ..own }
@@ -117,9 +119,6 @@ impl Demand {
         if let (Opcode::Cvt | Opcode::Mov, &[result], &[source]) = (instruction.form.opcode, results, sources) {
             let is_conversion = matches!(*instruction.form.types, [to, from] if to.is_float() && !from.is_float());
             self.feeds_conversion[source.index()] |= is_conversion || self.feeds_conversion[result.index()];
-        }
-        if let Some(guard) = graph.guard(id) {
-            self.seen[guard.index()] = Seen::ALL;
         }
     }
 }

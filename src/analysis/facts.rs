@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::transfers::{KnownId, Transfer};
 use super::{Abstract, FloatFacts, Known, Transfers};
-use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, ValueId};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View};
 use crate::isa::{Effect, Opcode, SpecialRegister};
 use crate::semantics::Derived;
 use crate::syntax::FunctionOutline;
@@ -15,15 +15,20 @@ use crate::syntax::FunctionOutline;
 /// How many instructions of a loop are evaluated ahead of the sweep to bound one of its variables.
 const LOOKAHEAD: usize = 12;
 
+#[derive(Clone, Copy)]
+struct ValueFacts {
+    known: KnownId,
+    floats: FloatFacts,
+    /// Whether the sweep has defined the value, or for a merge has met one of its inputs.
+    is_defined: bool,
+}
+
 pub struct Facts<'t> {
-    pub(super) sets: &'t mut Transfers,
-    pub(super) known: Vec<KnownId>,
-    floats: Vec<FloatFacts>,
-    /// Whether the sweep has defined a value, or for a merge has met one of its inputs.
-    is_defined: Vec<bool>,
+    sets: &'t mut Transfers,
+    values: Vec<ValueFacts>,
     is_reached: Vec<bool>,
     /// What refinements overwrote.
-    pub(super) undo: Vec<(ValueId, KnownId)>,
+    undo: Vec<(ValueId, ValueFacts)>,
     /// The blocks whose conditions are in force, and the length of `undo` before each.
     scopes: Vec<(BlockId, usize)>,
 }
@@ -33,37 +38,36 @@ impl<'t> Facts<'t> {
         sets.trim();
         let mut is_reached = vec![false; graph.cfg.block_count()];
         is_reached[0] = true;
-        let mut facts = Self {
-            sets,
-            known: Vec::new(),
-            floats: Vec::new(),
-            is_defined: Vec::new(),
-            is_reached,
-            undo: Vec::new(),
-            scopes: Vec::new(),
-        };
-        facts.known.reserve(graph.chains.value_count() * 5 / 4);
+        let values = Vec::with_capacity(graph.chains.value_count() * 5 / 4);
+        let mut facts = Self { sets, values, is_reached, undo: Vec::new(), scopes: Vec::new() };
         facts.grow(graph);
         facts
     }
 
     /// Makes room for the values that rewriting has added.
     pub fn grow(&mut self, graph: &Graph) {
-        let count = graph.chains.value_count();
-        self.known.extend(graph.chains.values[self.known.len()..].iter().map(|value| KnownId::any(value.width.into())));
-        self.floats.resize(count, FloatFacts::default());
-        self.is_defined.resize(count, false);
+        let unknown = |value: &Value| ValueFacts {
+            known: KnownId::any(value.width.into()),
+            floats: FloatFacts::default(),
+            is_defined: false,
+        };
+        self.values.extend(graph.chains.values[self.values.len()..].iter().map(unknown));
+    }
+
+    #[inline]
+    pub fn is_constant(&self, value: ValueId) -> bool {
+        self.values[value.index()].known.is_constant()
     }
 
     #[inline]
     pub fn of_value(&self, value: ValueId) -> &Known {
-        &self.sets[self.known[value.index()]]
+        &self.sets[self.values[value.index()].known]
     }
 
     /// Changes a value's facts until the next [`restore`](Self::restore).
     pub(super) fn assume(&mut self, value: ValueId, known: Known) {
-        let known = self.sets.intern(known);
-        self.undo.push((value, std::mem::replace(&mut self.known[value.index()], known)));
+        self.undo.push((value, self.values[value.index()]));
+        self.values[value.index()].known = self.sets.intern(known);
     }
 
     /// The value of an operand, if it is certain.
@@ -71,7 +75,9 @@ impl<'t> Facts<'t> {
     pub fn constant(&self, operand: &Operand, value: ValueId) -> Option<u64> {
         match operand.kind {
             OperandKind::Constant => Some(operand.bits),
-            OperandKind::Register(_) if !operand.is_negated => self.of_value(value).constant(),
+            OperandKind::Register(_) if !operand.is_negated && self.is_constant(value) => {
+                self.of_value(value).constant()
+            }
             _ => None,
         }
     }
@@ -96,7 +102,7 @@ impl<'t> Facts<'t> {
     pub fn floats(&self, operand: &Operand, value: ValueId) -> FloatFacts {
         match operand.kind {
             OperandKind::Constant => FloatFacts::of_constant(operand.bits as u32),
-            _ => self.floats[value.index()],
+            _ => self.values[value.index()].floats,
         }
     }
 
@@ -123,13 +129,14 @@ impl<'t> Facts<'t> {
         if !latches.is_empty() {
             // No variable of the loop may be bounded from what another one is on entry alone.
             let merges = graph.chains.merges(block);
-            let take =
-                |merge: &ValueId| std::mem::replace(&mut self.known[merge.index()], KnownId::any(graph.width(*merge)));
+            let take = |merge: &ValueId| {
+                std::mem::replace(&mut self.values[merge.index()].known, KnownId::any(graph.width(*merge)))
+            };
             let initial: SmallVec<[KnownId; 8]> = merges.iter().map(take).collect();
-            merges.iter().for_each(|merge| self.floats[merge.index()] = FloatFacts::default());
+            merges.iter().for_each(|merge| self.values[merge.index()].floats = FloatFacts::default());
             for (&merge, initial) in merges.iter().zip(initial).filter(|_| !is_irreducible && latches.len() <= 4) {
                 let bound = self.bound_loop_variable(graph, merge, self.sets[initial], &latches);
-                self.known[merge.index()] = self.sets.intern(bound);
+                self.values[merge.index()].known = self.sets.intern(bound);
             }
         }
         true
@@ -146,11 +153,9 @@ impl<'t> Facts<'t> {
             if is_decided || self.assume_edge(graph, block, next) {
                 self.is_reached[next.index()] = true;
                 for &merge in merges {
-                    let input = graph.merge_input(merge, block).index();
-                    let is_first = !std::mem::replace(&mut self.is_defined[merge.index()], true);
-                    let earlier = if is_first { input } else { merge.index() };
-                    self.known[merge.index()] = self.sets.join(self.known[input], self.known[earlier]);
-                    self.floats[merge.index()] = self.floats[input].join(self.floats[earlier]);
+                    let (input, earlier) =
+                        (self.values[graph.merge_input(merge, block).index()], self.values[merge.index()]);
+                    self.values[merge.index()] = self.join(input, if earlier.is_defined { earlier } else { input });
                 }
             }
             self.restore(length);
@@ -158,64 +163,64 @@ impl<'t> Facts<'t> {
     }
 
     fn restore(&mut self, length: usize) {
-        for (value, known) in self.undo.drain(length..).rev() {
-            self.known[value.index()] = known;
+        for (value, facts) in self.undo.drain(length..).rev() {
+            self.values[value.index()] = facts;
         }
     }
 
     /// Finds the facts of what an instruction writes.
-    #[inline]
-    pub fn define(&mut self, graph: &Graph, id: InstructionId) {
-        self.evaluate(graph, id);
-        let (floats, is_guarded) = (self.evaluate_floats(graph, id), graph[id].is_guarded);
-        for &value in graph.destinations(id).iter().filter(|&&value| value != ValueId::NONE) {
-            let kept = if is_guarded { self.floats[graph.chains[value].overwritten.index()] } else { FloatFacts::ALL };
-            self.floats[value.index()] = floats.join(kept);
-            self.is_defined[value.index()] = true;
+    #[inline(always)]
+    pub fn define(&mut self, graph: &Graph, view: View) {
+        let (form, floats, transfer) = (view.instruction.form, self.evaluate_floats(view), self.transfer(graph, view));
+        for (index, (&value, operand)) in view.results.iter().zip(view.written).enumerate() {
+            if value == ValueId::NONE {
+                continue;
+            }
+            let known = match transfer {
+                Some(transfer) => self.sets.result(form, transfer, index as u8),
+                None => self.sets.unknown_result(form, operand.width.into()),
+            };
+            let mut facts = ValueFacts { known, floats, is_defined: true };
+            if view.instruction.is_guarded {
+                facts = self.join(facts, self.values[graph.chains[value].overwritten.index()]);
+            }
+            self.values[value.index()] = facts;
         }
     }
 
-    #[inline]
-    fn evaluate_floats(&self, graph: &Graph, id: InstructionId) -> FloatFacts {
-        let form = graph[id].form;
-        if !form.has_float && !matches!(form.opcode, Opcode::Mov | Opcode::Selp) {
+    fn join(&mut self, a: ValueFacts, b: ValueFacts) -> ValueFacts {
+        ValueFacts { known: self.sets.join(a.known, b.known), floats: a.floats.join(b.floats), is_defined: true }
+    }
+
+    #[inline(always)]
+    fn evaluate_floats(&self, View { instruction, written, read, sources, .. }: View) -> FloatFacts {
+        let form = instruction.form;
+        let source = |index: usize| self.floats(&read[index], sources[index]);
+        if form.effect != Effect::Pure || instruction.is_irregular || !matches!(written, [Operand { width: 32, .. }]) {
             return FloatFacts::default();
         }
-        let (operands, values) = (graph.function.sources(id), graph.sources(id));
-        let source = |index: usize| self.floats(&operands[index], values[index]);
-        match (form.opcode, graph.function.destinations(id), operands.len()) {
-            _ if form.effect != Effect::Pure || graph[id].is_irregular => FloatFacts::default(),
-            (Opcode::Mov, [Operand { width: 32, .. }], 1) => source(0),
-            (Opcode::Selp, [Operand { width: 32, .. }], 3) => source(0).join(source(1)),
-            (_, [Operand { width: 32, .. }], 1..) if !form.types.is_empty() => {
-                FloatFacts::of_result(form, source, matches!(values, [a, b, ..] if a == b && *a != ValueId::NONE))
+        match (form.opcode, read) {
+            (Opcode::Mov, [_]) => source(0),
+            (Opcode::Mov, [Operand { kind: OperandKind::Constant, bits: 0, width: 16, .. }, _]) => {
+                FloatFacts::WIDENED_BF16
+            }
+            (Opcode::Selp, [_, _, _]) => source(0).join(source(1)),
+            (_, [_, ..]) if form.has_float => {
+                FloatFacts::of_result(form, source, matches!(sources, [a, b, ..] if a == b && *a != ValueId::NONE))
             }
             _ => FloatFacts::default(),
         }
     }
 
-    #[inline]
-    fn evaluate(&mut self, graph: &Graph, id: InstructionId) {
-        let (instruction, results) = (&graph[id], graph.destinations(id));
-        let form = instruction.form;
-        let has_meaning = form.effect == Effect::Pure
-            && (!form.has_float || matches!(form.opcode, Opcode::Mov | Opcode::Selp | Opcode::Set | Opcode::Slct));
-        let transfer = if has_meaning && !instruction.is_irregular { self.transfer(graph, id) } else { None };
-        for (index, &value) in results.iter().enumerate().filter(|(_, value)| **value != ValueId::NONE) {
-            let mut known = match transfer {
-                Some(transfer) => self.sets.result(form, transfer, index as u8),
-                None => self.sets.unknown_result(form, graph.width(value)),
-            };
-            if instruction.is_guarded {
-                known = self.sets.join(known, self.known[graph.chains[value].overwritten.index()]);
-            }
-            self.known[value.index()] = known;
-        }
-    }
-
+    /// `None` for an instruction whose results do not follow from the bits and ranges of its sources.
     #[inline(always)]
-    fn transfer(&mut self, graph: &Graph, id: InstructionId) -> Option<Transfer> {
-        let (written, read) = (graph.function.destinations(id), graph.function.sources(id));
+    fn transfer(&mut self, graph: &Graph, View { instruction, written, read, sources, .. }: View) -> Option<Transfer> {
+        let form = instruction.form;
+        let is_integer =
+            !form.has_float || matches!(form.opcode, Opcode::Mov | Opcode::Selp | Opcode::Set | Opcode::Slct);
+        if form.effect != Effect::Pure || !is_integer || instruction.is_irregular {
+            return None;
+        }
         let ((last, others), width) = (written.split_last()?, written[0].width);
         if width.max(last.width) > 64
             || written.len().max(read.len()) > Transfer::MAX_SOURCES
@@ -223,10 +228,12 @@ impl<'t> Facts<'t> {
         {
             return None;
         }
-        let mut transfer = Transfer::new(graph[id].form, written.len() as u8, width, last.width);
-        for (index, (operand, &value)) in read.iter().zip(graph.sources(id)).enumerate() {
+        let mut transfer = Transfer::new(form, written.len() as u8, width, last.width);
+        for (index, (operand, &value)) in read.iter().zip(sources).enumerate() {
             match operand.kind {
-                OperandKind::Register(_) if !operand.is_negated => transfer.read_set(index, self.known[value.index()]),
+                OperandKind::Register(_) if !operand.is_negated => {
+                    transfer.read_set(index, self.values[value.index()].known)
+                }
                 OperandKind::Constant => transfer.read_constant(index, operand.bits, operand.width),
                 _ => transfer.read_set(index, self.sets.intern(self.of_operand(graph, operand, value))),
             }
@@ -284,8 +291,8 @@ impl<'t> Facts<'t> {
         let start = self.undo.len();
         self.assume(merge, assumed);
         for &id in slice {
-            self.undo.extend(graph.destinations(id).iter().map(|&value| (value, self.known[value.index()])));
-            self.evaluate(graph, id);
+            self.undo.extend(graph.destinations(id).iter().map(|&value| (value, self.values[value.index()])));
+            self.define(graph, graph.view(id));
         }
         let mut arriving: Option<Known> = None;
         for &latch in latches {
@@ -308,7 +315,7 @@ impl<'t> Facts<'t> {
         let is_integer = !graph[id].form.has_float;
         if depth == 0
             || slice.len() >= LOOKAHEAD
-            || self.is_defined[value.index()]
+            || self.values[value.index()].is_defined
             || !is_integer
             || slice.contains(&id)
         {

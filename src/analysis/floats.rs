@@ -29,6 +29,8 @@ pub struct FloatFacts(u8);
 
 impl FloatFacts {
     pub const ALL: Self = Self(u8::MAX);
+    /// Of a word whose low half is zero.
+    pub const WIDENED_BF16: Self = Self(1 << ExactBf16 as u8);
     const NONE: Self = Self(0);
 
     pub fn has(self, fact: FloatFact) -> bool {
@@ -120,7 +122,7 @@ fn converted(from: Type) -> FloatFacts {
     let none = FloatFacts::NONE;
     match from {
         Type::F16 => none.with(ExactF16, true).with(NeverSubnormal, true).with(UnspecifiedNan, true),
-        Type::Bf16 => none.with(ExactBf16, true),
+        Type::Bf16 => FloatFacts::WIDENED_BF16,
         _ if from.is_float() => none,
         _ => none.with(NeverNan, true).with(NeverSubnormal, true).with(NeverNegative, !from.is_signed()),
     }

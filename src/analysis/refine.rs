@@ -19,6 +19,9 @@ impl Facts<'_> {
     /// `None` means that the value cannot be within `bound`.
     fn narrow(&mut self, graph: &Graph, value: ValueId, bound: Known, depth: u32) -> Option<()> {
         let old = *self.of_value(value);
+        if bound.join(&old) == bound {
+            return Some(());
+        }
         let new = old.meet(&bound)?;
         if new == old {
             return Some(());

@@ -18,6 +18,14 @@ const KEPT: usize = 1 << 15;
 pub struct KnownId(u32);
 
 impl KnownId {
+    /// Marks the sets with one member.
+    const CONSTANT: u32 = 1 << 31;
+
+    #[inline]
+    pub fn is_constant(self) -> bool {
+        self.0 & Self::CONSTANT != 0
+    }
+
     /// [`Known::any`], or its low 64 bits.
     #[inline]
     pub fn any(width: u32) -> Self {
@@ -26,7 +34,7 @@ impl KnownId {
 }
 
 /// One result of an instruction, and what is known of its sources.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Eq)]
 pub struct Transfer {
     /// The form, the number of results, the widths of the last and of the others, and which one is meant.
     header: u64,
@@ -57,10 +65,21 @@ impl Transfer {
     }
 }
 
+/// Word by word, since wider loads would wait for the stores that have just built the key.
+impl PartialEq for Transfer {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.header == other.header
+            && self.kinds == other.kinds
+            && self.sources.iter().zip(&other.sources).all(|(a, b)| a == b)
+    }
+}
+
 impl Hash for Transfer {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        [self.header].into_iter().chain(self.sources).for_each(|word| state.write_u64(word));
+        let [a, b, c, d] = self.sources;
+        [self.header, a ^ c.rotate_left(32), b ^ d.rotate_left(32)].into_iter().for_each(|word| state.write_u64(word));
     }
 }
 
@@ -89,7 +108,7 @@ impl Transfers {
     pub fn intern(&mut self, set: Known) -> KnownId {
         *self.ids.entry(set).or_insert_with(|| {
             self.sets.push(set);
-            KnownId(self.sets.len() as u32 - 1)
+            KnownId((self.sets.len() as u32 - 1) | set.constant().map_or(0, |_| KnownId::CONSTANT))
         })
     }
 
@@ -103,7 +122,7 @@ impl Transfers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn result(&mut self, form: &Form, mut transfer: Transfer, index: u8) -> KnownId {
         transfer.header |= u64::from(index);
         self.results.get(&transfer).copied().unwrap_or_else(|| self.evaluate(form, transfer))
@@ -114,7 +133,7 @@ impl Transfers {
         let [index, width, last_width, count, ..] = transfer.header.to_le_bytes();
         let kinds = transfer.kinds.to_le_bytes().into_iter().take_while(|&kind| kind != 0);
         let source = |(kind, bits): (u8, u64)| {
-            if kind == Transfer::SET { self.sets[bits as usize] } else { Known::exactly(bits, kind.min(64).into()) }
+            if kind == Transfer::SET { self[KnownId(bits as u32)] } else { Known::exactly(bits, kind.min(64).into()) }
         };
         let sources: SmallVec<[Known; 4]> = kinds.zip(transfer.sources).map(source).collect();
         let widths: SmallVec<[u32; 4]> = (1..count).map(|_| width.into()).chain([last_width.into()]).collect();
@@ -149,6 +168,6 @@ impl Index<KnownId> for Transfers {
 
     #[inline]
     fn index(&self, id: KnownId) -> &Known {
-        &self.sets[id.0 as usize]
+        &self.sets[(id.0 & !KnownId::CONSTANT) as usize]
     }
 }

@@ -96,8 +96,35 @@ impl Cfg {
 
     /// Whether every path to `block` passes `dominator`. A reachable block dominates itself.
     pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
-        let (start, end) = self.dominators.spans[dominator.index()];
-        (start..end).contains(&self.dominators.spans[block.index()].0)
+        self.dominated_ranks(dominator).contains(&self.dominators.spans[block.index()].0)
+    }
+
+    pub(super) fn dominated_ranks(&self, block: BlockId) -> std::ops::Range<u32> {
+        let (start, end) = self.dominators.spans[block.index()];
+        start..end
+    }
+
+    pub(super) fn immediate_dominator(&self, block: BlockId) -> BlockId {
+        self.dominators.parents[block.index()]
+    }
+
+    /// For each block, the joins at which its dominance ends. `None` if there are more than `limit` in all.
+    pub(super) fn dominance_frontiers(&self, limit: usize) -> Option<Groups<BlockId>> {
+        let (mut pairs, mut latest) = (Vec::new(), vec![BlockId::ENTRY; self.block_count()]);
+        for &join in self.order().iter().filter(|&&block| self.predecessors(block).len() > 1) {
+            for mut block in self.predecessors(join).iter().copied().filter(|&from| self.rank(from).is_some()) {
+                while block != self.immediate_dominator(join)
+                    && std::mem::replace(&mut latest[block.index()], join) != join
+                {
+                    pairs.push((block.0, join));
+                    block = self.immediate_dominator(block);
+                }
+            }
+            if pairs.len() > limit {
+                return None;
+            }
+        }
+        Some(Groups::new(self.block_count(), &pairs))
     }
 }
 

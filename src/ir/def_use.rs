@@ -24,8 +24,8 @@ pub enum Definition {
     Instruction(InstructionId),
     /// Different values reach a join. [`DefUse::merge_inputs`] lists them.
     Merge(u32),
-    /// Any of the register's values. This keeps the work linear where thousands of redefined registers are live
-    /// across thousands of blocks.
+    /// Any of the register's values. This keeps the work linear where thousands of redefined registers each merge
+    /// from thousands of blocks.
     Untraced,
 }
 
@@ -62,6 +62,7 @@ impl Users {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RegisterSummary {
     pub definition_count: u32,
+    pub value_count: u32,
     pub escapes: bool,
     pub width: u8,
 }
@@ -80,6 +81,7 @@ impl DefUse {
     pub fn new(function: &Function, cfg: &Cfg) -> Self {
         let summary = |register: &super::Register| RegisterSummary {
             definition_count: 0,
+            value_count: 0,
             escapes: register.is_result,
             width: register.ty.bits() as u8,
         };
@@ -144,7 +146,9 @@ impl DefUse {
 
     #[inline]
     pub(crate) fn add(&mut self, definition: Definition, register: RegisterId, block: BlockId) -> ValueId {
-        let width = self.registers[register.index()].width;
+        let summary = &mut self.registers[register.index()];
+        summary.value_count += 1;
+        let width = summary.width;
         self.values.push(Value { definition, register, block, overwritten: ValueId::NONE, use_count: 0, width });
         ValueId::new(self.values.len() - 1)
     }
@@ -194,6 +198,12 @@ impl DefUse {
     /// Whether the value may be read where no chain shows it: by the caller, or through an untraced value.
     pub fn escapes(&self, value: ValueId) -> bool {
         self.registers[self[value].register.index()].escapes
+    }
+
+    /// Whether the register holds different values at different times.
+    #[inline]
+    pub(crate) fn is_redefined(&self, register: RegisterId) -> bool {
+        self.registers[register.index()].value_count > 1
     }
 
     pub(crate) fn has_one_definition(&self, register: RegisterId) -> bool {

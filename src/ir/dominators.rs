@@ -11,6 +11,8 @@ pub struct Dominators {
     pub order: Vec<BlockId>,
     /// For each block, the range of `order` that it dominates.
     pub spans: Vec<(u32, u32)>,
+    /// Each reachable block's parent in the tree.
+    pub parents: Vec<BlockId>,
 }
 
 /// A depth-first search. Nodes go by their number in it.
@@ -31,6 +33,7 @@ impl Dominators {
         }
         let mut order = vec![BlockId::ENTRY; immediate.len()];
         let mut spans = vec![(NONE, NONE); block_count];
+        let mut parents = vec![BlockId::ENTRY; block_count];
         let mut next_rank = vec![0u32; immediate.len()];
         for &node in search.postorder.iter().rev() {
             let (node, parent) = (node as usize, immediate[node as usize] as usize);
@@ -39,8 +42,9 @@ impl Dominators {
             next_rank[node] = rank + 1;
             order[rank as usize] = search.blocks[node];
             spans[search.blocks[node].index()] = (rank, rank + sizes[node]);
+            parents[search.blocks[node].index()] = search.blocks[parent];
         }
-        Self { order, spans }
+        Self { order, spans, parents }
     }
 }
 

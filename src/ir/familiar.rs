@@ -104,7 +104,7 @@ impl<'a> Builder<'a, '_> {
         let mut scanner = *resumed;
         loop {
             scanner.skip_space_and_comments();
-            resumed.at = scanner.at;
+            *resumed = scanner;
             let (first_operand, mut unfamiliar) = (self.operands.len(), None);
             if self.add_one(&mut scanner, verdicts, &mut unfamiliar).is_none() {
                 self.operands.truncate(first_operand);
@@ -120,13 +120,13 @@ impl<'a> Builder<'a, '_> {
         verdicts: &Verdicts,
         unfamiliar: &mut Option<Unfamiliar<'a>>,
     ) -> Option<()> {
-        let (start, first_operand) = (scanner.at, self.operands.len());
+        let (start, first_operand) = (scanner.at(), self.operands.len());
         let guard = if scanner.eat(b'@') { Some(self.scan_guard(scanner)?) } else { None };
         let mnemonic = scanner.peek().is_ascii_lowercase().then(|| scanner.mnemonic())??;
         scanner.skip_space();
         let Scanned { kinds, outside } =
             if scanner.eat(b';') { Scanned::default() } else { self.scan_operands(scanner)? };
-        let (key, span) = (Key { mnemonic, kinds }, Span::new(start..scanner.at));
+        let (key, span) = (Key { mnemonic, kinds }, Span::new(start..scanner.at()));
         let Some(verdict) = verdicts.get(key) else {
             *unfamiliar = Some(Unfamiliar { key, span });
             return None;
@@ -178,7 +178,7 @@ impl<'a> Builder<'a, '_> {
         for _ in 0..MAX_TERMS {
             if matches!(scanner.peek(), b'[' | b'{') && place == Place::Alone {
                 place = if scanner.peek() == b'[' { Place::Address } else { Place::Vector };
-                scanner.at += 1;
+                scanner.advance(1);
                 scanner.skip_space();
             }
             let mut operand =
@@ -186,6 +186,12 @@ impl<'a> Builder<'a, '_> {
             let kind = self.scan_term(scanner, &mut operand, &mut scanned.outside)?;
             let place_code = if place == Place::Second { 3 } else { place as u8 };
             scanned.kinds = scanned.kinds << 8 | u128::from(kind | place_code << 5 | u8::from(starts_operand) << 7);
+            if place == Place::Alone && scanner.keyword(b", ").is_some() {
+                self.operands.push(operand);
+                position += 1;
+                scanner.skip_space();
+                continue;
+            }
             if !matches!(scanner.peek(), b',' | b';') {
                 scanner.skip_space();
                 if place == Place::Address && operand.kind != OperandKind::Constant && scanner.eat(b'+') {
@@ -210,7 +216,7 @@ impl<'a> Builder<'a, '_> {
                 }
                 _ => return None,
             }
-            scanner.at += 1;
+            scanner.advance(1);
             scanner.skip_space();
         }
         None

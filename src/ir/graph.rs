@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use super::{BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, ValueId};
+use super::{BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, ValueId};
 use crate::isa::{Effect, Form, Opcode};
 
 /// How many copies [`Graph::origin`] looks through.
@@ -22,7 +22,18 @@ pub struct Graph<'f, 'a> {
     pub(super) copied: Vec<ValueId>,
 }
 
+/// An instruction with its operands and their values, for loops that would otherwise look each up many times.
+#[derive(Clone, Copy)]
+pub struct View<'g> {
+    pub instruction: &'g Instruction,
+    pub written: &'g [Operand],
+    pub results: &'g [ValueId],
+    pub read: &'g [Operand],
+    pub sources: &'g [ValueId],
+}
+
 impl<'f, 'a> Graph<'f, 'a> {
+    #[inline(never)]
     pub fn new(function: &'f mut Function<'a>) -> Self {
         let cfg = Cfg::new(function);
         let chains = DefUse::new(function, &cfg);
@@ -47,6 +58,16 @@ impl<'f, 'a> Graph<'f, 'a> {
             Self { function, cfg, chains, previous, is_removed: vec![false; count], is_volatile, has_calls, copied };
         moves.into_iter().for_each(|id| this.note_copy(id));
         this
+    }
+
+    #[inline(always)]
+    pub fn view(&self, id: InstructionId) -> View<'_> {
+        let instruction = &self[id];
+        let (all, count) =
+            (instruction.destinations().start..instruction.sources().end, instruction.destination_count.into());
+        let (written, read) = self.function.operands[all.clone()].split_at(count);
+        let (results, sources) = self.chains.operand_values[all].split_at(count);
+        View { instruction, written, results, read, sources }
     }
 
     #[inline]

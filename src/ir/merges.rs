@@ -1,10 +1,11 @@
-//! Finds the values that reach a read from other blocks, one register at a time, and places the merges.
+//! Finds the values that reach a read from other blocks, one register at a time, and places the merges: on the
+//! iterated dominance frontier of the register's definitions, wherever a read needs one.
 
 use super::groups::Groups;
 use super::{BlockId, Cfg, DefUse, Definition, RegisterId, ValueId};
 
-/// How many block visits each read may cost on average before registers go untraced.
-const VISITS_PER_OPERAND: usize = 16;
+/// How many edges may be looked at for each operand before registers go untraced.
+const EDGES_PER_OPERAND: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Reader {
@@ -21,32 +22,35 @@ pub struct Exposed {
     pub reader: Reader,
 }
 
-/// What is known of one register in one block. Stale unless `register` is the one in hand.
+/// What a block does to the register in hand.
 #[derive(Clone, Copy)]
 struct BlockState {
-    register: RegisterId,
-    is_live: bool,
+    is_marked: bool,
+    /// Whether different values may meet here.
+    is_frontier: bool,
+    /// The merge, or else the value on entry to the function, once a read has needed it.
     incoming: ValueId,
+    /// The last definition.
     defined: ValueId,
 }
 
-impl BlockState {
-    fn outgoing(self) -> ValueId {
-        if self.defined == ValueId::NONE { self.incoming } else { self.defined }
-    }
-}
+const UNMARKED: BlockState =
+    BlockState { is_marked: false, is_frontier: false, incoming: ValueId::NONE, defined: ValueId::NONE };
 
 struct Tracer<'a> {
     chains: &'a mut DefUse,
     cfg: &'a Cfg,
+    /// `None` if they alone exceed the budget.
+    frontiers: Option<Groups<BlockId>>,
+    budget: usize,
     register: RegisterId,
     states: Vec<BlockState>,
-    /// The ranks of the blocks that the register is live into.
-    live: Vec<u32>,
-    /// Whether a loop closes at one of them.
-    has_loop: bool,
+    /// The entry, and the blocks that define or may merge the register.
+    marked: Vec<BlockId>,
+    /// From each of these ranks on, the nearest marked dominator of a block.
+    owners: Vec<(u32, BlockId)>,
+    /// Each merge with its block.
     merges: Vec<(u32, ValueId)>,
-    budget: usize,
 }
 
 pub fn resolve_exposed(chains: &mut DefUse, cfg: &Cfg, exposed: Vec<Exposed>) {
@@ -60,153 +64,111 @@ pub fn resolve_exposed(chains: &mut DefUse, cfg: &Cfg, exposed: Vec<Exposed>) {
         (*number, read)
     };
     let reads: Vec<_> = exposed.into_iter().map(numbered).collect();
-    let written = chains
-        .values
-        .iter()
-        .enumerate()
-        .skip(1)
-        .map(|(index, value)| (numbers[value.register.index()], ValueId::new(index)));
+    let written = chains.values.iter().enumerate().skip(1);
+    let written = written.map(|(index, value)| (numbers[value.register.index()], ValueId::new(index)));
     let definitions: Vec<_> = written.filter(|&(number, _)| number != u32::MAX).collect();
     let (reads, definitions) = (Groups::new(count as usize, &reads), Groups::new(count as usize, &definitions));
 
-    let stale =
-        BlockState { register: RegisterId(u32::MAX), is_live: false, incoming: ValueId::NONE, defined: ValueId::NONE };
+    let budget = EDGES_PER_OPERAND * chains.operand_values.len() + 100_000;
     let mut tracer = Tracer {
-        budget: VISITS_PER_OPERAND * chains.operand_values.len() + 100_000,
-        register: stale.register,
-        states: vec![stale; cfg.block_count()],
-        live: Vec::new(),
-        has_loop: false,
+        frontiers: if count > 0 { cfg.dominance_frontiers(budget) } else { None },
+        budget,
+        register: RegisterId::CARRY,
+        states: vec![UNMARKED; cfg.block_count()],
+        marked: Vec::new(),
+        owners: Vec::new(),
         merges: Vec::new(),
         chains,
         cfg,
     };
-    for number in 0..count as usize {
-        tracer.register = reads.of(number)[0].register;
-        for &value in definitions.of(number) {
-            tracer.state(tracer.chains[value].block).defined = value;
-        }
-        tracer.trace(reads.of(number));
-    }
+    (0..count as usize).for_each(|number| tracer.trace(definitions.of(number), reads.of(number)));
     chains.merges = Groups::new(cfg.block_count(), &tracer.merges);
 }
 
 impl Tracer<'_> {
-    fn state(&mut self, block: BlockId) -> &mut BlockState {
-        let state = &mut self.states[block.index()];
-        if state.register != self.register {
-            *state =
-                BlockState { register: self.register, is_live: false, incoming: ValueId::NONE, defined: ValueId::NONE };
+    fn trace(&mut self, definitions: &[ValueId], reads: &[Exposed]) {
+        self.register = reads[0].register;
+        let is_traced = self.mark_blocks(definitions).is_some();
+        self.chains.registers[self.register.index()].escapes |= !is_traced;
+        let mut next_merge = self.merges.len();
+        for reads in reads.chunk_by(|a, b| a.block == b.block) {
+            let block = reads[0].block;
+            let value = match self.cfg.rank(block).filter(|_| is_traced) {
+                Some(_) if self.states[block.index()].is_frontier => self.incoming(block),
+                Some(_) => self.outgoing(self.cfg.immediate_dominator(block)),
+                None => self.chains.add(Definition::Untraced, self.register, block),
+            };
+            reads.iter().for_each(|read| self.chains.link(read.reader, value));
         }
-        state
-    }
-
-    fn trace(&mut self, reads: &[Exposed]) {
-        let first_new = self.chains.value_count();
-        let is_traced = self.find_live_blocks(reads).and_then(|()| self.propagate()).is_some();
-        if is_traced {
-            (first_new..self.chains.value_count()).for_each(|value| self.record_inputs(ValueId::new(value)));
-        } else {
-            self.chains.values.truncate(first_new);
-            self.chains.registers[self.register.index()].escapes = true;
-            reads.iter().for_each(|read| self.state(read.block).incoming = ValueId::NONE);
-        }
-        for read in reads {
-            if self.state(read.block).incoming == ValueId::NONE {
-                self.state(read.block).incoming = self.chains.add(Definition::Untraced, self.register, read.block);
+        while let Some(&(block, merge)) = self.merges.get(next_merge) {
+            next_merge += 1;
+            self.chains[merge].definition = Definition::Merge(self.chains.merge_inputs.len() as u32);
+            for &from in self.cfg.predecessors(BlockId(block)) {
+                let input = self.outgoing(from);
+                self.chains[input].use_count += 1;
+                self.chains.merge_inputs.push(input);
             }
-            self.chains.link(read.reader, self.states[read.block.index()].incoming);
         }
+        self.marked.drain(..).for_each(|block| self.states[block.index()] = UNMARKED);
     }
 
-    fn spend(&mut self, visits: usize) -> Option<()> {
-        let left = self.budget.checked_sub(visits);
-        self.budget = left.unwrap_or(0);
-        left.map(drop)
-    }
-
-    fn find_live_blocks(&mut self, reads: &[Exposed]) -> Option<()> {
-        self.live.clear();
-        self.has_loop = false;
-        reads.iter().for_each(|read| self.mark_live(read.block));
+    /// `None` means that the budget is spent.
+    fn mark_blocks(&mut self, definitions: &[ValueId]) -> Option<()> {
+        let (frontiers, cfg) = (self.frontiers.as_ref()?, self.cfg);
+        fn mark<'s>(states: &'s mut [BlockState], marked: &mut Vec<BlockId>, block: BlockId) -> &'s mut BlockState {
+            let state = &mut states[block.index()];
+            marked.extend((!std::mem::replace(&mut state.is_marked, true)).then_some(block));
+            state
+        }
+        mark(&mut self.states, &mut self.marked, BlockId::ENTRY);
+        for &value in definitions.iter().filter(|&&value| cfg.rank(self.chains[value].block).is_some()) {
+            mark(&mut self.states, &mut self.marked, self.chains[value].block).defined = value;
+        }
         let mut next = 0;
-        while let Some(&rank) = self.live.get(next) {
-            let block = self.cfg.order()[rank as usize];
+        while let Some(&block) = self.marked.get(next) {
             next += 1;
-            self.spend(self.cfg.predecessors(block).len())?;
-            for &from in self.cfg.predecessors(block) {
-                self.has_loop |= self.cfg.rank(from) >= Some(rank);
-                if self.state(from).defined == ValueId::NONE {
-                    self.mark_live(from);
-                }
-            }
+            let frontier = frontiers.of(block.index());
+            self.budget = self.budget.checked_sub(frontier.len() + cfg.predecessors(block).len())?;
+            frontier.iter().for_each(|&join| mark(&mut self.states, &mut self.marked, join).is_frontier = true);
         }
-        self.live.sort_unstable();
+        self.find_owners();
         Some(())
     }
 
-    fn mark_live(&mut self, block: BlockId) {
-        if let Some(rank) = self.cfg.rank(block)
-            && !std::mem::replace(&mut self.state(block).is_live, true)
-        {
-            self.live.push(rank);
+    fn find_owners(&mut self) {
+        let cfg = self.cfg;
+        self.marked.sort_unstable_by_key(|&block| cfg.dominated_ranks(block).start);
+        self.owners.clear();
+        let mut open = smallvec::SmallVec::<[BlockId; 16]>::new();
+        for block in self.marked.iter().copied().map(Some).chain([None]) {
+            while let [.., outer, inner] = open[..]
+                && block.is_none_or(|block| !cfg.dominates(inner, block))
+            {
+                open.pop();
+                self.owners.push((cfg.dominated_ranks(inner).end, outer));
+            }
+            self.owners.extend(block.map(|block| (cfg.dominated_ranks(block).start, block)));
+            open.extend(block);
         }
     }
 
-    /// Assumes that a loop leaves the register alone until a sweep shows otherwise, so no merge is needless.
-    fn propagate(&mut self) -> Option<()> {
-        let mut is_settled = false;
-        while !std::mem::replace(&mut is_settled, true) {
-            for index in 0..self.live.len() {
-                let block = self.cfg.order()[self.live[index] as usize];
-                self.spend(self.cfg.predecessors(block).len())?;
-                let incoming = self.incoming(block);
-                is_settled &=
-                    std::mem::replace(&mut self.state(block).incoming, incoming) == incoming || !self.has_loop;
-            }
-        }
-        Some(())
-    }
-
-    fn incoming(&mut self, block: BlockId) -> ValueId {
-        let old = self.state(block).incoming;
-        let own = &self.chains[old];
-        if old != ValueId::NONE && own.block == block && !matches!(own.definition, Definition::Instruction(_)) {
-            return old;
-        }
-        if block == BlockId::ENTRY {
-            return self.chains.add(Definition::Entry, self.register, block);
-        }
-        let mut only = ValueId::NONE;
-        for &from in self.cfg.predecessors(block) {
-            let value = self.outgoing(from);
-            let is_own_echo = value == old && self.cfg.dominates(block, from);
-            if value == ValueId::NONE || value == only || is_own_echo {
-                continue;
-            }
-            if only != ValueId::NONE {
-                return self.chains.add(Definition::Merge(0), self.register, block);
-            }
-            only = value;
-        }
-        only
-    }
-
+    /// The value at the end of a block, or `NONE` if that is unreachable.
     fn outgoing(&mut self, block: BlockId) -> ValueId {
-        if self.cfg.rank(block).is_some() { self.state(block).outgoing() } else { ValueId::NONE }
+        let Some(rank) = self.cfg.rank(block) else { return ValueId::NONE };
+        let (_, owner) = self.owners[self.owners.partition_point(|&(start, _)| start <= rank) - 1];
+        match self.states[owner.index()].defined {
+            ValueId::NONE => self.incoming(owner),
+            defined => defined,
+        }
     }
 
-    fn record_inputs(&mut self, value: ValueId) {
-        let block = self.chains[value].block;
-        if block == BlockId::ENTRY {
-            return;
+    /// The value at the start of the entry, or of a block on the frontier.
+    fn incoming(&mut self, block: BlockId) -> ValueId {
+        let incoming = &mut self.states[block.index()].incoming;
+        if *incoming == ValueId::NONE {
+            *incoming = self.chains.add(Definition::Entry, self.register, block);
+            self.merges.extend((block != BlockId::ENTRY).then_some((block.0, *incoming)));
         }
-        self.chains[value].definition = Definition::Merge(self.chains.merge_inputs.len() as u32);
-        self.merges.push((block.0, value));
-        for &from in self.cfg.predecessors(block) {
-            let input = self.outgoing(from);
-            self.chains[input].use_count += 1;
-            self.chains.merge_inputs.push(input);
-        }
+        *incoming
     }
 }

@@ -49,7 +49,7 @@ pub use function::{
     Function, Instruction, InstructionId, Operand, OperandKind, Register, RegisterId, Structure, Symbol, SymbolId,
     TargetsId,
 };
-pub(crate) use graph::Graph;
+pub(crate) use graph::{Graph, View};
 pub(crate) use mutate::Valued;
 pub(crate) use print::FRESH_TYPES;
 

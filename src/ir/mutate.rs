@@ -21,7 +21,12 @@ impl Graph<'_, '_> {
             is_result: false,
             binding: 0,
         });
-        self.chains.registers.push(RegisterSummary { definition_count: 1, escapes: false, width: like.width });
+        self.chains.registers.push(RegisterSummary {
+            definition_count: 1,
+            value_count: 0,
+            escapes: false,
+            width: like.width,
+        });
         self.copied.push(ValueId::NONE);
         let value = self.chains.add(Definition::Entry, register, super::BlockId::ENTRY);
         (Operand { kind: OperandKind::Register(register), bits: 0, is_negated: false, ..like }, value)

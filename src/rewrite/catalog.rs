@@ -132,9 +132,9 @@ impl Catalog {
         };
         let entrants: Box<[_]> = candidates.iter().enumerate().filter_map(entrant).collect();
         let has_rules = entrants.iter().any(|&(_, index)| !candidates[index].is_tidying);
-        let moves_bits = moves_bits(form);
-        let signs = Signs::fed_by(shape) | Signs::MOVED_BITS.only_if(moves_bits);
-        FormEntry { shape, is_swapped, signs, moves_bits, has_rules, entrants }
+
+        let signs = Signs::fed_by(shape) | Signs::MOVED_BITS.only_if(moves_bits(form));
+        FormEntry { shape, is_swapped, signs, has_rules, entrants }
     }
 }
 
@@ -144,7 +144,7 @@ pub struct FormEntry {
     pub is_swapped: bool,
     /// What its results show to the instructions that read them.
     pub signs: Signs,
-    pub moves_bits: bool,
+
     pub has_rules: bool,
     /// The rules that may have it as their root: what each needs, and its index among the opcode's candidates.
     pub entrants: Box<[(Signs, usize)]>,

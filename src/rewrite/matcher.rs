@@ -8,8 +8,8 @@ use super::signs::Signs;
 use super::sweep::{Endless, Input, Sweep};
 use crate::analysis::{Abstract, Known};
 use crate::edit::RuleId;
-use crate::ir::{InstructionId, OperandKind, ValueId};
-use crate::isa::Effect;
+use crate::ir::{InstructionId, Operand, OperandKind, ValueId};
+use crate::isa::{Effect, Opcode, Platform};
 use crate::rules::{
     Argument, Environment, Instance, MAX_VARIABLES, Query, Shape, Slot, Step, VariableId, VariableKind,
 };
@@ -117,16 +117,23 @@ impl Matcher {
         }
     }
 
+    /// Whether a module may hold the replacement.
+    #[inline]
+    pub fn is_available(&self, platform: Platform) -> bool {
+        self.instance.replacement.iter().all(|step| step.form.is_available(platform))
+    }
+
     /// Rewrites `root` if the instance matches there, and returns whether it did.
     #[inline]
     pub fn try_at(&self, sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
-        let bindings = smallvec::smallvec![Input::constant(0, 1); self.instance.variables.len()];
-        let mut attempt = Attempt { matcher: self, sweep, root, bindings, consumed: SmallVec::new() };
+        sweep.bindings.clear();
+        sweep.bindings.resize(self.instance.variables.len(), Input::constant(0, 1));
+        let mut attempt = Attempt { matcher: self, sweep, root, consumed: SmallVec::new() };
         if !attempt.continue_at(0) {
             return Ok(false);
         }
-        let drops_input = self.dropped.iter().any(|id| !attempt.sweep.is_literal(&attempt.bindings[id.index()]));
-        let Attempt { bindings, consumed, .. } = attempt;
+        let (consumed, bindings) = (attempt.consumed, Bindings::from_slice(&sweep.bindings));
+        let drops_input = self.dropped.iter().any(|id| !sweep.is_literal(&bindings[id.index()]));
         sweep.apply(Rewrite { root, rule, instance: &self.instance, bindings, consumed: &consumed, drops_input })
     }
 }
@@ -135,7 +142,6 @@ struct Attempt<'t, 's, 'f, 'a, 'c> {
     matcher: &'t Matcher,
     sweep: &'t mut Sweep<'s, 'f, 'a, 'c>,
     root: InstructionId,
-    bindings: Bindings,
     /// The matched instructions that work across lanes.
     consumed: SmallVec<[InstructionId; 6]>,
 }
@@ -143,7 +149,7 @@ struct Attempt<'t, 's, 'f, 'a, 'c> {
 impl Attempt<'_, '_, '_, '_, '_> {
     fn continue_at(&mut self, index: usize) -> bool {
         let Some(visit) = self.matcher.visits.get(index) else {
-            let mut scene = Scene { sweep: self.sweep, root: self.root, bindings: &self.bindings };
+            let mut scene = Scene { sweep: self.sweep, root: self.root, bindings: &self.sweep.bindings };
             let holds = |condition: &crate::rules::Expression| {
                 condition.truth(&mut Abstract, &mut scene).is_some_and(|truth| truth.ones == 1)
             };
@@ -152,7 +158,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
         match visit.way {
             Way::Root => self.bind_results(self.root, visit) && self.match_step(index, self.root),
             Way::Through(variable, destination) => {
-                let value = self.sweep.graph.origin(self.bindings[variable.index()].value);
+                let value = self.sweep.graph.origin(self.sweep.bindings[variable.index()].value);
                 let writes_value =
                     |&id: &InstructionId| self.sweep.graph.destinations(id).get(destination) == Some(&value);
                 self.sweep.producer(value, self.root).filter(writes_value).is_some_and(|id| self.match_step(index, id))
@@ -172,7 +178,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
             && slots.iter().zip(operands).zip(graph.destinations(id)).all(|((slot, &operand), &value)| {
                 match slot.variable() {
                     Some(variable) => {
-                        self.bindings[variable.index()] = Input { operand, value, reader: self.root };
+                        self.sweep.bindings[variable.index()] = Input { operand, value, reader: self.root };
                         value != ValueId::NONE
                     }
                     None => id != self.root || value == ValueId::NONE,
@@ -181,31 +187,27 @@ impl Attempt<'_, '_, '_, '_, '_> {
     }
 
     fn match_step(&mut self, index: usize, id: InstructionId) -> bool {
-        let (visit, form) = (&self.matcher.visits[index], self.sweep.graph[id].form);
-        let step = &self.matcher.instance.pattern[visit.step];
-        if let Some(half) = self.sweep.widened_bf16(id).filter(|_| visit.shape == Shape::WIDEN_BF16) {
-            return self.bind(visit, 0, half) && self.continue_at(index + 1);
+        let (visit, view) = (&self.matcher.visits[index], self.sweep.graph.view(id));
+        let (form, step) = (view.instruction.form, &self.matcher.instance.pattern[visit.step]);
+        if form.opcode == Opcode::Mov && visit.shape == Shape::WIDEN_BF16 {
+            return self.sweep.widened_bf16(id).is_some_and(|half| self.bind(visit, 0, half))
+                && self.continue_at(index + 1);
         }
         let entry = self.sweep.catalog.get(form);
-        let (has_shape, is_swapped) = (entry.shape == visit.shape, entry.is_swapped != visit.is_swapped);
-        let function = &self.sweep.graph.function;
-        let fits = |slots: &[Slot], operands: &[crate::ir::Operand]| {
+        let fits = |slots: &[Slot], operands: &[Operand]| {
             slots.len() == operands.len()
                 && slots.iter().zip(operands).all(|(slot, operand)| slot.place == operand.place && !operand.is_negated)
         };
-        let has_widths = || {
-            step.destinations
-                .iter()
-                .zip(function.destinations(id))
-                .all(|(slot, operand)| slot.width == u32::from(operand.width))
-        };
-        if !has_shape
-            || !fits(&step.destinations, function.destinations(id))
-            || !fits(&step.sources, function.sources(id))
+        let has_widths =
+            || step.destinations.iter().zip(view.written).all(|(slot, operand)| slot.width == u32::from(operand.width));
+        if entry.shape != visit.shape
+            || !fits(&step.destinations, view.written)
+            || !fits(&step.sources, view.read)
             || !has_widths()
         {
             return false;
         }
+        let is_swapped = entry.is_swapped != visit.is_swapped;
         let length = self.consumed.len();
         if form.effect == Effect::Warp {
             // Only within one block, and unguarded, do the same lanes run every step.
@@ -229,7 +231,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn bind(&mut self, visit: &Visit, index: usize, input: Input) -> bool {
         let Instance { pattern, variables, .. } = &self.matcher.instance;
         let slot = &pattern[visit.step].sources[index];
@@ -241,11 +243,11 @@ impl Attempt<'_, '_, '_, '_, '_> {
         let constant = |input: &Input| self.sweep.facts.constant(&input.operand, input.value);
         match slot.argument {
             Argument::Variable(variable) if visit.binds[index] => {
-                self.bindings[variable.index()] = input;
+                self.sweep.bindings[variable.index()] = input;
                 variables[variable.index()].kind != VariableKind::Constant || constant(&input).is_some()
             }
             Argument::Variable(variable) => {
-                let (bound, graph) = (&self.bindings[variable.index()], &self.sweep.graph);
+                let (bound, graph) = (&self.sweep.bindings[variable.index()], &self.sweep.graph);
                 input.value != ValueId::NONE && graph.origin(input.value) == graph.origin(bound.value)
                     || constant(&input).is_some() && constant(&input) == constant(bound)
             }
@@ -268,7 +270,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
         let shape = self.index_neighbours(visit.shape);
         let (sweep, root) = (&*self.sweep, self.root);
         let graph = &sweep.graph;
-        let key = (shape, (!is_read).then_some(sweep.block.0), graph.origin(self.bindings[first.index()].value));
+        let key = (shape, (!is_read).then_some(sweep.block.0), graph.origin(self.sweep.bindings[first.index()].value));
         let is_usable = |&id: &InstructionId| {
             let result = graph.destinations(id)[0];
             let block = graph.cfg.block_of(id);

@@ -16,11 +16,14 @@ impl Signs {
     pub const CONSTANT_RESULT: Self = Self(1 << 61);
     /// A source comes from an instruction that only moves bits.
     pub const MOVED_BITS: Self = Self(1 << 60);
-    const SHAPES: u64 = 60;
+    /// The register of a source or of a result holds other values at other times.
+    pub const REDEFINED: Self = Self(1 << 59);
+    const SHAPES: u64 = 59;
 
     /// A source comes from an instruction of this shape, or of one with the same hash.
     pub fn fed_by(shape: Shape) -> Self {
-        Self(1 << (rustc_hash::FxBuildHasher.hash_one(shape) % Self::SHAPES))
+        let hash = rustc_hash::FxBuildHasher.hash_one(shape);
+        Self(1 << (hash % Self::SHAPES) | 1 << (hash / Self::SHAPES % Self::SHAPES))
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use super::signs::Signs;
 use super::{Event, MAX_REWRITES, Memory};
 use crate::analysis::{Contraction, Demand, Facts, Known};
 use crate::edit::RuleId;
-use crate::ir::{BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, ValueId, Valued};
+use crate::ir::{BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, Value, ValueId, Valued};
 use crate::isa::Opcode;
 use crate::rules::Shape;
 use crate::syntax::Place;
@@ -53,6 +53,8 @@ pub struct Sweep<'s, 'f, 'a, 'c> {
     pub demand: Demand,
     pub contraction: Contraction,
     pub neighbours: Neighbours,
+    /// The bindings of the last match that was tried, kept for their buffer.
+    pub bindings: Vec<Input>,
     pub block: BlockId,
     /// For each register, the value that it last held, and the block in which it did.
     pub held: Vec<(BlockId, ValueId)>,
@@ -73,10 +75,11 @@ pub fn sweep(
     let mut sweep = Sweep {
         facts: Facts::new(&graph, &mut memory.transfers),
         shuffles: &mut memory.shuffles,
-        signs: vec![Signs::NONE; graph.chains.value_count()],
+        signs: first_signs(&graph),
         demand: Demand::new(&graph),
         contraction: Contraction::new(&graph),
         neighbours: Neighbours::default(),
+        bindings: Vec::new(),
         block: BlockId::ENTRY,
 
         held: vec![(BlockId::ENTRY, ValueId::NONE); graph.function.registers.len()],
@@ -104,27 +107,64 @@ pub fn sweep(
     Ok(())
 }
 
-impl Sweep<'_, '_, '_, '_> {
+fn first_signs(graph: &Graph) -> Vec<Signs> {
+    let is_redefined = |value: &Value| graph.chains.is_redefined(value.register);
+    let mut signs: Vec<_> =
+        graph.chains.values.iter().map(|value| Signs::REDEFINED.only_if(is_redefined(value))).collect();
+    signs[ValueId::NONE.index()] = Signs::CONSTANT_SOURCE;
+    signs
+}
+
+impl<'c> Sweep<'_, '_, '_, 'c> {
     #[inline]
     pub fn visit(&mut self, id: InstructionId) -> Result<(), Endless> {
         if self.graph.is_removed(id) {
             return Ok(());
         }
-        self.note_held(self.graph[id].reads());
         loop {
-            let entry = self.catalog.get(self.graph[id].form);
-            self.facts.define(&self.graph, id);
-            if entry.entrants.is_empty() || !self.rewrite(id, entry)? {
-                self.note_results(id, entry);
+            let (entry, signs) = self.define(id);
+            let has_redefined = signs.include(Signs::REDEFINED);
+            if has_redefined {
+                self.note_held(self.graph[id].sources());
+            }
+            if !self.rewrite(id, entry, signs)? {
+                if has_redefined {
+                    self.note_held(self.graph[id].destinations());
+                }
                 return Ok(());
             }
         }
     }
 
-    /// Notes the facts of an instruction that no rule is to rewrite.
-    pub fn define(&mut self, id: InstructionId) {
-        self.facts.define(&self.graph, id);
-        self.note_signs(id, self.catalog.get(self.graph[id].form));
+    /// Notes the facts and signs of an instruction's results, and returns the signs around it.
+    #[inline(always)]
+    pub fn define(&mut self, id: InstructionId) -> (&'c FormEntry, Signs) {
+        let view = self.graph.view(id);
+        let entry = self.catalog.get(view.instruction.form);
+        self.facts.define(&self.graph, view);
+        let is_new = Signs::NEW.only_if(view.instruction.is_new);
+        let mut around = view.sources.iter().fold(is_new, |signs, source| {
+            signs | self.signs[source.index()] | Signs::CONSTANT_SOURCE.only_if(self.facts.is_constant(*source))
+        });
+        let shown = match (entry.shape.opcode, view.results) {
+            (Opcode::Mov, &[result]) if self.graph.origin(result) != result => {
+                self.signs[self.graph.origin(result).index()].without(Signs::NEW | Signs::REDEFINED)
+            }
+            (Opcode::Mov, _) if self.widened_bf16(id).is_some() => entry.signs | Signs::fed_by(Shape::WIDEN_BF16),
+            _ => entry.signs,
+        };
+        for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
+            let signs = &mut self.signs[result.index()];
+            let is_redefined = Signs::REDEFINED.only_if(signs.include(Signs::REDEFINED));
+            *signs = shown | is_new | is_redefined;
+            around = around | is_redefined | Signs::CONSTANT_RESULT.only_if(self.facts.is_constant(result));
+        }
+        (entry, around)
+    }
+
+    #[inline]
+    pub fn shows(&self, value: ValueId, signs: Signs) -> bool {
+        self.signs[value.index()].include(signs)
     }
 
     /// Makes room for the values that rewriting has added.
@@ -133,27 +173,6 @@ impl Sweep<'_, '_, '_, '_> {
         self.signs.resize(self.graph.chains.value_count(), Signs::NONE);
     }
 
-    #[inline(always)]
-    fn note_results(&mut self, id: InstructionId, entry: &FormEntry) {
-        self.note_signs(id, entry);
-        self.note_held(self.graph[id].destinations());
-    }
-
-    #[inline(always)]
-    fn note_signs(&mut self, id: InstructionId, entry: &FormEntry) {
-        let is_new = Signs::NEW.only_if(self.graph[id].is_new);
-        for &value in self.graph.destinations(id).iter().filter(|&&value| value != ValueId::NONE) {
-            let origin = self.graph.origin(value);
-            self.signs[value.index()] = is_new
-                | match entry.shape.opcode {
-                    _ if origin != value => self.signs[origin.index()].without(Signs::NEW),
-                    Opcode::Mov if self.widened_bf16(id).is_some() => entry.signs | Signs::fed_by(Shape::WIDEN_BF16),
-                    _ => entry.signs,
-                };
-        }
-    }
-
-    #[inline(always)]
     fn note_held(&mut self, operands: std::ops::Range<usize>) {
         for &value in &self.graph.chains.operand_values[operands] {
             if let Some(held) =
@@ -166,8 +185,7 @@ impl Sweep<'_, '_, '_, '_> {
 
     /// Applies the first rule that matches, and returns whether one did.
     #[inline(always)]
-    fn rewrite(&mut self, root: InstructionId, entry: &FormEntry) -> Result<bool, Endless> {
-        let signs = self.signs_around(root);
+    fn rewrite(&mut self, root: InstructionId, entry: &FormEntry, signs: Signs) -> Result<bool, Endless> {
         for &(_, index) in entry.entrants.iter().filter(|&&(needs, _)| signs.include(needs)) {
             if self.try_candidate(root, &self.catalog.candidates(entry.shape.opcode)[index], signs)? {
                 return Ok(true);
@@ -183,21 +201,12 @@ impl Sweep<'_, '_, '_, '_> {
             Action::Pass(pass) => Ok(is_open() && (pass.run)(self, root, candidate.rule)?),
             Action::Match { instance, matcher, .. } => {
                 let matcher = self.catalog.matcher(candidate.rule, *instance, matcher);
-                Ok(signs.include(matcher.needs) && is_open() && matcher.try_at(self, root, candidate.rule)?)
+                Ok(signs.include(matcher.needs)
+                    && matcher.is_available(self.graph.function.platform)
+                    && is_open()
+                    && matcher.try_at(self, root, candidate.rule)?)
             }
         }
-    }
-
-    #[inline(always)]
-    fn signs_around(&self, root: InstructionId) -> Signs {
-        let is_constant = |&result: &ValueId| self.facts.of_value(result).constant().is_some();
-        let own = Signs::NEW.only_if(self.graph[root].is_new)
-            | Signs::CONSTANT_RESULT.only_if(self.graph.destinations(root).first().is_some_and(is_constant));
-        self.graph.sources(root).iter().fold(own, |signs, source| {
-            signs
-                | self.signs[source.index()]
-                | Signs::CONSTANT_SOURCE.only_if(*source == ValueId::NONE || is_constant(source))
-        })
     }
 
     #[inline]

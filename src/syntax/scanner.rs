@@ -47,35 +47,46 @@ impl Prefix {
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
     pub(super) source: &'a [u8],
-    pub at: usize,
+    rest: &'a [u8],
 }
 
 impl<'a> Scanner<'a> {
-    /// The next byte, or 0 at the end.
-    #[inline(always)]
-    pub fn peek(&self) -> u8 {
-        self.source.get(self.at).copied().unwrap_or(0)
+    pub(super) fn new(source: &'a [u8], at: usize) -> Self {
+        Self { source, rest: &source[at..] }
     }
 
     #[inline(always)]
-    fn rest(&self) -> &'a [u8] {
-        &self.source[self.at..]
+    pub fn at(&self) -> usize {
+        self.source.len() - self.rest.len()
+    }
+
+    /// Steps over bytes that are known to be there.
+    #[inline(always)]
+    pub fn advance(&mut self, count: usize) -> &mut Self {
+        self.rest = &self.rest[count..];
+        self
+    }
+
+    /// The next byte, or 0 at the end.
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.rest.first().copied().unwrap_or(0)
     }
 
     #[inline(always)]
     fn word(&self) -> Option<u64> {
-        Some(u64::from_le_bytes(self.source.get(self.at..self.at + 8)?.try_into().ok()?))
+        self.rest.first_chunk().copied().map(u64::from_le_bytes)
     }
 
     #[inline(always)]
     fn is_at(&self, class: u8) -> bool {
-        self.source.get(self.at).is_some_and(|&byte| CLASSES[usize::from(byte)] & class != 0)
+        self.rest.first().is_some_and(|&byte| CLASSES[usize::from(byte)] & class != 0)
     }
 
     #[inline(always)]
     fn skip(&mut self, class: u8) {
         while self.is_at(class) {
-            self.at += 1;
+            self.advance(1);
         }
     }
 
@@ -83,14 +94,17 @@ impl<'a> Scanner<'a> {
         self.is_at(class).then(|| self.skip(class))
     }
 
-    fn keyword(&mut self, text: &[u8]) -> Option<()> {
-        self.rest().starts_with(text).then(|| self.at += text.len())
+    #[inline(always)]
+    pub fn keyword(&mut self, text: &[u8]) -> Option<()> {
+        self.rest.strip_prefix(text).map(|rest| self.rest = rest)
     }
 
     #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let is_next = self.source.get(self.at) == Some(&byte);
-        self.at += usize::from(is_next);
+        let is_next = self.rest.first() == Some(&byte);
+        if is_next {
+            self.advance(1);
+        }
         is_next
     }
 
@@ -103,7 +117,7 @@ impl<'a> Scanner<'a> {
     pub fn skip_space_and_comments(&mut self) {
         self.skip(SPACE);
         while self.peek() == b'/' && self.keyword(b"//").is_some() {
-            self.at += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+            self.advance(memchr::memchr(b'\n', self.rest).unwrap_or(self.rest.len()));
             self.skip(SPACE);
         }
     }
@@ -111,17 +125,18 @@ impl<'a> Scanner<'a> {
     /// All up to the next space, or to a `;` before that.
     #[inline(always)]
     pub fn mnemonic(&mut self) -> Option<&'a [u8]> {
-        let start = self.at;
+        let (text, mut length) = (self.rest, 0);
         loop {
-            let word = self.word()?;
+            let word = u64::from_le_bytes(*text.get(length..)?.first_chunk()?);
             let spaces = word.wrapping_sub(in_each_byte(b' ' + 1)) & !word & in_each_byte(0x80);
-            self.at += spaces.trailing_zeros() as usize / 8;
+            length += spaces.trailing_zeros() as usize / 8;
             if spaces != 0 {
                 break;
             }
         }
-        self.at -= usize::from(self.source[start..self.at].ends_with(b";"));
-        Some(&self.source[start..self.at])
+        let mnemonic = text[..length].strip_suffix(b";").unwrap_or(&text[..length]);
+        self.advance(mnemonic.len());
+        Some(mnemonic)
     }
 
     /// What stands before the next digits, whatever it is, and their number.
@@ -130,7 +145,7 @@ impl<'a> Scanner<'a> {
         let word = self.word()?;
         let digits = !non_digits(word) & in_each_byte(0x80);
         let marker = (digits & digits.wrapping_neg()) >> 7;
-        self.at += digits.trailing_zeros() as usize / 8;
+        self.advance(digits.trailing_zeros() as usize / 8);
         Some((Prefix(word & marker.checked_sub(1)? | marker), self.short_decimal()?))
     }
 
@@ -139,7 +154,7 @@ impl<'a> Scanner<'a> {
     fn short_decimal(&mut self) -> Option<u32> {
         let word = self.word()?;
         let length @ 1..8 = non_digits(word).trailing_zeros() / 8 else { return None };
-        self.at += length as usize;
+        self.advance(length as usize);
         let ones = (word & in_each_byte(0x0f)) << (64 - 8 * length);
         let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
         let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
@@ -150,8 +165,8 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub fn integer(&mut self) -> Option<u64> {
         let is_negative = self.eat(b'-');
-        let bits = match self.rest() {
-            [b'0', b'x', ..] => self.at_offset(2).digits(16, 1..=16)?,
+        let bits = match self.rest {
+            [b'0', b'x', ..] => self.advance(2).digits(16, 1..=16)?,
             [b'0', b'0'..=b'9', ..] => return None,
             _ => self.short_decimal().map(u64::from).or_else(|| self.digits(10, 1..=20))?,
         };
@@ -162,45 +177,40 @@ impl<'a> Scanner<'a> {
     /// The bits of an `0f` or `0d` literal, and how many there are.
     #[inline(always)]
     pub fn exact_float(&mut self) -> Option<(u64, u8)> {
-        match self.rest() {
-            [b'0', b'f', ..] => Some((self.at_offset(2).digits(16, 8..=8)?, 32)),
-            [b'0', b'd', ..] => Some((self.at_offset(2).digits(16, 16..=16)?, 64)),
+        match self.rest {
+            [b'0', b'f', ..] => Some((self.advance(2).digits(16, 8..=8)?, 32)),
+            [b'0', b'd', ..] => Some((self.advance(2).digits(16, 16..=16)?, 64)),
             _ => None,
         }
     }
 
-    fn at_offset(&mut self, offset: usize) -> &mut Self {
-        self.at += offset;
-        self
-    }
-
     #[inline(always)]
     fn digits(&mut self, radix: u32, count: std::ops::RangeInclusive<usize>) -> Option<u64> {
-        let (start, mut value) = (self.at, 0u64);
+        let (start, mut value) = (self.at(), 0u64);
         while let Some(digit) = char::from(self.peek()).to_digit(radix) {
             value = value.wrapping_mul(radix.into()).wrapping_add(digit.into());
-            self.at += 1;
+            self.advance(1);
         }
-        count.contains(&(self.at - start)).then_some(value)
+        count.contains(&(self.at() - start)).then_some(value)
     }
 
     /// A name, perhaps with a suffix of one letter as in `%tid.x`.
     #[inline(always)]
     pub fn name(&mut self) -> Option<Span> {
-        let start = self.at;
+        let start = self.at();
         match self.peek() {
-            b'%' | b'$' | b'_' => self.at_offset(1).skip_some(NAME)?,
+            b'%' | b'$' | b'_' => self.advance(1).skip_some(NAME)?,
             b'a'..=b'z' | b'A'..=b'V' | b'X'..=b'Z' => self.skip(NAME),
             // `WARP_SZ` is a constant.
             _ => return None,
         }
-        self.at += if let [b'.', b'a'..=b'z', ..] = self.rest() { 2 } else { 0 };
-        Some(Span::new(start..self.at))
+        self.advance(if let [b'.', b'a'..=b'z', ..] = self.rest { 2 } else { 0 });
+        Some(Span::new(start..self.at()))
     }
 
     /// A brace, a label or a `.loc`.
     pub(super) fn simple_statement(&mut self) -> Option<Statement<'static>> {
-        let first = Span::new(self.at..self.at + 1);
+        let first = Span::new(self.at()..self.at() + 1);
         match self.peek() {
             b'{' => self.eat(b'{').then_some(Statement::Open(first)),
             b'}' => self.eat(b'}').then_some(Statement::Close(first)),
@@ -213,7 +223,7 @@ impl<'a> Scanner<'a> {
         let name = self.name()?;
         self.eat(b':').then(|| self.skip_some(SPACE))??;
         self.skip_space_and_comments();
-        let names_a_list = matches!(self.rest(), [b'.', b'b' | b'c', ..]);
+        let names_a_list = matches!(self.rest, [b'.', b'b' | b'c', ..]);
         (self.is_at_statement() && !names_a_list).then_some(name)
     }
 
@@ -233,6 +243,6 @@ impl<'a> Scanner<'a> {
 
     /// Whether what follows is certain to be a token, and no `,`.
     fn is_at_statement(&self) -> bool {
-        self.is_at(NAME) || matches!(self.rest(), [b'.' | b'{' | b'}', ..] | [b'@', b'%' | b'!', ..])
+        self.is_at(NAME) || matches!(self.rest, [b'.' | b'{' | b'}', ..] | [b'@', b'%' | b'!', ..])
     }
 }

@@ -40,7 +40,7 @@ pub struct Statements<'a> {
 
 impl<'a> Statements<'a> {
     pub fn new(source: &'a [u8], within: Span) -> Self {
-        let scanner = Scanner { source: &source[..within.end as usize], at: within.start as usize };
+        let scanner = Scanner::new(&source[..within.end as usize], within.start as usize);
         Self { scanner, tokens: Vec::new(), next_token: 0, instruction: Instruction::default() }
     }
 
@@ -48,7 +48,7 @@ impl<'a> Statements<'a> {
     pub fn advance(&mut self) -> Result<Option<Statement<'_>>, Error> {
         if let Some(scanner) = self.scanner() {
             scanner.skip_space_and_comments();
-            let start = scanner.at;
+            let start = scanner.at();
             if let Some(statement) = scanner.simple_statement() {
                 return Ok(Some(statement));
             }
@@ -75,7 +75,7 @@ impl<'a> Statements<'a> {
             }
             kind == Kind::Semicolon && depth == 0
         })?;
-        self.scanner.at = self.tokens[self.tokens.len() - 1].span.end as usize;
+        self.scanner = Scanner::new(source, self.tokens[self.tokens.len() - 1].span.end as usize);
         Ok(())
     }
 

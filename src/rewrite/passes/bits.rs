@@ -10,7 +10,7 @@ use super::trace::{Sources, Tracer};
 use super::tree::{Reading, Tree, may_trace, moves_bits};
 use crate::analysis::Origin;
 use crate::edit::RuleId;
-use crate::ir::{InstructionId, ValueId};
+use crate::ir::{InstructionId, ValueId, View};
 use crate::isa::{Modifier, Opcode};
 use crate::rewrite::signs::Signs;
 use crate::rewrite::sweep::{Endless, Input, Sweep};
@@ -89,16 +89,16 @@ fn has_traceable_source(sweep: &Sweep, root: InstructionId) -> bool {
 
 fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
     let graph = &sweep.graph;
-    let &[result] = graph.destinations(root) else { return Ok(false) };
+    let view @ View { results: &[result], .. } = graph.view(root) else { return Ok(false) };
+    let opcode = view.instruction.form.opcode;
     // A widened bf16 is as short as it gets, and rules for halves must still know it.
-    let is_copy =
-        graph[root].form.opcode == Opcode::Mov && graph.sources(root).len() == 1 || sweep.widened_bf16(root).is_some();
-    if result == ValueId::NONE || is_copy || !matches!(graph.width(result), 16 | 32) || !may_trace(sweep, root) {
+    let is_copy = opcode == Opcode::Mov && (view.sources.len() == 1 || sweep.widened_bf16(root).is_some());
+    if result == ValueId::NONE || is_copy || !matches!(graph.width(result), 16 | 32) || !may_trace(sweep, view) {
         return Ok(false);
     }
     let (width, seen) = (graph.width(result), sweep.demand.bits(result) & mask(graph.width(result)));
     // Alone, an instruction can only turn out to be needless.
-    if !has_traceable_source(sweep, root) && graph[root].form.opcode != Opcode::Cvt {
+    if opcode != Opcode::Cvt && !has_traceable_source(sweep, root) {
         return Ok(false);
     }
     let mut reading = std::mem::take(&mut sweep.shuffles.reading);
@@ -129,8 +129,10 @@ fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
     if !has_traceable_source(sweep, root) {
         return Ok(false);
     }
-    let mut reading = Reading::default();
+    let mut reading = std::mem::take(&mut sweep.shuffles.reading);
     let is_read = reading.read_source(sweep, root);
+    sweep.shuffles.reading = reading;
+    let reading = &sweep.shuffles.reading;
     let mut tracer = Tracer::new(&reading.tree, true);
     let Some(bits) = is_read.and_then(|()| tracer.word(0)) else { return Ok(false) };
     let input = |source: usize| reading.inputs[usize::from(tracer.sources[source].input)];

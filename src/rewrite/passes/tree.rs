@@ -1,8 +1,9 @@
 //! The shifts, masks, packs and permutes that lead to a value, and what they cost, copied out of the function.
 //! All that is done with them depends on the tree alone, so unrolled code is solved once.
 
-use crate::ir::{Definition, InstructionId, OperandKind, ValueId};
+use crate::ir::{Definition, InstructionId, OperandKind, ValueId, View};
 use crate::isa::{Effect, Form, Modifier, Opcode};
+use crate::rewrite::signs::Signs;
 use crate::rewrite::sweep::{Input, Sweep};
 use crate::semantics::mask;
 
@@ -83,7 +84,7 @@ impl Reading {
     /// Reads the tree of an instruction's first source.
     pub fn read_source(&mut self, sweep: &Sweep, root: InstructionId) -> Option<()> {
         self.start(u64::MAX);
-        self.add_word(sweep, root, root, 0, true)
+        self.add_word(sweep, root, sweep.input(root, 0), true)
     }
 
     fn add_step(
@@ -94,29 +95,23 @@ impl Reading {
         value: ValueId,
         dies: bool,
     ) -> Option<Step> {
-        let results = sweep.graph.destinations(id);
-        let result = results.iter().position(|&written| written == value)?;
-        (0..sweep.graph.sources(id).len()).try_for_each(|index| self.add_word(sweep, root, id, index, dies))?;
+        let view = sweep.graph.view(id);
+        let result = view.results.iter().position(|&written| written == value)?;
+        for (&operand, &value) in view.read.iter().zip(view.sources) {
+            self.add_word(sweep, root, Input { operand, value, reader: id }, dies)?;
+        }
         Some(Step {
-            form: sweep.graph[id].form,
+            form: view.instruction.form,
             result: result.try_into().ok()?,
-            result_count: results.len().try_into().ok()?,
-            cost: cost(sweep, id, result) as u8,
+            result_count: view.results.len().try_into().ok()?,
+            cost: cost(sweep, view, result) as u8,
             dies,
             end: self.tree.nodes.len().try_into().ok()?,
         })
     }
 
-    #[inline]
-    fn add_word(
-        &mut self,
-        sweep: &Sweep,
-        root: InstructionId,
-        reader: InstructionId,
-        index: usize,
-        reader_dies: bool,
-    ) -> Option<()> {
-        let input = sweep.input(reader, index);
+    #[inline(always)]
+    fn add_word(&mut self, sweep: &Sweep, root: InstructionId, input: Input, reader_dies: bool) -> Option<()> {
         let (width, value) = (input.operand.width, input.value);
         let (zeros, ones) = match (input.operand.kind, width) {
             (OperandKind::Constant, 16 | 32) => {
@@ -152,11 +147,11 @@ impl Reading {
 }
 
 impl Sweep<'_, '_, '_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn traceable_producer(&self, value: ValueId, root: InstructionId) -> Option<InstructionId> {
-        let Definition::Instruction(id) = self.graph.chains[value].definition else { return None };
-        let is_traceable = self.catalog.get(self.graph[id].form).moves_bits && may_trace(self, id);
-        is_traceable.then(|| self.producer(value, root))?
+        let moves_bits = self.shows(value, Signs::MOVED_BITS) || self.graph.origin(value) != value;
+let id = moves_bits.then(|| self.producer(value, root))??;
+        may_trace(self, self.graph.view(id)).then_some(id)
     }
 }
 
@@ -184,13 +179,12 @@ pub fn moves_bits(form: &Form) -> bool {
 
 /// A quick test that rules out most instructions that [move bits](moves_bits) but would mix them.
 #[inline]
-pub fn may_trace(sweep: &Sweep, id: InstructionId) -> bool {
-    let (form, sources) = (sweep.graph[id].form, sweep.graph.sources(id));
-    let is_constant = |index| sweep.constant(id, index).is_some();
+pub fn may_trace(sweep: &Sweep, View { instruction, read, sources, .. }: View) -> bool {
+    let form = instruction.form;
+    let constant = |index: usize| sweep.facts.constant(&read[index], sources[index]);
+    let is_constant = |index| constant(index).is_some();
     let zeros = |index| {
-        sweep
-            .constant(id, index)
-            .map_or(sweep.facts.of_value(sources[index]).zeros, |bits| !bits & mask(form.types[0].bits()))
+        constant(index).map_or(sweep.facts.of_value(sources[index]).zeros, |bits| !bits & mask(form.types[0].bits()))
     };
     match form.opcode {
         Opcode::Or | Opcode::Xor | Opcode::Add => {
@@ -206,9 +200,8 @@ pub fn may_trace(sweep: &Sweep, id: InstructionId) -> bool {
 }
 
 /// About how many machine instructions ptxas spends on one result.
-fn cost(sweep: &Sweep, id: InstructionId, result: usize) -> u32 {
-    let graph = &sweep.graph;
-    let (form, sources) = (graph[id].form, graph.sources(id));
+fn cost(sweep: &Sweep, View { instruction, results, sources, .. }: View, result: usize) -> u32 {
+    let (graph, form) = (&sweep.graph, instruction.form);
     let feeds = |value: ValueId, opcodes: &[Opcode]| {
         graph.chains[value].use_count == 1
             && graph.producer(value).is_some_and(|id| opcodes.contains(&graph[id].form.opcode))
@@ -217,12 +210,12 @@ fn cost(sweep: &Sweep, id: InstructionId, result: usize) -> u32 {
         Opcode::Mov => (sources.len() - 1 + result).min(1) as u32,
         Opcode::Cvt if form.types[0].bits() <= form.types[1].bits() && form.types[0].bits() > 8 => 0,
         Opcode::Cvt => {
-            let (from, value) = (form.types[1], graph.destinations(id)[0]);
+            let (from, value) = (form.types[1], results[0]);
             let is_seen = sweep.demand.is_current(value)
                 && sweep.demand.bits(value) & mask(graph.width(value)) > mask(from.bits());
             u32::from(is_seen && (from.is_signed() || !is_clean(sweep, sources[0], from.bits())))
         }
-        Opcode::Bfe => u32::from(!sweep.demand.feeds_conversion(graph.destinations(id)[0])),
+        Opcode::Bfe => u32::from(!sweep.demand.feeds_conversion(results[0])),
         // A mask or a shift merges with these.
         Opcode::Or | Opcode::Xor | Opcode::Add => {
             u32::from(!sources.iter().any(|&value| feeds(value, &[Opcode::And, Opcode::Shl, Opcode::Shr])))
