@@ -8,7 +8,7 @@ use ptx_opt::semantics::{Format, Sampler};
 use ptx_opt::{Example, validate};
 use regex::{Captures, Regex};
 
-use crate::templates::{EFFECTS, FLOAT, INTEGER, NEAR_MISSES, PROBES, SOURCES};
+use crate::templates::{DERIVATIONS, EFFECTS, FLOAT, INTEGER, NEAR_MISSES, PROBES, SOURCES};
 
 /// By kind of register: its letter in a template, its prefix and its width.
 const KINDS: [(&str, &str, u32); 4] = [("p", "%p", 1), ("h", "%h", 16), ("r", "%r", 32), ("d", "%rd", 64)];
@@ -39,6 +39,8 @@ struct Generator<'a> {
     defined: [Vec<String>; 4],
     /// Those that the statement in hand writes.
     written: Vec<(usize, String)>,
+    /// A register that most statements read for a while, and its kind.
+    focus: Option<(usize, String)>,
     next_name: u32,
     /// The integers so far. Faults in ranges show where one bound lies next to another.
     integers: Vec<u64>,
@@ -65,6 +67,7 @@ pub fn random_module(seed: u64, examples: &[Example]) -> String {
         lines: Vec::new(),
         defined: Default::default(),
         written: Vec::new(),
+        focus: None,
         next_name: VARIABLES,
         integers: vec![32, 128, 256, 1 << 31, 1 << 32],
         labels: rng.choice([0, 0, 2, 4]).unwrap(),
@@ -139,6 +142,9 @@ impl Generator<'_> {
     }
 
     fn source(&mut self, kind: usize) -> String {
+        if let Some((_, register)) = self.focus.clone().filter(|focus| focus.0 == kind && !self.one_in(4)) {
+            return register;
+        }
         if self.defined[kind].is_empty() {
             return format!("{}0", KINDS[kind].1);
         }
@@ -170,7 +176,8 @@ impl Generator<'_> {
     }
 
     fn fill(&mut self, template: &str) -> String {
-        let (kind, sign) = (KINDS[self.choose(&[1, 2, 2, 2, 3, 3])], self.choose(&["u", "s"]));
+        let any_kind = self.choose(&[1, 2, 2, 2, 3, 3]);
+        let (kind, sign) = (KINDS[self.focus.as_ref().map_or(any_kind, |focus| focus.0)], self.choose(&["u", "s"]));
         let text = CHOICE
             .replace_all(template, |found: &Captures| self.choose(&Vec::from_iter(found[1].split('|'))).to_owned());
         let text = GENERIC.replace_all(&text, |found: &Captures| match &found[0] {
@@ -241,7 +248,8 @@ impl Generator<'_> {
             6..=10 => self.example(),
             11 => self.statement(EFFECTS),
             12 => self.statement(PROBES),
-            13..=15 => self.condition(depth),
+            13 | 14 => self.condition(depth),
+            15 => self.condition_on_orphan(depth),
             16 => self.counted_loop(depth),
             17 => self.scope(depth),
             _ if depth == 0 && self.placed < self.labels && self.rng.bool() => {
@@ -271,6 +279,20 @@ impl Generator<'_> {
         self.emit(&format!("bra.uni {end};\n{otherwise}:"));
         self.block(depth);
         self.emit(&format!("{end}:"));
+    }
+
+    /// Reads one value before, within and after a branch on it. Its source is overwritten, so a rule that looks through
+    /// it needs a copy.
+    fn condition_on_orphan(&mut self, depth: u32) {
+        let (template, variable) = (self.choose(DERIVATIONS), format!("%r{}", self.rng.u32(..VARIABLES)));
+        let derivation = self.fill(&template.replace("$r", &variable));
+        let outer = std::mem::replace(&mut self.focus, self.written.last().cloned());
+        let overwrite = self.choose(SOURCES[2]).replace("=r", &variable);
+        self.emit(&derivation);
+        self.statement(&[&overwrite]);
+        self.condition(depth);
+        (0..self.rng.u32(1..4)).for_each(|_| self.statement(PROBES));
+        self.focus = outer;
     }
 
     fn counted_loop(&mut self, depth: u32) {

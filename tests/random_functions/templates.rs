@@ -16,6 +16,17 @@ pub const SOURCES: [&[&str]; 4] = [
     &["ld.global.(b64|b64|u32|s32|u16) =d, [%in+@];", "cvt.T64.T32 =d, $r;"],
 ];
 
+/// Rules look through these to their source.
+pub const DERIVATIONS: &[&str] = &[
+    "cvt.T64.T32 =d, $r;",
+    "cvt.T64.T32 =d, $r;",
+    "mul.wide.T32 =d, $r, #c;",
+    "mov.b64 =d, {$r, 0};",
+    "cvt.u16.u32 =h, $r;",
+    "(shl.b|shr.u|shr.s)32 =r, $r, (8|16|24);",
+    "(and.b|add.s)32 =r, $r, #r;",
+];
+
 pub const INTEGER: &[&str] = &[
     "(add|add|sub|mul.lo|mul.hi|min|max).TN =n, $n, #n;",
     "(add|sub).TN =n, #n, $n;",
