@@ -59,6 +59,12 @@ fn edge_values_tell_near_misses_apart() {
 }
 
 #[test]
+fn a_lost_definition_shows_even_if_only_zero_would_tell() {
+    let frame = "HERE setp.eq.b32 %p, %s, 0; selp.b32 %r, %a, %b, %p; st.b32 [%out], %r;";
+    differs(frame, "or.b32 %s, %c, 1;", "");
+}
+
+#[test]
 fn a_computed_nan_may_have_any_payload() {
     same(HALF, "cvt.f32.f16 %s, %h; cvt.rn.f16.f32 %g, %s;", "mov.b16 %g, %h;");
     same(

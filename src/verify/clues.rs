@@ -140,7 +140,7 @@ impl<'a> Clues<'a> {
         let is_idle = |value: &Partial| matches!(step.form.opcode, Opcode::And | Opcode::Or) && value.bits != result;
         let deciding = step.sources.iter().zip(sources).filter(|(_, value)| !is_idle(value));
         let mut clues = deciding.filter_map(|(operand, _)| Some(self.registers[operand.register()?.index()]));
-        if self.coin >> (at % 64) & 1 == 0 { clues.next() } else { clues.last() }
+        if self.coin >> (at % 64) & 1 == 0 { clues.next() } else { clues.next_back() }
     }
 
     fn sight(&mut self, at: usize, outcomes: u64, clue: Clue) {

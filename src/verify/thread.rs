@@ -75,7 +75,9 @@ pub struct Thread {
 impl Thread {
     pub fn new(context: &mut Context, launch: Launch, fuel: u64, horizon: u64) -> Self {
         let program = context.program;
-        let undefined = (context.inputs.trial.data_seed, if context.is_reference { u64::MAX } else { 0 });
+        // A lost definition of a value that is only tested for zero shows only if it sometimes reads as zero.
+        let garbage = Some(context.inputs.trial.data_seed).filter(|seed| seed % 4 != 0).unwrap_or(0);
+        let undefined = (garbage, if context.is_reference { u64::MAX } else { 0 });
         let mut registers = vec![undefined; program.usages.len()];
         for (register, number) in program.formals(&program.function.outline.parameters) {
             let (site, width) = (Site::Register(register as u32), program.function.registers[register].ty.bits());
