@@ -108,7 +108,9 @@ impl Contraction {
     /// Whether computing `result` from `input` by `form` might bring a product to an add that it did not reach.
     pub fn would_join(&self, graph: &Graph, result: ValueId, form: &Form, input: ValueId) -> bool {
         let formats = self.flags(result) & FEEDS_ADD;
-        formats != 0 && is_transparent(form) && may_be_product(graph, input, formats, &mut 32)
+        formats != 0
+            && is_transparent(form)
+            && may_come_from(graph, input, &|value| source_formats(graph, value) & formats != 0, &mut 32)
     }
 
     /// Gives a new value the standing of the one that it helps to compute.
@@ -227,12 +229,18 @@ fn source_formats(graph: &Graph, value: ValueId) -> u8 {
     }
 }
 
-fn may_be_product(graph: &Graph, value: ValueId, formats: u8, budget: &mut u32) -> bool {
+/// Whether a value may be a product, rounded or not.
+pub fn may_be_any_product(graph: &Graph, value: ValueId) -> bool {
+    let multiplies = |value: ValueId| matches!(graph.chains[value].definition, Definition::Instruction(id) if graph[id].form.opcode == Opcode::Mul);
+    may_come_from(graph, value, &|value| multiplies(value) || source_formats(graph, value) != 0, &mut 32)
+}
+
+fn may_come_from(graph: &Graph, value: ValueId, is_source: &impl Fn(ValueId) -> bool, budget: &mut u32) -> bool {
     if value == ValueId::NONE || graph.width(value) == Type::Pred.bits() {
         return false;
     }
     *budget = budget.saturating_sub(1);
     *budget == 0
-        || source_formats(graph, value) & formats != 0
-        || graph.inputs(value, is_transparent).any(|input| may_be_product(graph, input, formats, budget))
+        || is_source(value)
+        || graph.inputs(value, is_transparent).any(|input| may_come_from(graph, input, is_source, budget))
 }

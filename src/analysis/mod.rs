@@ -11,7 +11,7 @@ mod refine;
 mod tests;
 mod transfers;
 
-pub use contraction::{Contraction, is_contractible};
+pub use contraction::{Contraction, is_contractible, may_be_any_product};
 pub use demand::{Blindness, Demand};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};

@@ -94,6 +94,15 @@ impl<'f, 'a> Graph<'f, 'a> {
         self.has_calls
     }
 
+    /// The instruction before this one in its block.
+    pub fn before(&self, id: InstructionId) -> Option<InstructionId> {
+        let previous =
+            |&later: &InstructionId| Some(self.previous[later.index()]).filter(|&at| at != u32::MAX).map(InstructionId);
+        let in_block = std::iter::successors(previous(&id), previous)
+            .take_while(|&earlier| self.cfg.block_of(earlier) == self.cfg.block_of(id));
+        in_block.into_iter().find(|&earlier| !self.is_removed(earlier))
+    }
+
     pub fn is_removed(&self, id: InstructionId) -> bool {
         self.is_removed[id.index()]
     }

@@ -32,7 +32,7 @@ impl Graph<'_, '_> {
         (Operand { kind: OperandKind::Register(register), bits: 0, is_negated: false, ..like }, value)
     }
 
-    /// Adds an unguarded instruction that writes [`fresh`](Self::fresh) values.
+    /// Adds an unguarded instruction that writes [`fresh`](Self::fresh) values, or those of one to be removed.
     pub fn insert_before(
         &mut self,
         next: InstructionId,
@@ -61,6 +61,11 @@ impl Graph<'_, '_> {
         self.function.instructions[id.index()] = self.assemble(self[id].span, form, written, read, guard);
         written.iter().for_each(|(_, value)| self.copied[value.index()] = ValueId::NONE);
         self.note_copy(id);
+    }
+
+    /// Removes an instruction whose results another now writes. The caller releases its sources.
+    pub fn remove(&mut self, id: InstructionId) {
+        self.is_removed[id.index()] = true;
     }
 
     fn assemble(

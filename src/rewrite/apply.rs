@@ -221,13 +221,16 @@ impl Sweep<'_, '_, '_, '_> {
         {
             return (operand, value);
         }
-        let saved = self.saved.get(&(reader, value)).filter(|&&(_, copy)| self.graph.chains[copy].use_count > 0);
-        if let Some(&saved) = saved {
+        // A copy has the facts of the block that asked for it, which hold only in the blocks that it dominates.
+        if let Some(&(block, saved)) = self.saved.get(&(reader, value))
+            && self.graph.chains[saved.1].use_count > 0
+            && self.graph.cfg.dominates(block, self.block)
+        {
             return saved;
         }
         self.touch(reader, rule);
         let copy = self.copy_before(reader, operand, value);
-        self.saved.insert((reader, value), copy);
+        self.saved.insert((reader, value), (self.block, copy));
         copy
     }
 

@@ -59,7 +59,9 @@ pub struct Sweep<'s, 'f, 'a, 'c> {
     /// For each register, the value that it last held, and the block in which it did.
     pub held: Vec<(BlockId, ValueId)>,
     /// The copies that save a value as an instruction reads it.
-    pub saved: FxHashMap<(InstructionId, ValueId), Valued>,
+    pub saved: FxHashMap<(InstructionId, ValueId), (BlockId, Valued)>,
+    /// Whether the source adds f32x2, once that has been asked.
+    pub has_packed_sums: Option<bool>,
     events: &'s mut Vec<Event>,
     rewrites_left: usize,
 }
@@ -84,6 +86,7 @@ pub fn sweep(
 
         held: vec![(BlockId::ENTRY, ValueId::NONE); graph.function.registers.len()],
         saved: FxHashMap::default(),
+        has_packed_sums: None,
         rewrites_left: 0,
         graph,
         catalog,

@@ -5,6 +5,7 @@ use logos::{FilterResult, Lexer, Logos, Skip};
 use super::{Span, input_error};
 use crate::Error;
 
+#[allow(clippy::duplicated_attributes, reason = "several kinds of line are skipped alike")]
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(utf8 = false)]
 #[logos(skip r"[ \t\r\n\x0c]+")]

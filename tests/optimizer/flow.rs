@@ -154,3 +154,20 @@ fn a_kernels_launch_bounds_do_not_hold_in_a_function() {
         .reg .b32 lane; mov.u32 lane, %tid.x; bfe.u64 field, word, lane, 4; ret; }";
     sm_90().after(callee).launched(".reqntid 32").spares("bfe", "call (%w), pick, (%x);");
 }
+
+#[test]
+fn a_saved_copy_does_not_carry_a_branch_condition_past_the_join() {
+    let body = "cvt.s64.s32 %u0, %a; ld.global.b32 %a, [%at+4];
+        and.b64 %u1, %u0, -4294967296; setp.ne.b64 %v0, %u1, 0; @%v0 bra JOIN;
+        div.u64 %w, %u0, %x;
+        JOIN: setp.lt.s64 %v1, %u0, -134217728; selp.b32 %d, 1, 0, %v1;";
+    sm_90().fires("divide/narrow-dividend", body).has("selp.b32 %d, 1, 0, %v1;");
+}
+
+#[test]
+fn a_register_with_one_definition_still_loses_the_value_that_it_had_before() {
+    let module = ".version 8.4\n.target sm_90\n.func (.reg .b32 %out) f(.reg .b32 %in, .reg .b32 %other) {
+        .reg .b32 %t, %d; max.f32 %t, %in, 0f00000000; not.b32 %in, %other; min.f32 %d, %t, 0f3F800000;
+        xor.b32 %out, %d, %in; ret; }";
+    crate::support::optimize(module, &Default::default()).has("mov.b32 %opt_r0, %in;").has("%d, %opt_r0;");
+}

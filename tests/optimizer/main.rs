@@ -11,6 +11,7 @@ mod flow;
 mod minmax;
 mod mixed;
 mod names;
+mod pairs;
 mod retype;
 mod support;
 mod syntax;

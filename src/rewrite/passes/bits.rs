@@ -141,7 +141,7 @@ fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
         match bits.bits[place as usize].source() {
             None if bits.bits[place as usize] == Origin::constant(expected, place) => {}
             Some((from, bit)) if *source.get_or_insert(from) == from && (tested >> bit & 1 == 0 || expected == 0) => {
-                (tested, set) = (tested | 1 << bit, set | (expected >> place & 1) as u32 * (1 << bit));
+                (tested, set) = (tested | 1 << bit, set | ((expected >> place & 1) as u32) << bit);
             }
             _ => return Ok(false),
         }

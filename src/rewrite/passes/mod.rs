@@ -3,6 +3,7 @@
 mod bits;
 mod constants;
 mod memory;
+mod pairs;
 mod plan;
 mod retype;
 mod synthesis;
@@ -36,6 +37,7 @@ const PASSES: &[Pass] = &[
     constants::MIN_MAX,
     memory::SIGNED_LOAD,
     memory::IGNORE_SOURCE,
+    pairs::PAIR,
 ];
 
 pub fn named(name: &str) -> &'static Pass {

@@ -150,7 +150,7 @@ impl Sweep<'_, '_, '_, '_> {
     #[inline(always)]
     pub fn traceable_producer(&self, value: ValueId, root: InstructionId) -> Option<InstructionId> {
         let moves_bits = self.shows(value, Signs::MOVED_BITS) || self.graph.origin(value) != value;
-let id = moves_bits.then(|| self.producer(value, root))??;
+        let id = moves_bits.then(|| self.producer(value, root))??;
         may_trace(self, self.graph.view(id)).then_some(id)
     }
 }

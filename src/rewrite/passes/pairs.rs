@@ -1,0 +1,172 @@
+//! Two f32 operations of one kind become one on both lanes of a register pair.
+
+use smallvec::SmallVec;
+
+use super::Pass;
+use crate::analysis::may_be_any_product;
+use crate::edit::RuleId;
+use crate::ir::{Definition, InstructionId, Operand, OperandKind, RegisterId, ValueId, Valued};
+use crate::isa::{Form, Modifier, Opcode, Type};
+use crate::rewrite::apply::move_form;
+use crate::rewrite::signs::Signs;
+use crate::rewrite::sweep::{Endless, Input, Sweep};
+use crate::semantics::Rounding;
+use crate::syntax::Place;
+
+/// How many instructions back a partner is sought.
+const REACH: usize = 48;
+
+pub const PAIR: Pass = Pass {
+    name: "float/pair",
+    opcodes: &[Opcode::Add, Opcode::Sub, Opcode::Mul, Opcode::Fma],
+    accepts: |form| (*form.types == [Type::F32] && !form.has(Modifier::Sat)).then_some(Signs::NONE),
+    run: pair,
+};
+
+fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+    // Later targets have the instructions, but run them as two.
+    let platform = sweep.graph.function.platform;
+    let form =
+        Some(platform.target.number()).filter(|sm| (100..120).contains(sm)).map(|_| packed(sweep.graph[root].form));
+    let Some(form) = form.filter(|form| form.is_available(platform) && may_pair(sweep, root)) else { return Ok(false) };
+    let Some((partner, place)) = find_partner(sweep, root) else { return Ok(false) };
+    sweep.fire(root, rule)?;
+    sweep.touch(partner, rule);
+    let mut old: Vec<ValueId> = [partner, root].iter().flat_map(|&id| sweep.graph.sources(id)).copied().collect();
+    let mut lanes = SmallVec::<[[Valued; 2]; 3]>::new();
+    for index in 0..sweep.graph.sources(root).len() {
+        let (low, high) = (sweep.input(partner, index), sweep.input(root, index));
+        lanes.push(if place == root {
+            [sweep.at_hand(low, root, rule), (high.operand, high.value)]
+        } else {
+            [(low.operand, low.value), hoisted(sweep, high, partner).expect("the partner was chosen for this")]
+        });
+    }
+    let result_of = |id| (sweep.graph.function.destinations(id)[0], sweep.graph.destinations(id)[0]);
+    let (low, result) = (result_of(partner), result_of(root));
+    let high = sweep.graph.fresh(result.0);
+
+    let mut compute = |form, read: &[Valued]| {
+        let wide = sweep.graph.fresh(Input::constant(0, 64).operand);
+        let id = sweep.insert(place, form, &[wide], read);
+        sweep.define(id);
+        wide
+    };
+    let mut sources = SmallVec::<[Valued; 3]>::new();
+    for (lanes, position) in lanes.into_iter().zip(1..) {
+        sources.push(at(position, Place::Alone, compute(move_form(64), &lanes.map(|lane| at(1, Place::Vector, lane)))));
+    }
+    let both = at(1, Place::Alone, compute(form, &sources));
+    let unpack = sweep.insert(place, move_form(64), &[low, high].map(|lane| at(0, Place::Vector, lane)), &[both]);
+    sweep.define(unpack);
+    sweep.graph.remove(partner);
+    sweep.graph.replace(root, move_form(32), &[result], &[at(1, Place::Alone, high)]);
+    sweep.release(&mut old, &[], rule);
+    Ok(true)
+}
+
+fn at(position: u8, place: Place, (operand, value): Valued) -> Valued {
+    (Operand { position, place, ..operand }, value)
+}
+
+/// With its rounding spelled out, so that ptxas may not contract it.
+fn packed(form: &Form) -> &'static Form {
+    let rounding = match Rounding::of(form) {
+        Rounding::TowardZero => "rz",
+        Rounding::Down => "rm",
+        Rounding::Up => "rp",
+        _ => "rn",
+    };
+    let flush = if form.has(Modifier::Ftz) { ".ftz" } else { "" };
+    Form::lookup(format!("{}.{rounding}{flush}.f32x2", form.opcode.name()).as_bytes(), form.roles.len())
+}
+
+fn may_pair(sweep: &mut Sweep, id: InstructionId) -> bool {
+    let view = sweep.graph.view(id);
+    // A vector cannot mix floats and integers.
+    let is_lane = |operand: &Operand| match operand.kind {
+        OperandKind::Register(register) => sweep.graph.function[register].ty == Type::B32,
+        kind => kind == OperandKind::Constant,
+    };
+    let is_free = view.written.iter().chain(view.read).all(is_lane)
+        && sweep.graph.producer(view.results[0]).is_some()
+        && !sweep.contraction.is_locked(&sweep.graph, id)
+        && !sweep.contraction.is_fragile(view.results[0]);
+    // ptxas 12.9 fuses a packed product and a packed sum even if both are rounded.
+    is_free
+        && match view.instruction.form.opcode {
+            Opcode::Add | Opcode::Sub => !view.sources.iter().any(|&source| may_be_any_product(&sweep.graph, source)),
+            Opcode::Mul => !*sweep.has_packed_sums.get_or_insert_with(|| {
+                let is_packed_sum =
+                    |form: &Form| matches!(form.opcode, Opcode::Add | Opcode::Sub) && form.types.contains(&Type::F32x2);
+                sweep.graph.function.instructions().any(|(_, other)| is_packed_sum(other.form) && !other.is_new)
+            }),
+            _ => true,
+        }
+}
+
+/// The nearest earlier instruction that can be the low lane, and before which of the two the pair can stand.
+fn find_partner(sweep: &mut Sweep, root: InstructionId) -> Option<(InstructionId, InstructionId)> {
+    let mut touched = SmallVec::<[RegisterId; 64]>::new();
+    let (mut later, count) = (root, sweep.graph.sources(root).len());
+    for _ in 0..REACH {
+        let function = &sweep.graph.function;
+        let operands = function.destinations(later).iter().chain(function.sources(later));
+        touched.extend(operands.filter_map(Operand::register));
+        let partner = sweep.graph.before(later)?;
+        later = partner;
+        let are_lanes = |index| are_lanes(sweep, sweep.input(partner, index), sweep.input(root, index));
+        if sweep.graph[partner].form != sweep.graph[root].form
+            || !(0..count).all(are_lanes)
+            || !may_pair(sweep, partner)
+        {
+            continue;
+        }
+        let result = sweep.graph.function.destinations(partner)[0].register()?;
+        if (0..count).all(|index| hoisted(sweep, sweep.input(root, index), partner).is_some()) {
+            return Some((partner, partner));
+        }
+        if !touched.contains(&result) && sweep.graph.function.is_visible(result, root) {
+            return Some((partner, root));
+        }
+    }
+    None
+}
+
+/// Whether ptxas is likely to have two values side by side, or to broadcast one, without a move.
+fn are_lanes(sweep: &Sweep, low: Input, high: Input) -> bool {
+    let graph = &sweep.graph;
+    let values = [low, high].map(|input| graph.origin(input.value));
+    if values.contains(&ValueId::NONE) || values[0] == values[1] {
+        return values[0] == values[1] && low.operand.bits == high.operand.bits;
+    }
+    let siblings = |value: ValueId| match graph.chains[value].definition {
+        Definition::Instruction(id) if graph.destinations(id).iter().all(|&other| graph.width(other) == 32) => {
+            graph.destinations(id)
+        }
+        _ => &[],
+    };
+    values.iter().all(|&value| siblings(value).len() < 2) || siblings(values[0]).chunks(2).any(|lanes| lanes == values)
+}
+
+/// An operand that has the value of a later instruction's input just before `place`, in the same block.
+fn hoisted(sweep: &Sweep, input: Input, place: InstructionId) -> Option<Valued> {
+    let graph = &sweep.graph;
+    let is_there = |&value: &ValueId| {
+        let is_defined = match graph.chains[value].definition {
+            Definition::Instruction(id) => {
+                graph.chains[value].block != sweep.block || graph[id].span.start < graph[place].span.start
+            }
+            _ => true,
+        };
+        let register = graph.chains[value].register;
+        is_defined && graph.function.is_visible(register, place) && graph.function[register].ty == Type::B32
+    };
+    if input.value == ValueId::NONE {
+        return Some((input.operand, input.value));
+    }
+    let origin =
+        Some(graph.origin(input.value)).filter(|&origin| !graph.chains.is_redefined(graph.chains[origin].register));
+    let value = [input.value].into_iter().chain(origin).find(is_there)?;
+    Some((Operand { kind: OperandKind::Register(graph.chains[value].register), ..input.operand }, value))
+}
