@@ -15,7 +15,7 @@ fn sm_100() -> Kernel {
 #[test]
 fn pairs_only_on_request_and_on_the_sm_100_family() {
     let body = "add.f32 %t2, %a, %c; add.f32 %e, %b, %d; mov.b32 %d, %t2;";
-sm_100().fires(PAIR, body).has("add.rn.f32x2");
+    sm_100().fires(PAIR, body).has("add.rn.f32x2");
     kernel("8.8", "sm_100").keeps(body);
     kernel("8.8", "sm_120").with(speculating()).keeps(body);
     kernel("8.8", "sm_90").with(speculating()).keeps(body);
@@ -30,7 +30,7 @@ fn the_lanes_must_be_independent_and_alike() {
         "mul.rz.ftz.f32 %e, %t3, %c;",
         "@%p mul.rz.f32 %e, %t3, %c;",
         "@%p bra SKIP; mul.rz.f32 %e, %t3, %c; SKIP:",
-        "xor.b32 %t4, %d, %t3; mul.rz.f32 %e, %t4, %c;",
+        "not.b32 %t4, %d; mul.rz.f32 %e, %t4, %c;",
     ];
     sm_100().stops(PAIR, frame, "mul.rz.f32 %e, %t3, %c;", &hazards);
 }
@@ -40,7 +40,8 @@ fn the_pair_stands_where_both_lanes_have_their_operands() {
     let first = "not.b32 %t2, %a; not.b32 %t3, %b; fma.rn.f32 %t2, %t2, %c, %c;";
     for rest in [
         "not.b32 %d, %t2; fma.rn.f32 %e, %t3, %c, %c;",
-        "not.b32 %t3, %e; fma.rn.f32 %e, %t3, %c, %c; mov.b32 %d, %t2;",
+        "not.b32 %d, %t2; neg.s32 %t3, %t3; not.b32 %t3, %t3; fma.rn.f32 %e, %t3, %c, %c;",
+        "ld.global.b32 %e, [%at+4]; not.b32 %t3, %e; fma.rn.f32 %e, %t3, %c, %c; mov.b32 %d, %t2;",
     ] {
         sm_100().fires(PAIR, &format!("{first} {rest}"));
     }

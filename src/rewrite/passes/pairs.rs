@@ -15,6 +15,8 @@ use crate::syntax::Place;
 
 /// How many instructions back a partner is sought.
 const REACH: usize = 48;
+/// How long a chain of instructions may move up with the later lane.
+const HOISTED_DEPTH: u32 = 4;
 
 pub const PAIR: Pass = Pass {
     name: "float/pair",
@@ -39,7 +41,7 @@ fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
         lanes.push(if place == root {
             [sweep.at_hand(low, root, rule), (high.operand, high.value)]
         } else {
-            [(low.operand, low.value), hoisted(sweep, high, partner).expect("the partner was chosen for this")]
+            [(low.operand, low.value), hoist(sweep, high, partner)]
         });
     }
     let result_of = |id| (sweep.graph.function.destinations(id)[0], sweep.graph.destinations(id)[0]);
@@ -123,7 +125,7 @@ fn find_partner(sweep: &mut Sweep, root: InstructionId) -> Option<(InstructionId
             continue;
         }
         let result = sweep.graph.function.destinations(partner)[0].register()?;
-        if (0..count).all(|index| hoisted(sweep, sweep.input(root, index), partner).is_some()) {
+        if (0..count).all(|index| can_hoist(sweep, sweep.input(root, index), partner, HOISTED_DEPTH)) {
             return Some((partner, partner));
         }
         if !touched.contains(&result) && sweep.graph.function.is_visible(result, root) {
@@ -146,11 +148,52 @@ fn are_lanes(sweep: &Sweep, low: Input, high: Input) -> bool {
         }
         _ => &[],
     };
-    values.iter().all(|&value| siblings(value).len() < 2) || siblings(values[0]).chunks(2).any(|lanes| lanes == values)
+    let maker = |value: ValueId| match graph.chains[value].definition {
+        Definition::Instruction(id) => Some(graph[id].form),
+        _ => None,
+    };
+    maker(values[0]) == maker(values[1]) && values.iter().all(|&value| siblings(value).len() < 2)
+        || siblings(values[0]).chunks(2).any(|lanes| lanes == values)
+}
+
+fn can_hoist(sweep: &Sweep, input: Input, place: InstructionId, depth: u32) -> bool {
+    let graph = &sweep.graph;
+    let is_movable = |id: InstructionId| {
+        let view = graph.view(id);
+        let is_plain = |operand: &Operand| {
+            matches!(operand.kind, OperandKind::Register(_) | OperandKind::Constant)
+                && matches!(operand.width, 16 | 32 | 64)
+        };
+        id != place
+            && view.written.iter().chain(view.read).all(is_plain)
+            && !sweep.contraction.is_locked(graph, id)
+            && (0..view.sources.len()).all(|index| can_hoist(sweep, sweep.input(id, index), place, depth - 1))
+    };
+    already_there(sweep, input, place).is_some()
+        || depth > 0
+            && graph.chains[input.value].use_count == 1
+            && graph.chains[input.value].block == sweep.block
+            && graph.producer(input.value).is_some_and(is_movable)
+}
+
+/// Computes an input before `place`, by copies of its instructions if need be. The originals die with the root.
+fn hoist(sweep: &mut Sweep, input: Input, place: InstructionId) -> Valued {
+    if let Some(found) = already_there(sweep, input, place) {
+        return found;
+    }
+    let id = sweep.graph.producer(input.value).expect("it can be hoisted");
+    let read: SmallVec<[Valued; 3]> =
+        (0..sweep.graph.sources(id).len()).map(|index| hoist(sweep, sweep.input(id, index), place)).collect();
+    let originals = SmallVec::<[Operand; 2]>::from_slice(sweep.graph.function.destinations(id));
+    let written: SmallVec<[Valued; 2]> = originals.into_iter().map(|operand| sweep.graph.fresh(operand)).collect();
+    let copy = sweep.insert(place, sweep.graph[id].form, &written, &read);
+    sweep.define(copy);
+    let index = sweep.graph.destinations(id).iter().position(|&value| value == input.value).expect("it is a result");
+    (Operand { kind: written[index].0.kind, ..input.operand }, written[index].1)
 }
 
 /// An operand that has the value of a later instruction's input just before `place`, in the same block.
-fn hoisted(sweep: &Sweep, input: Input, place: InstructionId) -> Option<Valued> {
+fn already_there(sweep: &Sweep, input: Input, place: InstructionId) -> Option<Valued> {
     let graph = &sweep.graph;
     let is_there = |&value: &ValueId| {
         let is_defined = match graph.chains[value].definition {
@@ -160,7 +203,9 @@ fn hoisted(sweep: &Sweep, input: Input, place: InstructionId) -> Option<Valued> 
             _ => true,
         };
         let register = graph.chains[value].register;
-        is_defined && graph.function.is_visible(register, place) && graph.function[register].ty == Type::B32
+        is_defined
+            && graph.function.is_visible(register, place)
+            && graph.function[register].ty == graph.function[graph.chains[input.value].register].ty
     };
     if input.value == ValueId::NONE {
         return Some((input.operand, input.value));
