@@ -59,7 +59,7 @@ fn no_product_meets_a_sum_that_ptxas_could_fuse_it_with() {
 
 #[test]
 fn the_corpus_keeps_its_results() {
-    for name in ["nvcc/attention.sm_100", "clang/norms.sm_100", "nvcc/softmax.sm_107f"] {
+    for name in ["clang/activations.sm_100", "clang/norms.sm_100", "nvcc/norms.sm_107f"] {
         let source = std::fs::read(format!("{}/corpus/ptx/{name}.ptx", env!("CARGO_MANIFEST_DIR"))).unwrap();
         assert!(optimize(source, &speculating()).has_fired(PAIR), "{name}");
     }
