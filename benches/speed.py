@@ -5,11 +5,13 @@
 Each time is the least of several runs of the whole process, writing included. Memory is the peak resident size.
 """
 
+import importlib
 import itertools
-import math
 import resource
 import shutil
+import sys
 import time
+import timeit
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +51,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
 
 
+def least_time(work: Callable[[], object], runs: int, clock: Clock) -> float:
+    return min(timeit.repeat(work, timer=clock, repeat=runs, number=1))
+
+
 @dataclass(frozen=True)
 class Bench:
     binary: Path
@@ -58,13 +64,7 @@ class Bench:
     clock: Clock
 
     def time(self, *command: Argument, runs: int | None = None, clock: Clock | None = None) -> float:
-        now = clock or self.clock
-        least = math.inf
-        for _ in range(runs or self.runs):
-            start = now()
-            run(*command)
-            least = min(least, now() - start)
-        return least
+        return least_time(lambda: run(*command), runs or self.runs, clock or self.clock)
 
     def peak_bytes(self, *command: Argument) -> int:
         """Asks GNU time, because Linux would count this process's memory toward a direct child's peak."""
@@ -84,6 +84,14 @@ class Bench:
 
     def largest_file(self) -> Path:
         return max(ptx_files(self.large), key=lambda path: path.stat().st_size)
+
+    def inputs(self) -> Iterator[tuple[str, Path, int]]:
+        """Three sizes of job, each with its name and how many runs it gets."""
+        yield "One small file", small_kernel(), SMALL_RUNS
+        yield f"{MANY_FILES:,} small files", self.copies("small", small_kernel(), MANY_FILES), self.runs
+        size = self.largest_file().stat().st_size
+        count = round(MANY_BYTES / size)
+        yield f"{count * size / MB:.0f} MB", self.copies("big", self.largest_file(), count), self.runs
 
 
 def small_kernel() -> Path:
@@ -139,38 +147,56 @@ def options(bench: Bench) -> None:
         ]
         return [name, duration(plain), *(f"{bench.time(*command, runs=runs) / plain:.2f}" for command in commands)]
 
-    def rows() -> Iterator[Row]:
-        yield row("One small file", small_kernel(), SMALL_RUNS)
-        yield row(f"{MANY_FILES:,} small files", bench.copies("small", small_kernel(), MANY_FILES), bench.runs)
-        size = bench.largest_file().stat().st_size
-        count = round(MANY_BYTES / size)
-        yield row(f"{count * size / MB:.0f} MB", bench.copies("big", bench.largest_file(), count), bench.runs)
-
     header = ["Input", "Plain run", "`--diff`", "`--json`", "`--html`", "`--rules`"]
-    print_table("Options, as time over the plain run", header, rows())
+    print_table("Options, as time over the plain run", header, itertools.starmap(row, bench.inputs()))
+
+
+def proofs(bench: Bench) -> None:
+    files = {"One rule of a user's": [USER_RULES], "Every built-in rule": []}
+    rows = ([name, duration(bench.time(bench.binary, "prove", *paths, runs=1))] for name, paths in files.items())
+    print_table("`prove`", ["Rules", "Time"], rows)
+
+
+def python(bench: Bench) -> None:
+    site = bench.scratch / "site"
+    run(sys.executable, "-m", "pip", "install", "--no-build-isolation", "--target", site, ROOT)
+    sys.path.insert(0, str(site))
+    optimize = importlib.import_module("ptx_opt").optimize
+
+    def row(name: str, path: Path, runs: int) -> Row:
+        modules = [file.read_text() for file in (ptx_files(path) if path.is_dir() else [path])]
+        clock = time.process_time if bench.clock is child_cpu_time else bench.clock
+        taken = least_time(lambda: [optimize(module) for module in modules], runs, clock)
+        return [name, duration(taken), f"{taken / bench.time(*bench.optimize(path), runs=runs):.2f}"]
+
+    inputs = itertools.chain([("The first call, on one small file", small_kernel(), 1)], bench.inputs())
+    print_table("`ptx_opt.optimize`", ["Input", "Time", "Over the command"], itertools.starmap(row, inputs))
 
 
 def commands(bench: Bench) -> None:
-    before, after = small_kernel(), bench.scratch / "after.ptx"
-    run(bench.binary, before, "-o", after)
-    arch = before.suffixes[-2].removeprefix(".")
-    assemble: list[Argument] = [
-        "ptxas",
-        f"-arch={arch}",
-        shutil.copy(before, bench.scratch),
-        "-o",
-        bench.scratch / "cubin",
+    """These take as long as ptxas and go file by file, so many files would take hours and show nothing new."""
+
+    def row(name: str, source: Path, arch: str, runs: int) -> Row:
+        after = bench.scratch / "after.ptx"
+        run(bench.binary, source, "-o", after)
+        assemble: list[Argument] = ["ptxas", f"-arch={arch}", source, "-o", bench.scratch / "cubin"]
+        baseline = bench.time(*assemble, runs=runs)
+        commands: list[list[Argument]] = [
+            [bench.binary, "wrap", *assemble],
+            [bench.binary, "verify", source, after],
+            [bench.binary, "compare", source, after],
+            bench.optimize(source, "--tune"),
+        ]
+        ratios = (f"{bench.time(*command, runs=runs) / baseline:.2f}" for command in commands)
+        return [name, duration(baseline), *ratios]
+
+    small, large = small_kernel(), min(ptx_files(bench.large), key=lambda path: path.stat().st_size)
+    inputs = [
+        ("One small file", small, small.suffixes[-2].removeprefix("."), bench.runs),
+        (f"One file of {large.stat().st_size / MB:.1f} MB", large, "sm_90", 1),
     ]
-    baseline = bench.time(*assemble)
-    times = {
-        "`ptxas`": baseline,
-        "`wrap ptxas`": bench.time(bench.binary, "wrap", *assemble),
-        "`verify`": bench.time(bench.binary, "verify", before, after),
-        "`compare`": bench.time(bench.binary, "compare", before, after),
-        "`--tune`": bench.time(*bench.optimize(before, "--tune")),
-    }
-    rows = ([name, duration(taken), f"{taken / baseline:.2f}"] for name, taken in times.items())
-    print_table("Other commands on one small file", ["Run", "Time", "Over ptxas"], rows)
+    header = ["Input", "ptxas", "`wrap ptxas`", "`verify`", "`compare`", "`--tune`"]
+    print_table("Other commands, as time over assembling", header, itertools.starmap(row, inputs))
 
 
 def growth(bench: Bench) -> None:
@@ -189,7 +215,9 @@ def growth(bench: Bench) -> None:
     print_table(title, header, itertools.starmap(row, shapes.SHAPES.items()))
 
 
-SECTIONS = {section.__name__: section for section in (throughput, threads, startup, options, commands, growth)}
+SECTIONS = {
+    section.__name__: section for section in (throughput, threads, startup, growth, options, python, proofs, commands)
+}
 
 
 def main() -> None:
