@@ -20,8 +20,8 @@ macro_rules! groups {
 /// The built-in rules. Where several match an instruction, the first wins.
 pub fn built_in() -> Vec<Rule> {
     let files = groups!(
-        "retype" "minmax" "fold" "bfe" "warp" "async-copy" "divide" "narrow" "multiply" "ex2" "half" "mixed" "integer" "bits"
-        "ftz" "float"
+        "retype" "minmax" "fold" "bfe" "warp" "async-copy" "divide" "narrow" "multiply" "address" "ex2" "half"
+        "mixed" "integer" "bits" "ftz" "float"
     );
     let mut rules = Vec::with_capacity(200);
     for (name, text) in files {
