@@ -171,6 +171,14 @@ impl<'t> Facts<'t> {
     /// Finds the facts of what an instruction writes.
     #[inline(always)]
     pub fn define(&mut self, graph: &Graph, view: View) {
+        if let (&[result], &[source]) = (view.results, view.sources)
+            && source != ValueId::NONE
+            && graph.copied(result) == source
+            && view.written[0].width == view.read[0].width
+        {
+            self.values[result.index()] = ValueFacts { is_defined: true, ..self.values[source.index()] };
+            return;
+        }
         let (form, floats, transfer) = (view.instruction.form, self.evaluate_floats(view), self.transfer(graph, view));
         for (index, (&value, operand)) in view.results.iter().zip(view.written).enumerate() {
             if value == ValueId::NONE {

@@ -18,16 +18,20 @@ impl Facts<'_> {
 
     /// `None` means that the value cannot be within `bound`.
     fn narrow(&mut self, graph: &Graph, value: ValueId, bound: Known, depth: u32) -> Option<()> {
-        let old = *self.of_value(value);
-        if bound.join(&old) == bound {
+        let (old, producer) = (self.of_value(value), graph.producer(value).filter(|_| depth > 0));
+        // Its one reader is what the bound came from.
+        let is_private = graph.chains[value].use_count == 1;
+        if is_private && producer.is_none() && !self.is_constant(value) || bound.join(old) == bound {
             return Some(());
         }
         let new = old.meet(&bound)?;
-        if new == old {
+        if new == *old {
             return Some(());
         }
-        self.assume(value, new);
-        match graph.producer(value).filter(|_| depth > 0).map(|id| (id, graph.destinations(id), graph.sources(id))) {
+        if !is_private {
+            self.assume(value, new);
+        }
+        match producer.map(|id| (id, graph.destinations(id), graph.sources(id))) {
             Some((id, [_], _)) => self.narrow_sources(graph, id, new, depth - 1),
             Some((id, &[_, high], &[whole]))
                 if high == value

@@ -18,7 +18,7 @@ pub struct Graph<'f, 'a> {
     /// The registers of asynchronous and unknown instructions, which may be in use at any time. Empty for none.
     is_volatile: Vec<bool>,
     has_calls: bool,
-    /// For each value, the one that a plain `mov` makes it from, or `NONE`.
+
     pub(super) copied: Vec<ValueId>,
 }
 
@@ -123,6 +123,12 @@ impl<'f, 'a> Graph<'f, 'a> {
         let instruction = &self[id];
         let is_plain = instruction.form.effect == Effect::Pure && !instruction.is_guarded && !instruction.is_irregular;
         (is_plain && !self.is_volatile(id)).then_some(id)
+    }
+
+    /// The value that a plain `mov` makes this one from, or `NONE`.
+    #[inline]
+    pub fn copied(&self, value: ValueId) -> ValueId {
+        self.copied[value.index()]
     }
 
     /// The value that this one is a copy of, or else itself.

@@ -1,6 +1,5 @@
 //! Matches a pattern along def-use chains, from its root back.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::apply::Rewrite;
@@ -8,20 +7,19 @@ use super::signs::Signs;
 use super::sweep::{Endless, Input, Sweep};
 use crate::analysis::{Abstract, Known};
 use crate::edit::RuleId;
-use crate::ir::{InstructionId, Operand, OperandKind, ValueId};
+use crate::ir::{InstructionId, Operand, OperandKind, ValueId, View};
 use crate::isa::{Effect, Opcode, Platform};
 use crate::rules::{
     Argument, Environment, Instance, MAX_VARIABLES, Query, Shape, Slot, Step, VariableId, VariableKind,
 };
-
-/// How many instructions with the same operands are tried as a neighbour.
-const NEIGHBOUR_LIMIT: usize = 4;
 
 /// An instance, with the order in which its steps are found.
 pub struct Matcher {
     instance: Instance,
     /// What must hold around the root.
     pub needs: Signs,
+    /// What must feed the instructions that feed it.
+    pub needs_behind: Signs,
     visits: Vec<Visit>,
     /// Inputs that the replacement does not read.
     dropped: Vec<VariableId>,
@@ -33,7 +31,7 @@ struct Visit {
     is_swapped: bool,
     way: Way,
     /// For each source, whether its variable is met there for the first time.
-    binds: SmallVec<[bool; 8]>,
+    binds: Vec<bool>,
 }
 
 enum Way {
@@ -46,36 +44,31 @@ enum Way {
     },
 }
 
-/// A function's instructions by shape and first source, for the shapes that were asked for.
-#[derive(Default)]
-pub struct Neighbours {
-    indexed: Vec<Shape>,
-    table: FxHashMap<(usize, BlockKey, ValueId), SmallVec<[InstructionId; NEIGHBOUR_LIMIT]>>,
-}
-
-/// A block's number, or `None` for the whole function.
-type BlockKey = Option<u32>;
-
 pub type Bindings = SmallVec<[Input; 12]>;
 
 fn reads(steps: &[Step], id: VariableId) -> bool {
     steps.iter().flat_map(|step| &step.sources).any(|slot| slot.variable() == Some(id))
 }
 
-fn needs(instance: &Instance) -> Signs {
-    let sign = |slot: &Slot| match slot.variable() {
-        Some(id) if instance.variables[id.index()].kind != VariableKind::Constant => {
-            let writes = |step: &&Step| step.destinations.iter().any(|slot| slot.variable() == Some(id));
-            instance.pattern.iter().find(writes).map_or(Signs::NONE, |step| Signs::fed_by(Shape::of(step.form).0))
-        }
-        _ => Signs::CONSTANT_SOURCE,
-    };
-    instance.root().sources.iter().fold(Signs::NONE, |needs, slot| needs | sign(slot))
+/// The steps whose results a step reads.
+fn feeders<'i>(instance: &'i Instance, step: &'i Step) -> impl Iterator<Item = &'i Step> {
+    let writes = |id| move |step: &&Step| step.destinations.iter().any(|slot| slot.variable() == Some(id));
+    step.sources.iter().filter_map(Slot::variable).filter_map(move |id| instance.pattern.iter().find(writes(id)))
+}
+
+fn fed_by<'i>(steps: impl Iterator<Item = &'i Step>) -> Signs {
+    steps.fold(Signs::NONE, |signs, step| signs | Signs::fed_by(Shape::of(step.form).0))
 }
 
 impl Matcher {
     pub fn new(instance: Instance) -> Self {
-        let mut this = Self { needs: needs(&instance), instance, visits: Vec::new(), dropped: Vec::new() };
+        let is_constant = |slot: &Slot| {
+            slot.variable().is_none_or(|id| instance.variables[id.index()].kind == VariableKind::Constant)
+        };
+        let near = || feeders(&instance, instance.root());
+        let needs = fed_by(near()) | Signs::CONSTANT_SOURCE.only_if(instance.root().sources.iter().any(is_constant));
+        let needs_behind = fed_by(near().flat_map(|step| feeders(&instance, step)));
+        let mut this = Self { needs, needs_behind, instance, visits: Vec::new(), dropped: Vec::new() };
         let mut is_bound = [false; MAX_VARIABLES];
         let root = this.instance.pattern.len() - 1;
         this.plan(root, Way::Root, &mut is_bound);
@@ -164,7 +157,10 @@ impl Attempt<'_, '_, '_, '_, '_> {
                 self.sweep.producer(value, self.root).filter(writes_value).is_some_and(|id| self.match_step(index, id))
             }
             Way::Neighbour { is_read } => {
-                let candidates = self.neighbours(visit, is_read);
+                let first = self.matcher.instance.pattern[visit.step].sources.first().and_then(Slot::variable);
+                let Some(first) = first.filter(|_| !visit.binds[0]) else { return false };
+                let candidates =
+                    self.sweep.neighbours(self.root, visit.shape, self.sweep.bindings[first.index()].value, is_read);
                 candidates.into_iter().any(|id| self.bind_results(id, visit) && self.match_step(index, id))
             }
         }
@@ -190,7 +186,8 @@ impl Attempt<'_, '_, '_, '_, '_> {
         let (visit, view) = (&self.matcher.visits[index], self.sweep.graph.view(id));
         let (form, step) = (view.instruction.form, &self.matcher.instance.pattern[visit.step]);
         if form.opcode == Opcode::Mov && visit.shape == Shape::WIDEN_BF16 {
-            return self.sweep.widened_bf16(id).is_some_and(|half| self.bind(visit, 0, half))
+            return self.sweep.widened_bf16(id).is_some()
+                && self.bind_sources(visit, id, [1, 0])
                 && self.continue_at(index + 1);
         }
         let entry = self.sweep.catalog.get(form);
@@ -216,7 +213,9 @@ impl Attempt<'_, '_, '_, '_, '_> {
             }
             self.consumed.push(id);
         }
-        let mut in_order = |is_swapped| self.bind_sources(visit, id, is_swapped) && self.continue_at(index + 1);
+        let mut in_order = |is_swapped| {
+            self.bind_sources(visit, id, if is_swapped { [1, 0] } else { [0, 1] }) && self.continue_at(index + 1)
+        };
         let is_match = in_order(is_swapped) || form.is_commutative && in_order(!is_swapped);
         if !is_match {
             self.consumed.truncate(length);
@@ -224,89 +223,43 @@ impl Attempt<'_, '_, '_, '_, '_> {
         is_match
     }
 
-    #[inline]
-    fn bind_sources(&mut self, visit: &Visit, id: InstructionId, is_swapped: bool) -> bool {
-        (0..visit.binds.len()).all(|index| {
-            self.bind(visit, index, self.sweep.input(id, if is_swapped && index < 2 { 1 - index } else { index }))
-        })
-    }
-
-    #[inline(always)]
-    fn bind(&mut self, visit: &Visit, index: usize, input: Input) -> bool {
+    /// `order` tells which of the instruction's sources the first two of the step are.
+    fn bind_sources(&mut self, visit: &Visit, id: InstructionId, order: [usize; 2]) -> bool {
         let Instance { pattern, variables, .. } = &self.matcher.instance;
-        let slot = &pattern[visit.step].sources[index];
-        if !matches!(input.operand.kind, OperandKind::Register(_) | OperandKind::Constant)
-            || slot.width != u32::from(input.operand.width)
-        {
-            return false;
-        }
-        let constant = |input: &Input| self.sweep.facts.constant(&input.operand, input.value);
-        match slot.argument {
-            Argument::Variable(variable) if visit.binds[index] => {
-                self.sweep.bindings[variable.index()] = input;
-                variables[variable.index()].kind != VariableKind::Constant || constant(&input).is_some()
+        let View { read, sources, .. } = self.sweep.graph.view(id);
+        for (index, (slot, &binds)) in pattern[visit.step].sources.iter().zip(&visit.binds).enumerate() {
+            let index = order.get(index).copied().unwrap_or(index);
+            let (operand, value) = (&read[index], sources[index]);
+            let (graph, facts, input) =
+                (&self.sweep.graph, &self.sweep.facts, || Input { operand: *operand, value, reader: id });
+            let is_plain = matches!(operand.kind, OperandKind::Register(_) | OperandKind::Constant);
+            let constant = || facts.constant(operand, value);
+            let fits = is_plain
+                && slot.width == u32::from(operand.width)
+                && match slot.argument {
+                    Argument::Variable(variable) if binds => {
+                        self.sweep.bindings[variable.index()] = input();
+                        variables[variable.index()].kind != VariableKind::Constant || constant().is_some()
+                    }
+                    Argument::Variable(variable) => {
+                        let bound = &self.sweep.bindings[variable.index()];
+                        value != ValueId::NONE && graph.origin(value) == graph.origin(bound.value)
+                            || constant().is_some() && constant() == facts.constant(&bound.operand, bound.value)
+                    }
+                    Argument::Literal(bits) => constant() == Some(bits) && self.may_rely_on(&input()),
+                    _ => false,
+                };
+            if !fits {
+                return false;
             }
-            Argument::Variable(variable) => {
-                let (bound, graph) = (&self.sweep.bindings[variable.index()], &self.sweep.graph);
-                input.value != ValueId::NONE && graph.origin(input.value) == graph.origin(bound.value)
-                    || constant(&input).is_some() && constant(&input) == constant(bound)
-            }
-            Argument::Literal(bits) => constant(&input) == Some(bits) && self.may_rely_on(&input),
-            _ => false,
         }
+        true
     }
 
     /// A constant that only the analyses can see must stay hidden from ptxas where it decides a contraction.
     fn may_rely_on(&self, input: &Input) -> bool {
         !self.sweep.graph.destinations(self.root).iter().any(|&result| self.sweep.contraction.is_fragile(result))
             || self.sweep.is_literal(input)
-    }
-
-    /// One whose result is read must have run, and its register must still hold that. Any other is only a sign
-    /// of profit, and must share the root's block.
-    fn neighbours(&mut self, visit: &Visit, is_read: bool) -> SmallVec<[InstructionId; NEIGHBOUR_LIMIT]> {
-        let first = self.matcher.instance.pattern[visit.step].sources.first().and_then(Slot::variable);
-        let Some(first) = first.filter(|_| !visit.binds[0]) else { return SmallVec::new() };
-        let shape = self.index_neighbours(visit.shape);
-        let (sweep, root) = (&*self.sweep, self.root);
-        let graph = &sweep.graph;
-        let key = (shape, (!is_read).then_some(sweep.block.0), graph.origin(self.sweep.bindings[first.index()].value));
-        let is_usable = |&id: &InstructionId| {
-            let result = graph.destinations(id)[0];
-            let block = graph.cfg.block_of(id);
-            let has_run = if block == sweep.block {
-                graph[id].span.start < graph[root].span.start
-            } else {
-                graph.cfg.dominates(block, sweep.block)
-            };
-            id != root
-                && !graph.is_removed(id)
-                && sweep.producer(result, root) == Some(id)
-                && (!is_read || has_run && sweep.is_at_hand(result, root))
-        };
-        sweep.neighbours.table.get(&key).into_iter().flatten().copied().filter(is_usable).collect()
-    }
-
-    fn index_neighbours(&mut self, shape: Shape) -> usize {
-        let Sweep { neighbours, graph, catalog, .. } = self.sweep;
-        if let Some(index) = neighbours.indexed.iter().position(|&known| known == shape) {
-            return index;
-        }
-        let index = neighbours.indexed.len();
-        neighbours.indexed.push(shape);
-        for (id, instruction) in graph.function.instructions() {
-            if instruction.form.opcode != shape.opcode || catalog.get(instruction.form).shape != shape {
-                continue;
-            }
-            let sources = graph.sources(id).iter().take(1 + usize::from(instruction.form.is_commutative));
-            for &source in sources.filter(|&&source| source != ValueId::NONE) {
-                for block in [None, Some(graph.cfg.block_of(id).0)] {
-                    let alike = neighbours.table.entry((index, block, graph.origin(source))).or_default();
-                    alike.extend((alike.len() < NEIGHBOUR_LIMIT).then_some(id));
-                }
-            }
-        }
-        index
     }
 }
 

@@ -7,6 +7,7 @@
 mod apply;
 mod catalog;
 mod matcher;
+mod neighbours;
 mod passes;
 mod signs;
 mod sweep;

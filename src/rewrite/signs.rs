@@ -1,7 +1,7 @@
 //! A word of cheap signs around an instruction, which rules out most rules before any is looked at.
 
 use std::hash::BuildHasher;
-use std::ops::BitOr;
+use std::ops::{BitAnd, BitOr};
 
 use crate::rules::Shape;
 
@@ -48,5 +48,14 @@ impl BitOr for Signs {
     #[inline]
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+}
+
+impl BitAnd for Signs {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::catalog::{Action, Candidate, Catalog, FormEntry};
-use super::matcher::Neighbours;
+use super::neighbours::Neighbours;
 use super::passes::Shuffles;
 use super::signs::Signs;
 use super::{Event, MAX_REWRITES, Memory};
@@ -43,13 +43,20 @@ impl Input {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+struct Shown {
+    own: Signs,
+    /// What its producer's sources show in turn.
+    behind: Signs,
+}
+
 pub struct Sweep<'s, 'f, 'a, 'c> {
     pub graph: Graph<'f, 'a>,
     pub catalog: &'c Catalog,
     pub facts: Facts<'s>,
     pub shuffles: &'s mut Shuffles,
     /// What each value shows to the instructions that read it.
-    signs: Vec<Signs>,
+    signs: Vec<Shown>,
     pub demand: Demand,
     pub contraction: Contraction,
     pub neighbours: Neighbours,
@@ -110,11 +117,13 @@ pub fn sweep(
     Ok(())
 }
 
-fn first_signs(graph: &Graph) -> Vec<Signs> {
-    let is_redefined = |value: &Value| graph.chains.is_redefined(value.register);
-    let mut signs: Vec<_> =
-        graph.chains.values.iter().map(|value| Signs::REDEFINED.only_if(is_redefined(value))).collect();
-    signs[ValueId::NONE.index()] = Signs::CONSTANT_SOURCE;
+fn first_signs(graph: &Graph) -> Vec<Shown> {
+    let shown = |value: &Value| Shown {
+        own: Signs::REDEFINED.only_if(graph.chains.is_redefined(value.register)),
+        ..Shown::default()
+    };
+    let mut signs: Vec<_> = graph.chains.values.iter().map(shown).collect();
+    signs[ValueId::NONE.index()].own = Signs::CONSTANT_SOURCE;
     signs
 }
 
@@ -147,19 +156,21 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
         self.facts.define(&self.graph, view);
         let is_new = Signs::NEW.only_if(view.instruction.is_new);
         let mut around = view.sources.iter().fold(is_new, |signs, source| {
-            signs | self.signs[source.index()] | Signs::CONSTANT_SOURCE.only_if(self.facts.is_constant(*source))
+            signs | self.signs[source.index()].own | Signs::CONSTANT_SOURCE.only_if(self.facts.is_constant(*source))
         });
-        let shown = match (entry.shape.opcode, view.results) {
-            (Opcode::Mov, &[result]) if self.graph.origin(result) != result => {
-                self.signs[self.graph.origin(result).index()].without(Signs::NEW | Signs::REDEFINED)
+        let mut shown = Shown { own: entry.signs, behind: around };
+        if let (Opcode::Mov, &[result]) = (entry.shape.opcode, view.results) {
+            if let source @ ValueId(1..) = self.graph.copied(result) {
+                shown = self.signs[source.index()];
+                shown.own = shown.own.without(Signs::NEW | Signs::REDEFINED);
+            } else if view.sources.len() == 2 && self.widened_bf16(id).is_some() {
+                shown.own = shown.own | Signs::fed_by(Shape::WIDEN_BF16);
             }
-            (Opcode::Mov, _) if self.widened_bf16(id).is_some() => entry.signs | Signs::fed_by(Shape::WIDEN_BF16),
-            _ => entry.signs,
-        };
+        }
         for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
             let signs = &mut self.signs[result.index()];
-            let is_redefined = Signs::REDEFINED.only_if(signs.include(Signs::REDEFINED));
-            *signs = shown | is_new | is_redefined;
+            let is_redefined = signs.own & Signs::REDEFINED;
+            *signs = Shown { own: shown.own | is_new | is_redefined, ..shown };
             around = around | is_redefined | Signs::CONSTANT_RESULT.only_if(self.facts.is_constant(result));
         }
         (entry, around)
@@ -167,13 +178,13 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
 
     #[inline]
     pub fn shows(&self, value: ValueId, signs: Signs) -> bool {
-        self.signs[value.index()].include(signs)
+        self.signs[value.index()].own.include(signs)
     }
 
     /// Makes room for the values that rewriting has added.
     pub fn grow(&mut self) {
         self.facts.grow(&self.graph);
-        self.signs.resize(self.graph.chains.value_count(), Signs::NONE);
+        self.signs.resize(self.graph.chains.value_count(), Shown::default());
     }
 
     fn note_held(&mut self, operands: std::ops::Range<usize>) {
@@ -204,7 +215,14 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
             Action::Pass(pass) => Ok(is_open() && (pass.run)(self, root, candidate.rule)?),
             Action::Match { instance, matcher, .. } => {
                 let matcher = self.catalog.matcher(candidate.rule, *instance, matcher);
+                let behind = || {
+                    self.graph
+                        .sources(root)
+                        .iter()
+                        .fold(Signs::NONE, |all, source| all | self.signs[source.index()].behind)
+                };
                 Ok(signs.include(matcher.needs)
+                    && (matcher.needs_behind == Signs::NONE || behind().include(matcher.needs_behind))
                     && matcher.is_available(self.graph.function.platform)
                     && is_open()
                     && matcher.try_at(self, root, candidate.rule)?)
