@@ -1,4 +1,30 @@
-//! A peephole optimizer for NVIDIA PTX.
+//! A peephole optimizer for NVIDIA PTX. It applies proved rewrites that ptxas misses, and leaves all other text as it is.
+//!
+//! ```
+//! use ptx_opt::{Optimizer, Options};
+//!
+//! let source = b"
+//!     .version 8.0
+//!     .target sm_80
+//!     .func (.reg .b32 %out) field(.reg .b32 %in) {
+//!         bfe.u32 %out, %in, 0, 5;
+//!         ret;
+//!     }";
+//! let optimizer = Optimizer::new(&Options::default())?;
+//! let text = optimizer.optimize(source)?.to_vec();
+//! assert!(String::from_utf8_lossy(&text).contains("and.b32 %out, %in, 31;"));
+//! # Ok::<(), ptx_opt::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Optimize or check a module | [`Optimizer`], [`Options`], [`validate`] |
+//! | List the rewrites | [`edit::Optimized`] |
+//! | Walk instructions, blocks and def-use chains | [`syntax::Module`], [`ir`] |
+//! | Add rules and prove them | [`RuleFile`], [`prove`] |
+//! | Run two modules against each other | [`verify`] |
+//!
+//! The default feature `cli` builds the command, with what only it needs. Turn it off in a library or a build script.
 
 mod analysis;
 #[cfg(feature = "cli")]

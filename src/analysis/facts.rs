@@ -7,13 +7,10 @@ use smallvec::SmallVec;
 
 use super::transfers::{KnownId, Transfer};
 use super::{Abstract, FloatFacts, Known, Transfers};
-use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View};
+use crate::ir::{BlockId, Graph, Operand, OperandKind, Value, ValueId, View};
 use crate::isa::{Effect, Opcode, SpecialRegister};
 use crate::semantics::Derived;
 use crate::syntax::FunctionOutline;
-
-/// How many instructions of a loop are evaluated ahead of the sweep to bound one of its variables.
-const LOOKAHEAD: usize = 12;
 
 #[derive(Clone, Copy)]
 struct ValueFacts {
@@ -162,7 +159,22 @@ impl<'t> Facts<'t> {
         }
     }
 
-    fn restore(&mut self, length: usize) {
+    /// Defines an instruction that the sweep has not reached, until the next [`restore`](Self::restore).
+    pub(super) fn define_ahead(&mut self, graph: &Graph, view: View) {
+        self.undo.extend(view.results.iter().map(|&value| (value, self.values[value.index()])));
+        self.define(graph, view);
+    }
+
+    pub(super) fn is_defined(&self, value: ValueId) -> bool {
+        self.values[value.index()].is_defined
+    }
+
+    /// A state for [`restore`](Self::restore) to go back to.
+    pub(super) fn mark(&self) -> usize {
+        self.undo.len()
+    }
+
+    pub(super) fn restore(&mut self, length: usize) {
         for (value, facts) in self.undo.drain(length..).rev() {
             self.values[value.index()] = facts;
         }
@@ -248,98 +260,6 @@ impl<'t> Facts<'t> {
         }
         Some(transfer)
     }
-
-    /// Bounds a merge at a loop's head by induction: a guess holds if one more trip from it stays within it.
-    fn bound_loop_variable(&mut self, graph: &Graph, merge: ValueId, initial: Known, latches: &[BlockId]) -> Known {
-        let any = Known::any(initial.width);
-        if initial.is_any() {
-            return any;
-        }
-        let mut slice = SmallVec::new();
-        for &latch in latches {
-            self.collect_slice(graph, graph.merge_input(merge, latch), &mut slice, LOOKAHEAD);
-            for (from, to) in approach(graph, latch, graph.chains[merge].block) {
-                graph
-                    .edge_condition(from, to)
-                    .inspect(|&(condition, _)| self.collect_slice(graph, condition, &mut slice, LOOKAHEAD));
-            }
-        }
-        let mut after_trip =
-            |assumed: Known| initial.join(&self.trip(graph, merge, assumed, &slice, latches).unwrap_or(initial));
-        let certain = after_trip(any);
-        let second = after_trip(initial);
-        // What the first trip left alone may be left alone by all.
-        let low_bits = crate::semantics::mask(
-            (second.zeros | second.ones).trailing_ones().min(initial.zeros.trailing_ones()).min(8),
-        );
-        let least = if second.signed.0 == initial.signed.0 { initial.signed.0.min(0) } else { any.signed.0 };
-        let greatest = if second.signed.1 == initial.signed.1 { initial.signed.1 } else { any.signed.1 };
-        let guesses = [
-            Known { signed: (least, greatest), zeros: second.zeros & low_bits, ..any },
-            Known { zeros: second.zeros & low_bits, ..any },
-        ];
-        let holds = |guess: Known| Some(after_trip(guess)).filter(|next| guess.join(next) == guess);
-        guesses
-            .iter()
-            .filter_map(|guess| certain.meet(guess))
-            .filter(|guess| *guess != certain)
-            .find_map(holds)
-            .unwrap_or(certain)
-    }
-
-    /// What a merge receives from its latches if it holds `assumed`, or `None` if the loop cannot go round.
-    fn trip(
-        &mut self,
-        graph: &Graph,
-        merge: ValueId,
-        assumed: Known,
-        slice: &[InstructionId],
-        latches: &[BlockId],
-    ) -> Option<Known> {
-        let start = self.undo.len();
-        self.assume(merge, assumed);
-        for &id in slice {
-            self.undo.extend(graph.destinations(id).iter().map(|&value| (value, self.values[value.index()])));
-            self.define(graph, graph.view(id));
-        }
-        let mut arriving: Option<Known> = None;
-        for &latch in latches {
-            let length = self.undo.len();
-            if approach(graph, latch, graph.chains[merge].block).all(|(from, to)| self.assume_edge(graph, from, to)) {
-                // The condition is often on the value that the input copies.
-                let input = graph.merge_input(merge, latch);
-                let input = self.of_value(input).meet(self.of_value(graph.origin(input)));
-                arriving = arriving.into_iter().chain(input).reduce(|all, one| all.join(&one));
-            }
-            self.restore(length);
-        }
-        self.restore(start);
-        arriving
-    }
-
-    /// Adds the instructions that compute a value and are still ahead of the sweep, producers first.
-    fn collect_slice(&self, graph: &Graph, value: ValueId, slice: &mut SmallVec<[InstructionId; 16]>, depth: usize) {
-        let Definition::Instruction(id) = graph.chains[value].definition else { return };
-        let is_integer = !graph[id].form.has_float;
-        if depth == 0
-            || slice.len() >= LOOKAHEAD
-            || self.values[value.index()].is_defined
-            || !is_integer
-            || slice.contains(&id)
-        {
-            return;
-        }
-        if graph[id].form.effect == Effect::Pure {
-            graph.sources(id).iter().for_each(|&source| self.collect_slice(graph, source, slice, depth / 2));
-        }
-        slice.push(id);
-    }
-}
-
-/// The last two edges that every trip through a latch takes: compilers branch out, and then back.
-fn approach(graph: &Graph, latch: BlockId, head: BlockId) -> impl Iterator<Item = (BlockId, BlockId)> {
-    let before = if let &[from] = graph.cfg.predecessors(latch) { Some((from, latch)) } else { None };
-    before.into_iter().chain([(latch, head)])
 }
 
 fn special_register(special: SpecialRegister, function: &FunctionOutline) -> Known {

@@ -5,6 +5,7 @@ mod demand;
 mod facts;
 mod floats;
 mod known;
+mod loops;
 mod origins;
 mod refine;
 #[cfg(test)]

@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use smallvec::SmallVec;
 
 use super::check::{check_operand, check_operand_count, constant_bits, role_of};
-use super::familiar::Verdicts;
 use super::labels::{Label, Labels};
 use super::scopes::{Resolved, Scopes};
+use super::verdicts::Verdicts;
 use super::{Function, Instruction, InstructionId, Operand, OperandKind, RegisterId, Structure, Symbol, SymbolId};
 use crate::Error;
 use crate::isa::{Access, Effect, Form, Opcode, Role, SpecialRegister, Takes, Type, Version};
@@ -102,13 +102,9 @@ impl<'a> Builder<'a, '_> {
             };
             self.add(statement)?;
             if let Some((unfamiliar, instruction)) = lesson {
-                verdicts.learn(unfamiliar, instruction, self);
+                verdicts.learn(unfamiliar, instruction, &self.instructions[self.instructions.len() - 1], self.source);
             }
         }
-    }
-
-    pub fn last_instruction(&self) -> &Instruction {
-        &self.instructions[self.instructions.len() - 1]
     }
 
     fn add(&mut self, statement: Statement) -> Result<(), Error> {

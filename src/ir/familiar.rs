@@ -1,101 +1,21 @@
-//! A short cut through the parser for an instruction like one that it has accepted before.
-//!
-//! What the grammar and the checks make of an instruction depends only on its mnemonic and the kinds of its
-//! operands. So the general path's verdict is kept, and the next such instruction goes from bytes to operands.
-
-use std::hash::BuildHasher;
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
+//! A short cut from bytes to operands, for an instruction like one that the general parser has accepted before.
 
 use super::build::{Builder, guard_operand};
 use super::scopes::Resolved;
-use super::{Operand, OperandKind, RegisterId, role_of};
-use crate::isa::{Access, Effect, Form, Role, Takes, Type};
+use super::verdicts::{DOUBLE, INTEGER, Key, MAX_TERMS, OUTSIDE, SINGLE, SYMBOL, Unfamiliar, Verdicts};
+use super::{Operand, OperandKind, RegisterId};
+use crate::isa::Type;
 use crate::semantics::mask;
-use crate::syntax::{self, Place, Scanner, Span};
+use crate::syntax::{Place, Scanner, Span};
 
-/// One byte of a [`Key::kinds`] for each.
-const MAX_TERMS: usize = 16;
-/// Bounds what odd input can make a thread keep.
-const MAX_VERDICTS: usize = 8192;
-
-/// The kinds of term after those of registers, which go by their types.
-const INTEGER: u8 = Type::ALL.len() as u8;
-const SINGLE: u8 = INTEGER + 1;
-const DOUBLE: u8 = INTEGER + 2;
-const SYMBOL: u8 = INTEGER + 3;
-/// A name that no block declares.
-const OUTSIDE: u8 = INTEGER + 4;
-const _: () = assert!(OUTSIDE < 32);
-
-#[derive(Clone, Copy, Hash)]
-struct Key<'a> {
-    mnemonic: &'a [u8],
-    /// For each term its kind, its place and whether it starts an operand, so never 0 for the first.
-    kinds: u128,
-}
-
-struct Verdict {
-    mnemonic: Box<[u8]>,
-    kinds: u128,
-    form: &'static Form,
-    destination_count: usize,
-    /// The terms that are no registers, by index.
-    others: Box<[(usize, Role)]>,
-}
-
-#[derive(Default)]
-pub struct Verdicts(FxHashMap<u64, Verdict>);
-
-/// A plain instruction that has no verdict yet.
-pub struct Unfamiliar<'a> {
-    key: Key<'a>,
-    span: Span,
-}
+#[cfg(test)]
+mod tests;
 
 /// What scanning the operands has found besides them.
 #[derive(Default)]
 struct Scanned {
     kinds: u128,
     outside: Option<Span>,
-}
-
-impl Verdicts {
-    /// Keeps what the general path has made of an instruction, if it is regular and has its destinations first.
-    pub fn learn(&mut self, Unfamiliar { key, span }: Unfamiliar, syntax: &syntax::Instruction, builder: &Builder) {
-        let (instruction, terms) = (builder.last_instruction(), &syntax.terms);
-        let roles = || terms.iter().map(|term| role_of(instruction.form, terms, term));
-        let destination_count = roles().take_while(|role| role.access == Access::Write).count();
-        let kind = |index: usize| (key.kinds >> (8 * (terms.len() - 1 - index))) as u8 & 31;
-        let is_as_scanned = |(index, role): (usize, Role)| match kind(index) {
-            // Such constants are converted, not just cut to their width.
-            INTEGER => role.ty != Some(Type::Pred),
-            DOUBLE => role.ty != Some(Type::F32),
-            kind => kind == OUTSIDE || role.takes != Takes::Label,
-        };
-        if instruction.span == span
-            && syntax.mnemonic(builder.source) == key.mnemonic
-            && terms.len() == (128 - key.kinds.leading_zeros()).div_ceil(8) as usize
-            && !instruction.is_irregular
-            && instruction.form.effect != Effect::Unknown
-            && roles().skip(destination_count).all(|role| role.access == Access::Read)
-            && roles().enumerate().all(is_as_scanned)
-        {
-            if self.0.len() == MAX_VERDICTS {
-                self.0.clear();
-            }
-            let others = roles().enumerate().filter(|&(index, _)| kind(index) >= INTEGER).collect();
-            let (mnemonic, form) = (key.mnemonic.into(), instruction.form);
-            let verdict = Verdict { mnemonic, kinds: key.kinds, form, destination_count, others };
-            self.0.insert(FxBuildHasher.hash_one(key), verdict);
-        }
-    }
-
-    #[inline(always)]
-    fn get(&self, key: Key) -> Option<&Verdict> {
-        let verdict = self.0.get(&FxBuildHasher.hash_one(key))?;
-        (verdict.kinds == key.kinds && *verdict.mnemonic == *key.mnemonic).then_some(verdict)
-    }
 }
 
 impl<'a> Builder<'a, '_> {
@@ -255,109 +175,5 @@ impl<'a> Builder<'a, '_> {
         };
         (operand.kind, operand.width) = (OperandKind::Register(register), ty.bits() as u8);
         Some(ty as u8)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::ir::{Function, OperandKind};
-    use crate::syntax::Module;
-
-    const HEADER: &str = ".version 8.0\n.target sm_90\n.global .u32 table[4];\n.entry k(.param .u64 a) {
-        .reg .b32 %r<30>; .reg .b64 %rd<3>; .reg .pred %p<3>; .reg .f32 %f<3>; .reg .v2 .b32 v; .reg .b32 x;\n";
-    const LINES: &[&str] = &[
-        "add.s32 %r1, %r22, -7;",
-        "@!%p1 bra $L0;",
-        "$L1:\n.loc 1 20 3\nret;",
-        "$L2: .branchtargets $L0, $L0;",
-        ".loc 1 2 3, function_name $L__s0, inlined_at 1 5 6\n{ exit; }",
-        "{ .reg .b64 %r<2>; .reg .f32 %r3; mov.b64 %r1, {%r2, %r3}; }",
-        "ld.shared::cta.v2.u32 {%r1, x}, [ %rd1 + -8 ]; // note",
-        "shfl.sync.bfly.b32 %r1|%p1, %r2, 16, 0x1f, WARP_SZ;",
-        "shfl.sync.bfly.b32 %r1|%p1, %r2, 16, 0x1fU, 4294967296;",
-        "fma.rn.f32 %f1, 0f3F800000, 0d3FF0000000000000, %f2;",
-        "mad.lo.cc.u32 %r1, 017, v.x, 12;",
-        "addc.cc.u32 %r1, %r2, 12;",
-        "add.f64 %rd1, %rd2, 0d3FF0000000000000;",
-        "mov.pred %p1, 2;",
-        "mov.u32 %r1, %tid.x;",
-        "ld.param.u64 %rd1, [a];",
-        "st.global.u8 [table+4], 257;",
-    ];
-    const PIECES: &[&str] = &[
-        "",
-        "",
-        "",
-        " ",
-        "\n",
-        "\0",
-        ",",
-        ";",
-        ":",
-        "::",
-        ".",
-        "{",
-        "}",
-        "[",
-        "]",
-        "(",
-        "|",
-        "+",
-        "-",
-        "!",
-        "@",
-        "%",
-        "$",
-        "_",
-        "0",
-        "1",
-        "U",
-        "e",
-        "x",
-        "*2",
-        "/**/",
-        "//\n",
-        "#line 1\n",
-    ];
-
-    /// Each instruction as text, unless there is an error.
-    fn read(body: &str) -> Option<Vec<String>> {
-        let text = format!("{HEADER}{body}\n$L0: ret;        }}");
-        let module = Module::parse(text.as_bytes()).ok()?;
-        let function = Function::parse(&module, &module.functions[0]).ok()?;
-        let describe = |(_, instruction): (_, &crate::ir::Instruction)| {
-            let operands =
-                function.operands[instruction.destinations().start..instruction.reads().end].iter().map(|operand| {
-                    let kind = match operand.kind {
-                        OperandKind::Register(id) => {
-                            format!("{:?}", (function[id].binding, function[id].number, function[id].lane))
-                        }
-                        OperandKind::Symbol(id) => function.symbols[id.index()].name.quote(function.source),
-                        OperandKind::Targets(id) => format!("{:?}", function.targets(id)),
-                        kind => format!("{kind:?}"),
-                    };
-                    (kind, operand.bits, operand.width, operand.position, operand.place, operand.is_negated)
-                });
-            let counts = (instruction.destination_count, instruction.source_count, instruction.is_irregular);
-            format!("{:?}", (instruction.form.id, counts, instruction.span, operands.collect::<Vec<_>>()))
-        };
-        Some(function.instructions().map(describe).collect())
-    }
-
-    #[test]
-    fn the_short_cut_agrees_with_the_general_parser() {
-        let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
-        for _ in 0..20_000 {
-            let mut line = LINES[random.usize(..LINES.len())].to_owned();
-            for _ in 0..random.usize(..3) {
-                let at = random.usize(..line.len());
-                line.replace_range(at..at + random.usize(..2), PIECES[random.usize(..PIECES.len())]);
-            }
-            // No short cut takes a form feed for a space, and an open block keeps the lexer going.
-            let [short, general] = [' ', '\x0c'].map(|space| read(&format!("{space}{{\n{line}\n}}").repeat(3)));
-            assert_eq!(short, general, "{line}");
-            accepted += usize::from(general.is_some());
-        }
-        assert!(accepted > 7000, "only {accepted} lines were valid");
     }
 }

@@ -41,6 +41,7 @@ mod merges;
 mod mutate;
 mod print;
 mod scopes;
+mod verdicts;
 
 pub use cfg::{BlockId, Cfg};
 pub(crate) use check::{check_availability, constant_bits, fits, role_at, role_of};

@@ -228,3 +228,27 @@ fn blank_comments(text: &str) -> String {
     let code = |line| str::split_once(line, "//").map_or(line, |(code, _)| code);
     text.split('\n').map(code).collect::<Vec<_>>().join("\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::{Shape, Slot, built_in};
+
+    #[test]
+    fn the_quick_reading_of_a_built_in_rule_agrees_with_the_parser() {
+        for rule in built_in().iter().filter(|rule| !rule.is_pass()) {
+            let (root, feeder) = rule.root_mnemonics();
+            for (index, instance) in rule.instances().map(Result::unwrap).enumerate() {
+                let form = instance.root().form;
+                assert_eq!(rule.shape_in(root, index), Shape::of(form).0, "{}", rule.name());
+                assert!(rule.opcodes_of(root).contains(&form.opcode.name()), "{}", rule.name());
+                let is_read = |slot: &Slot| {
+                    slot.variable().is_some()
+                        && instance.root().sources.iter().any(|source| source.variable() == slot.variable())
+                };
+                let mut feeders = instance.pattern.iter().filter(|step| step.destinations.iter().any(is_read));
+                let is_fed_by = |mnemonic| feeders.any(|step| Shape::of(step.form).0 == rule.shape_in(mnemonic, index));
+                assert!(feeder.is_none_or(is_fed_by), "{}", rule.name());
+            }
+        }
+    }
+}

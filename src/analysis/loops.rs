@@ -1,0 +1,101 @@
+//! Bounds on the variables of a loop, drawn from a look at the few instructions that step and test them.
+
+use smallvec::SmallVec;
+
+use super::{Facts, Known};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
+use crate::isa::Effect;
+use crate::semantics::mask;
+
+/// How many instructions of a loop are evaluated ahead of the sweep to bound one of its variables.
+const LOOKAHEAD: usize = 12;
+
+impl Facts<'_> {
+    /// Bounds a merge at a loop's head by induction: a guess holds if one more trip from it stays within it.
+    pub(super) fn bound_loop_variable(
+        &mut self,
+        graph: &Graph,
+        merge: ValueId,
+        initial: Known,
+        latches: &[BlockId],
+    ) -> Known {
+        let any = Known::any(initial.width);
+        if initial.is_any() {
+            return any;
+        }
+        let mut slice = SmallVec::new();
+        for &latch in latches {
+            self.collect_slice(graph, graph.merge_input(merge, latch), &mut slice, LOOKAHEAD);
+            for (from, to) in approach(graph, latch, graph.chains[merge].block) {
+                graph
+                    .edge_condition(from, to)
+                    .inspect(|&(condition, _)| self.collect_slice(graph, condition, &mut slice, LOOKAHEAD));
+            }
+        }
+        let mut after_trip =
+            |assumed: Known| initial.join(&self.trip(graph, merge, assumed, &slice, latches).unwrap_or(initial));
+        let certain = after_trip(any);
+        let second = after_trip(initial);
+        // What the first trip left alone may be left alone by all.
+        let low_bits = mask((second.zeros | second.ones).trailing_ones().min(initial.zeros.trailing_ones()).min(8));
+        let least = if second.signed.0 == initial.signed.0 { initial.signed.0.min(0) } else { any.signed.0 };
+        let greatest = if second.signed.1 == initial.signed.1 { initial.signed.1 } else { any.signed.1 };
+        let guesses = [
+            Known { signed: (least, greatest), zeros: second.zeros & low_bits, ..any },
+            Known { zeros: second.zeros & low_bits, ..any },
+        ];
+        let holds = |guess: Known| Some(after_trip(guess)).filter(|next| guess.join(next) == guess);
+        guesses
+            .iter()
+            .filter_map(|guess| certain.meet(guess))
+            .filter(|guess| *guess != certain)
+            .find_map(holds)
+            .unwrap_or(certain)
+    }
+
+    /// What a merge receives from its latches if it holds `assumed`, or `None` if the loop cannot go round.
+    fn trip(
+        &mut self,
+        graph: &Graph,
+        merge: ValueId,
+        assumed: Known,
+        slice: &[InstructionId],
+        latches: &[BlockId],
+    ) -> Option<Known> {
+        let start = self.mark();
+        self.assume(merge, assumed);
+        slice.iter().for_each(|&id| self.define_ahead(graph, graph.view(id)));
+        let mut arriving: Option<Known> = None;
+        for &latch in latches {
+            let length = self.mark();
+            if approach(graph, latch, graph.chains[merge].block).all(|(from, to)| self.assume_edge(graph, from, to)) {
+                // The condition is often on the value that the input copies.
+                let input = graph.merge_input(merge, latch);
+                let input = self.of_value(input).meet(self.of_value(graph.origin(input)));
+                arriving = arriving.into_iter().chain(input).reduce(|all, one| all.join(&one));
+            }
+            self.restore(length);
+        }
+        self.restore(start);
+        arriving
+    }
+
+    /// Adds the instructions that compute a value and are still ahead of the sweep, producers first.
+    fn collect_slice(&self, graph: &Graph, value: ValueId, slice: &mut SmallVec<[InstructionId; 16]>, depth: usize) {
+        let Definition::Instruction(id) = graph.chains[value].definition else { return };
+        let is_integer = !graph[id].form.has_float;
+        if depth == 0 || slice.len() >= LOOKAHEAD || self.is_defined(value) || !is_integer || slice.contains(&id) {
+            return;
+        }
+        if graph[id].form.effect == Effect::Pure {
+            graph.sources(id).iter().for_each(|&source| self.collect_slice(graph, source, slice, depth / 2));
+        }
+        slice.push(id);
+    }
+}
+
+/// The last two edges that every trip through a latch takes: compilers branch out, and then back.
+fn approach(graph: &Graph, latch: BlockId, head: BlockId) -> impl Iterator<Item = (BlockId, BlockId)> {
+    let before = if let &[from] = graph.cfg.predecessors(latch) { Some((from, latch)) } else { None };
+    before.into_iter().chain([(latch, head)])
+}

@@ -1,0 +1,93 @@
+//! What the general parser has made of each mnemonic with each list of kinds of operands. The grammar and the checks
+//! look at nothing else, so a verdict holds for every such instruction.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{Instruction, role_of};
+use crate::isa::{Access, Effect, Form, Role, Takes, Type};
+use crate::syntax::{self, Span};
+
+/// One byte of a [`Key::kinds`] for each.
+pub const MAX_TERMS: usize = 16;
+/// Bounds what odd input can make a thread keep.
+const MAX_VERDICTS: usize = 8192;
+
+/// The kinds of term after those of registers, which go by their types.
+pub const INTEGER: u8 = Type::ALL.len() as u8;
+pub const SINGLE: u8 = INTEGER + 1;
+pub const DOUBLE: u8 = INTEGER + 2;
+pub const SYMBOL: u8 = INTEGER + 3;
+/// A name that no block declares.
+pub const OUTSIDE: u8 = INTEGER + 4;
+const _: () = assert!(OUTSIDE < 32);
+
+#[derive(Clone, Copy, Hash)]
+pub struct Key<'a> {
+    pub mnemonic: &'a [u8],
+    /// For each term its kind, its place and whether it starts an operand, so never 0 for the first.
+    pub kinds: u128,
+}
+
+pub struct Verdict {
+    mnemonic: Box<[u8]>,
+    kinds: u128,
+    pub form: &'static Form,
+    pub destination_count: usize,
+    /// The terms that are no registers, by index.
+    pub others: Box<[(usize, Role)]>,
+}
+
+#[derive(Default)]
+pub struct Verdicts(FxHashMap<u64, Verdict>);
+
+/// A plain instruction that has no verdict yet.
+pub struct Unfamiliar<'a> {
+    pub key: Key<'a>,
+    pub span: Span,
+}
+
+impl Verdicts {
+    /// Keeps what the general path has made of an instruction, if it is regular and has its destinations first.
+    pub fn learn(
+        &mut self,
+        Unfamiliar { key, span }: Unfamiliar,
+        syntax: &syntax::Instruction,
+        instruction: &Instruction,
+        source: &[u8],
+    ) {
+        let terms = &syntax.terms;
+        let roles = || terms.iter().map(|term| role_of(instruction.form, terms, term));
+        let destination_count = roles().take_while(|role| role.access == Access::Write).count();
+        let kind = |index: usize| (key.kinds >> (8 * (terms.len() - 1 - index))) as u8 & 31;
+        let is_as_scanned = |(index, role): (usize, Role)| match kind(index) {
+            // Such constants are converted, not just cut to their width.
+            INTEGER => role.ty != Some(Type::Pred),
+            DOUBLE => role.ty != Some(Type::F32),
+            kind => kind == OUTSIDE || role.takes != Takes::Label,
+        };
+        if instruction.span == span
+            && syntax.mnemonic(source) == key.mnemonic
+            && terms.len() == (128 - key.kinds.leading_zeros()).div_ceil(8) as usize
+            && !instruction.is_irregular
+            && instruction.form.effect != Effect::Unknown
+            && roles().skip(destination_count).all(|role| role.access == Access::Read)
+            && roles().enumerate().all(is_as_scanned)
+        {
+            if self.0.len() == MAX_VERDICTS {
+                self.0.clear();
+            }
+            let others = roles().enumerate().filter(|&(index, _)| kind(index) >= INTEGER).collect();
+            let (mnemonic, form) = (key.mnemonic.into(), instruction.form);
+            let verdict = Verdict { mnemonic, kinds: key.kinds, form, destination_count, others };
+            self.0.insert(FxBuildHasher.hash_one(key), verdict);
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, key: Key) -> Option<&Verdict> {
+        let verdict = self.0.get(&FxBuildHasher.hash_one(key))?;
+        (verdict.kinds == key.kinds && *verdict.mnemonic == *key.mnemonic).then_some(verdict)
+    }
+}
