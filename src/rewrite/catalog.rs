@@ -1,5 +1,6 @@
 //! The enabled rules, indexed by the shape of their root. Each level of the index is built when it is first needed.
 
+use std::cell::LazyCell;
 use std::sync::OnceLock;
 
 use super::matcher::Matcher;
@@ -28,9 +29,6 @@ struct OpcodeRules {
 /// One instance of a rule, or a pass.
 pub struct Candidate {
     pub rule: RuleId,
-    is_tidying: bool,
-    /// What must hold around the root.
-    needs: Signs,
     pub action: Action,
 }
 
@@ -86,25 +84,28 @@ impl Catalog {
 
     fn add_candidates(&self, id: RuleId, opcode: Opcode, candidates: &mut Vec<Candidate>) {
         let rule = self.rule(id);
-        let is_tidying = rule.is_tidying();
-        let candidate =
-            |needs, action| Candidate { rule: id, is_tidying, needs: needs | Signs::NEW.only_if(is_tidying), action };
         if rule.is_pass() {
-            return candidates.push(candidate(Signs::NONE, Action::Pass(passes::named(rule.name()))));
+            return candidates.push(Candidate { rule: id, action: Action::Pass(passes::named(rule.name())) });
         }
-        let mnemonics = (usize::from(id.0) < self.built_in_count).then(|| rule.root_mnemonics());
+        let mnemonic = self.is_built_in(id).then(|| rule.root_mnemonics().0);
+        let mut previous = None;
         for instance in 0..rule.instance_count() {
-            let root = match mnemonics {
-                Some((root, _)) => rule.shape_in(root, instance),
+            let root = match mnemonic {
+                Some(mnemonic) => {
+                    previous.filter(|_| !mnemonic.contains('$')).unwrap_or_else(|| rule.shape_in(mnemonic, instance))
+                }
                 None => Shape::of(rule.instance(instance).expect("loading parsed it").root().form).0,
             };
+            previous = Some(root);
             if root.opcode == opcode {
-                let feeder = mnemonics
-                    .and_then(|(_, feeder)| feeder)
-                    .map_or(Signs::NONE, |feeder| Signs::fed_by(rule.shape_in(feeder, instance)));
-                candidates.push(candidate(feeder, Action::Match { root, instance, matcher: OnceLock::new() }));
+                candidates
+                    .push(Candidate { rule: id, action: Action::Match { root, instance, matcher: OnceLock::new() } });
             }
         }
+    }
+
+    fn is_built_in(&self, id: RuleId) -> bool {
+        usize::from(id.0) < self.built_in_count
     }
 
     pub(super) fn matcher<'c>(&self, rule: RuleId, instance: usize, cell: &'c OnceLock<Box<Matcher>>) -> &'c Matcher {
@@ -126,13 +127,23 @@ impl Catalog {
     fn entry(&self, form: &Form) -> FormEntry {
         let (shape, is_swapped) = Shape::of(form);
         let candidates = self.candidates(form.opcode);
-        let entrant = |(index, candidate): (usize, &Candidate)| match &candidate.action {
-            Action::Match { root, .. } => (*root == shape).then_some((candidate.needs, index)),
-            Action::Pass(pass) => (pass.accepts)(form).map(|needs| (needs | candidate.needs, index)),
-        };
-        let entrants: Box<[_]> = candidates.iter().enumerate().filter_map(entrant).collect();
-        let has_rules = entrants.iter().any(|&(_, index)| !candidates[index].is_tidying);
-
+        let mut entrants = Vec::new();
+        let indexed: Vec<_> = candidates.iter().enumerate().collect();
+        for instances in indexed.chunk_by(|(_, a), (_, b)| a.rule == b.rule) {
+            let id = instances[0].1.rule;
+            let rule = self.rule(id);
+            // The feeder keeps most instances from ever being parsed.
+            let feeder = LazyCell::new(|| self.is_built_in(id).then(|| rule.root_mnemonics().1).flatten());
+            let fed = |instance| feeder.map_or(Signs::NONE, |feeder| Signs::fed_by(rule.shape_in(feeder, instance)));
+            for &(index, candidate) in instances {
+                let needs = match &candidate.action {
+                    Action::Match { root, instance, .. } => (*root == shape).then(|| fed(*instance)),
+                    Action::Pass(pass) => (pass.accepts)(form),
+                };
+                entrants.extend(needs.map(|needs| (needs | Signs::NEW.only_if(rule.is_tidying()), index)));
+            }
+        }
+        let has_rules = entrants.iter().any(|(needs, _)| !needs.include(Signs::NEW));
         let signs = Signs::fed_by(shape) | Signs::MOVED_BITS.only_if(moves_bits(form));
         FormEntry { shape, is_swapped, signs, has_rules, entrants }
     }
@@ -147,5 +158,5 @@ pub struct FormEntry {
 
     pub has_rules: bool,
     /// The rules that may have it as their root: what each needs, and its index among the opcode's candidates.
-    pub entrants: Box<[(Signs, usize)]>,
+    pub entrants: Vec<(Signs, usize)>,
 }

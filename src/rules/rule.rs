@@ -169,19 +169,20 @@ impl Rule {
 
     /// The mnemonics, with `for` variables still in them, of the pattern's last instruction and of the one that
     /// feeds it, if one does. Only built-in rules are read this way; a test holds it against the parser.
-    pub(crate) fn root_mnemonics(&self) -> (&str, Option<&str>) {
-        let lines = self.source.text[self.body.clone()].lines().map(str::trim);
-        let mut steps = lines.take_while(|line| line.is_empty() || line.ends_with(';') || line.starts_with("//"));
-        let (mut root, mut previous) = ("", "");
-        for step in steps.by_ref().filter(|line| !line.is_empty() && !line.starts_with(['.', '/'])) {
-            (previous, root) = (root, step);
+    pub(crate) fn root_mnemonics<'a>(&'a self) -> (&'a str, Option<&'a str>) {
+        let (mut rest, mut root, mut previous) = (&self.source.text[self.body.clone()], "", "");
+        while let Some(end) = memchr::memchr(b'\n', rest.as_bytes()) {
+            let line = rest[..end].trim_ascii();
+            match line.as_bytes() {
+                [] | [b'.' | b'/', ..] => {}
+                [.., b';'] => (previous, root) = (root, line),
+                _ => break,
+            }
+            rest = &rest[end + 1..];
         }
-        let feeder = previous.split_once(' ').filter(|(_, operands)| {
-            let is_name = |c: char| c.is_ascii_alphanumeric() || c == '%' || c == '_';
-            let result = operands.split(|c| !is_name(c)).find(|name| name.starts_with('%'));
-            root.split(|c| !is_name(c)).any(|name| Some(name) == result)
-        });
-        (root.split(' ').next().unwrap_or_default(), feeder.map(|(mnemonic, _)| mnemonic))
+        let mnemonic = |step: &'a str| &step[..step.bytes().position(|byte| byte == b' ').unwrap_or(0)];
+        let is_read = |result: &[u8]| registers(root).any(|name| name == result);
+        (mnemonic(root), registers(previous).next().is_some_and(is_read).then(|| mnemonic(previous)))
     }
 
     /// The shape of one of [`root_mnemonics`](Self::root_mnemonics) in an instance.
@@ -205,6 +206,13 @@ impl Rule {
     }
 }
 
+fn registers(step: &str) -> impl Iterator<Item = &[u8]> {
+    step.as_bytes()
+        .split(|&byte| byte == b'%')
+        .skip(1)
+        .map(|rest| &rest[..rest.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count()])
+}
+
 /// A `for` variable is in capitals, so `$Hx2` is `$H` and `x2`.
 fn split_name(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_uppercase).count())
@@ -212,7 +220,7 @@ fn split_name(text: &str) -> (&str, &str) {
 
 fn expand(template: &str, choice: &Choice) -> String {
     let mut text = String::with_capacity(template.len() + 16);
-    let mut pieces = template.split('$');
+    let mut pieces = template.split(['$']);
     text.extend(pieces.next());
     for piece in pieces {
         let (name, rest) = split_name(piece);

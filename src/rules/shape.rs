@@ -39,7 +39,7 @@ impl Shape {
 
     /// The shape of a mnemonic's text, which is much quicker than asking the grammar.
     pub fn parse(mnemonic: &str) -> Self {
-        let mut words = mnemonic.split('.');
+        let mut words = mnemonic.split(['.']);
         let opcode = words.next().and_then(Opcode::parse).unwrap_or(Opcode::Other);
         let (mut modifiers, mut types) = (Modifiers::default(), smallvec::SmallVec::<[Type; 8]>::new());
         for word in words {

@@ -1,4 +1,3 @@
-
 use crate::ir::{Function, OperandKind};
 use crate::syntax::Module;
 
