@@ -2,13 +2,11 @@
 
 use std::io::{self, Write};
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
 
 use smallvec::SmallVec;
 
 use crate::edit::{Edit, Optimized};
 use crate::syntax::text_span;
-use crate::{Error, ErrorKind};
 
 /// An optimized module without the bytes that ptxas rejects.
 pub struct Cleaned<'a> {
@@ -43,10 +41,4 @@ impl<'a> Cleaned<'a> {
 
 fn removal(range: Range<usize>) -> Edit {
     Edit { range, text: String::new(), fired: SmallVec::new(), supports: None }
-}
-
-/// Turns a bug that one module trips into an error of that module, so that it stops no other file and no build.
-pub fn contain_panic<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-    panic::catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "ptx-opt panicked").into()))
 }

@@ -39,6 +39,8 @@ mod files;
 pub mod ir;
 pub mod isa;
 mod optimizer;
+#[cfg(feature = "cli")]
+mod panics;
 pub mod prove;
 #[cfg(feature = "cli")]
 pub mod report;

@@ -7,7 +7,7 @@ use super::batch;
 use super::console::{self, counted};
 use super::inputs::{self, Input};
 use super::status::{Failure, Status};
-use crate::cleaned::contain_panic;
+use crate::panics::contain_panic;
 
 #[derive(Args)]
 pub struct ValidateArgs {

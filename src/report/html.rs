@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::diff;
+use super::changes;
 use super::locator::SourcePosition;
 use super::summary::Document;
 use super::view::{FunctionView, ModuleView};
@@ -37,7 +37,7 @@ struct Change<'a> {
 /// A module's entry in the page's index, and its changes by function, which the page reads when it needs them.
 pub(super) fn file(module: &ModuleView, rules: &[Rule]) -> (Box<RawValue>, String) {
     let index = module.to_json(|function| Details { rules: names(function.edits.iter().flat_map(Edit::rules), rules) });
-    let changes: Vec<_> = module.functions.iter().map(|function| changes(module, function, rules)).collect();
+    let changes: Vec<_> = module.functions.iter().map(|function| shown_changes(module, function, rules)).collect();
     (index, script_text(&changes))
 }
 
@@ -45,11 +45,11 @@ fn names(ids: impl Iterator<Item = RuleId>, rules: &[Rule]) -> BTreeSet<&str> {
     ids.map(|rule| rules[usize::from(rule.0)].name()).collect()
 }
 
-fn changes<'a>(module: &'a ModuleView, function: &FunctionView, rules: &'a [Rule]) -> Vec<Change<'a>> {
+fn shown_changes<'a>(module: &'a ModuleView, function: &FunctionView, rules: &'a [Rule]) -> Vec<Change<'a>> {
     let ModuleView { source, locator, .. } = module;
-    let mut rest = diff::changes(source, function.edits.iter()).peekable();
+    let mut rest = changes::changes(source, function.edits.iter()).peekable();
     let (mut changes, mut shown) = (Vec::new(), 0);
-    while let Some(diff::Change { old, new, rules: ids }) = rest.next() {
+    while let Some(changes::Change { old, new, rules: ids }) = rest.next() {
         let line = locator.line(old.start);
         let top = locator.start_of(line.saturating_sub(CONTEXT_LINES)).max(shown);
         let next = rest.peek().map_or(source.len(), |next| next.old.start);

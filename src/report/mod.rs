@@ -1,14 +1,18 @@
 //! What a run did, in forms for people and for programs.
 
+mod changes;
 mod collector;
-pub mod diff;
+mod demangle;
+mod diff;
 mod html;
 mod json;
+mod lines;
 mod locator;
 mod summary;
 mod table;
 mod view;
 
 pub use collector::{Formats, Part, Report};
+pub use diff::UnifiedDiff;
 pub use table::Table;
 pub use view::ModuleView;

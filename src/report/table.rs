@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 
-use super::view::demangle;
+use super::demangle::demangle;
 use crate::toolchain::{ModuleComparison, Sums, Totals, Verdict};
 
 const COLUMNS: [&str; 7] = ["instructions", "in loops", "slow pipes", "cold", "registers", "spills", "warps"];

@@ -19,7 +19,8 @@ use memchr::memmem;
 pub use clang::stand_in_args;
 use command::{CompilerCommand, Tool};
 
-use crate::cleaned::{Cleaned, contain_panic};
+use crate::cleaned::Cleaned;
+use crate::panics::contain_panic;
 use crate::{Optimizer, files};
 
 /// Why a module reaches ptxas as the compiler wrote it.

@@ -63,18 +63,24 @@ def test_a_git_url(root, run, assert_optimizes, tmp_path):
     assert_optimizes(tmp_path / "bin/ptx-opt")
 
 
-def test_the_build_script_example_needs_nothing_of_the_command_line(root, crate, run, tmp_path):
-    (tmp_path / "src").mkdir()
+def test_the_examples_need_nothing_of_the_command_line(root, crate, kernel, run, tmp_path):
+    (tmp_path / "src/bin").mkdir(parents=True)
     shutil.copy(root / "tests/data/field.cu", tmp_path / "src/kernel.cu")
     shutil.copy(crate / "examples/build_script.rs", tmp_path / "build.rs")
+    shutil.copy(crate / "examples/def_use.rs", tmp_path / "src/bin")
     shutil.copy(crate / "Cargo.lock", tmp_path)
     (tmp_path / "src/main.rs").write_text(
         'fn main() { print!("{}", include_str!(concat!(env!("OUT_DIR"), "/kernel.ptx"))); }'
     )
+    library = f'ptx-opt = {{ path = "{crate}", default-features = false }}'
     (tmp_path / "Cargo.toml").write_text(
-        '[package]\nname = "user"\nedition = "2024"\n'
-        f'[build-dependencies]\nptx-opt = {{ path = "{crate}", default-features = false }}\n'
+        f'[package]\nname = "user"\nedition = "2024"\n[dependencies]\n{library}\n[build-dependencies]\n{library}\n'
     )
-    embedded = run("cargo", "run", cwd=tmp_path)
+    embedded = run("cargo", "run", "--bin", "user", cwd=tmp_path)
     assert ".entry field" in embedded and "bfe.u32" not in embedded
     assert not {"clap", "pyo3", "similar"} & set(run("cargo", "tree", "--prefix", "none", cwd=tmp_path).split())
+
+    guarded = ".reg .pred %p; setp.eq.u32 %p, %r1, 0; @%p not.b32 %r2, %r1; st."
+    (tmp_path / "k.ptx").write_text(kernel.replace("st.", guarded))
+    chains = run("cargo", "run", "--bin", "def_use", "k.ptx", cwd=tmp_path).splitlines()
+    assert [line.split()[1] for line in chains[2:]] == ["ld.param.u64", "bfe.u32", "@%p"]
