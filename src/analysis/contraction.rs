@@ -229,10 +229,13 @@ fn source_formats(graph: &Graph, value: ValueId) -> u8 {
     }
 }
 
-/// Whether a value may be a product, rounded or not.
-pub fn may_be_any_product(graph: &Graph, value: ValueId) -> bool {
-    let multiplies = |value: ValueId| matches!(graph.chains[value].definition, Definition::Instruction(id) if graph[id].form.opcode == Opcode::Mul);
-    may_come_from(graph, value, &|value| multiplies(value) || source_formats(graph, value) != 0, &mut 32)
+/// Whether ptxas may see through to an instruction that `accepts`, or to code outside the function.
+pub fn may_be_made_by(graph: &Graph, value: ValueId, accepts: impl Fn(InstructionId) -> bool) -> bool {
+    let is_source = |value: ValueId| {
+        source_formats(graph, value) == FEEDS_ADD
+            || matches!(graph.chains[value].definition, Definition::Instruction(id) if accepts(id))
+    };
+    may_come_from(graph, value, &is_source, &mut 32)
 }
 
 fn may_come_from(graph: &Graph, value: ValueId, is_source: &impl Fn(ValueId) -> bool, budget: &mut u32) -> bool {

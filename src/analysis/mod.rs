@@ -12,7 +12,7 @@ mod refine;
 mod tests;
 mod transfers;
 
-pub use contraction::{Contraction, is_contractible, may_be_any_product};
+pub use contraction::{Contraction, is_contractible, may_be_made_by};
 pub use demand::{Blindness, Demand};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};

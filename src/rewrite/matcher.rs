@@ -283,6 +283,7 @@ impl Environment<Abstract> for Scene<'_, '_, '_, '_, '_> {
             Query::Sm => graph.function.platform.target.number().into(),
             Query::FeedsConversion => demand.feeds_conversion(result).into(),
             Query::IsLiteral(id) => self.sweep.is_literal(&self.bindings[id.index()]).into(),
+            Query::MayFoldToMinusZero(id) => self.sweep.may_fold_to_minus_zero(&self.bindings[id.index()]).into(),
             Query::Uses(id) => {
                 let value = self.bindings[id.index()].value;
                 let uses = |value| if value == ValueId::NONE { 1 } else { graph.chains[value].use_count };

@@ -6,6 +6,7 @@
 
 mod apply;
 mod catalog;
+mod literals;
 mod matcher;
 mod neighbours;
 mod passes;

@@ -14,9 +14,6 @@ use crate::isa::Opcode;
 use crate::rules::Shape;
 use crate::syntax::Place;
 
-/// How many instructions on constants are looked through to tell that ptxas sees a constant.
-const LITERAL_DEPTH: u32 = 3;
-
 /// One statement has used up its rewrites.
 pub struct Endless;
 
@@ -244,25 +241,6 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
     #[inline]
     pub fn constant(&self, reader: InstructionId, index: usize) -> Option<u64> {
         self.facts.constant(&self.graph.function.sources(reader)[index], self.graph.sources(reader)[index])
-    }
-
-    /// Whether ptxas too sees a constant here.
-    pub fn is_literal(&self, input: &Input) -> bool {
-        self.is_literal_within(input, LITERAL_DEPTH)
-    }
-
-    pub fn has_literal_sources(&self, id: InstructionId) -> bool {
-        self.has_literal_sources_within(id, LITERAL_DEPTH)
-    }
-
-    fn is_literal_within(&self, input: &Input, depth: u32) -> bool {
-        let producer = || self.graph.producer(self.graph.origin(input.value)).filter(|_| depth > 0);
-        input.operand.kind == OperandKind::Constant
-            || producer().is_some_and(|id| self.has_literal_sources_within(id, depth - 1))
-    }
-
-    fn has_literal_sources_within(&self, id: InstructionId, depth: u32) -> bool {
-        (0..self.graph.sources(id).len()).all(|index| self.is_literal_within(&self.input(id, index), depth))
     }
 
     /// Whether a rule made the instruction, or one that it reads from.

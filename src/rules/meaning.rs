@@ -151,7 +151,11 @@ impl Environment<Terms> for Answers {
         let width = match query {
             Query::Sm | Query::Uses(_) => 32,
             Query::Demanded => self.result_width,
-            Query::IsLiteral(_) | Query::FeedsConversion | Query::Unseen(_) | Query::Float(..) => 1,
+            Query::IsLiteral(_)
+            | Query::MayFoldToMinusZero(_)
+            | Query::FeedsConversion
+            | Query::Unseen(_)
+            | Query::Float(..) => 1,
         };
         let said = find(&self.unknowns, query).unwrap_or_else(|| terms.variable(width));
         self.unknowns.push((query, said));

@@ -80,7 +80,19 @@ fn a_word_that_changes_after_it_is_unpacked_is_saved() {
 #[test]
 fn a_widening_fma_does_not_get_the_constant_addend_that_ptxas_miscompiles() {
     let frame = format!("{WIDEN} HERE fma.rn.f32x2 %w, %u0, %x, %u1;");
-    let hazards = ["mov.b64 %u1, 0x8000000080000000;", "mov.b32 %t4, 0x80000000; mov.b64 %u1, {%t4, %t4};"];
+    let hazards = [
+        "mov.b64 %u1, 0x8000000080000000;",
+        "mov.b32 %t4, 0x80000000; mov.b64 %u1, {%t4, %t4};",
+        "mov.b64 %u1, %y; @%p mov.b64 %u1, 0x8000000080000000;",
+        "neg.f32 %t4, 0f00000000; selp.b32 %t5, %t4, %b, %p; mov.b64 %u1, {%t5, %t5};",
+    ];
+    let summed = |start| {
+        format!(
+            "mov.b64 %w, {start}; AGAIN: {WIDEN} fma.rn.f32x2 %w, %u0, %x, %w; add.s32 %b, %b, -1; setp.gt.s32 %v0, %b, 0; @%v0 bra AGAIN;"
+        )
+    };
+    sm_107f().fires("mixed/widen-fma", &summed("0"));
+    sm_107f().spares("mixed/widen-fma", &summed("0x8000000080000000"));
     sm_107f().stops("mixed", &frame, "mov.b64 %u1, %y;", &hazards);
 }
 

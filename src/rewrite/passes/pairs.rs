@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Pass;
-use crate::analysis::may_be_any_product;
+use crate::analysis::may_be_made_by;
 use crate::edit::RuleId;
 use crate::ir::{Definition, InstructionId, Operand, OperandKind, RegisterId, ValueId, Valued};
 use crate::isa::{Form, Modifier, Opcode, Type};
@@ -94,10 +94,13 @@ fn may_pair(sweep: &mut Sweep, id: InstructionId) -> bool {
         && sweep.graph.producer(view.results[0]).is_some()
         && !sweep.contraction.is_locked(&sweep.graph, id)
         && !sweep.contraction.is_fragile(view.results[0]);
+    let multiplies = |id| matches!(sweep.graph[id].form.opcode, Opcode::Mul | Opcode::Div);
     // ptxas 12.9 fuses a packed product and a packed sum even if both are rounded.
     is_free
         && match view.instruction.form.opcode {
-            Opcode::Add | Opcode::Sub => !view.sources.iter().any(|&source| may_be_any_product(&sweep.graph, source)),
+            Opcode::Add | Opcode::Sub => {
+                !view.sources.iter().any(|&source| may_be_made_by(&sweep.graph, source, multiplies))
+            }
             Opcode::Mul => !*sweep.has_packed_sums.get_or_insert_with(|| {
                 let is_packed_sum =
                     |form: &Form| matches!(form.opcode, Opcode::Add | Opcode::Sub) && form.types.contains(&Type::F32x2);
