@@ -1,13 +1,14 @@
 //! Decides a claim, by trying the cheapest means first.
 
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
 use super::lemmas::{Hardness, Source};
 use super::query::Query;
 use super::solver::{self, Answer, Inputs};
 use crate::semantics::Bits;
 use crate::semantics::symbolic::{Assignment, Claim, Op, Term, Trial};
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
-use std::{fmt, io};
 
 /// Rounds of sampling, which finds most counterexamples before a solver has started.
 const TRIAL_ROUNDS: usize = 100;

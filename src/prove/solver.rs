@@ -1,13 +1,15 @@
 //! The two ways to decide a claim outright: a z3 process, and trying every input.
 
-use super::smt;
-use crate::semantics::symbolic::{Assignment, Batch, Claim, Op, Term};
-use crate::semantics::{Bits, mask};
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::smt;
+use crate::semantics::symbolic::{Assignment, Batch, Claim, Op, Term};
+use crate::semantics::{Bits, mask};
 
 #[derive(Debug)]
 pub(super) enum Answer {

@@ -1,9 +1,10 @@
 //! Logic, shifts, bit fields and byte permutes.
 
+use smallvec::smallvec;
+
 use super::BinaryOp::{self, *};
 use super::{Bits, Comparison, Derived, Results, compare, mask};
 use crate::isa::{Form, Modifier, Opcode};
-use smallvec::smallvec;
 
 #[inline]
 pub(super) fn evaluate<D: Bits>(d: &mut D, form: &Form, sources: &[D::Value]) -> Option<D::Value> {

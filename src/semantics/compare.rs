@@ -1,8 +1,9 @@
 //! Comparisons and tests.
 
+use smallvec::smallvec;
+
 use super::{BinaryOp, Bits, Comparison, Derived, FloatBits, Format, Results, mask};
 use crate::isa::{Form, Modifier, Opcode};
-use smallvec::smallvec;
 
 /// A relation, as equality or "less than" with the operands swapped or the answer inverted.
 #[derive(Clone, Copy)]

@@ -1,8 +1,9 @@
 //! `mov` and `cvt`.
 
+use smallvec::smallvec;
+
 use super::{BinaryOp, Bits, Derived, FloatBits, FloatOp, Floats, Format, Results, Rounding, float, ieee};
 use crate::isa::{Form, Modifier, Modifiers, Type};
-use smallvec::smallvec;
 
 /// `mov`, which copies, packs or unpacks.
 #[inline]

@@ -3,9 +3,10 @@
 //! Formats up to f32 are computed in the host's f64, *rounded to odd*: an inexact result gets its last bit set, which
 //! keeps what a second rounding, to any narrower format and in any direction, needs to know.
 
-use super::{FloatOp, Format, Rounding, mask};
 use rustc_apfloat::ieee::Double;
 use rustc_apfloat::{Float, Round};
+
+use super::{FloatOp, Format, Rounding, mask};
 
 /// Two to the power of `exponent`, which must be in the normal range.
 #[inline]

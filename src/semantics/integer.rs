@@ -1,9 +1,10 @@
 //! Integer arithmetic.
 
+use smallvec::smallvec;
+
 use super::BinaryOp::{self, *};
 use super::{Bits, Comparison, Derived, Results};
 use crate::isa::{Form, Modifier, Opcode};
-use smallvec::smallvec;
 
 pub(super) fn arithmetic<D: Bits>(d: &mut D, form: &Form, sources: &[D::Value]) -> Option<D::Value> {
     if form.types[0].lanes() == 1 {

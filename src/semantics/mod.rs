@@ -25,8 +25,9 @@ pub use format::{Approximation, FloatBits, FloatOp, Floats, Format, Rounding};
 pub use magic::{Magic, MagicPart};
 pub use sample::Sampler;
 
-use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use smallvec::{SmallVec, smallvec};
+
+use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 
 /// The values of an instruction's written operands.
 pub type Results<V> = SmallVec<[V; 4]>;

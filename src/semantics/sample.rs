@@ -1,7 +1,8 @@
 //! Random values that favour the edges where arithmetic goes wrong.
 
-use super::{Format, Rounding, mask};
 use fastrand::Rng;
+
+use super::{Format, Rounding, mask};
 
 /// A seeded source of bit patterns: often a boundary of some integer or floating-point type, or next to one.
 pub struct Sampler(Rng);

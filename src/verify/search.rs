@@ -5,7 +5,6 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use super::Settings;
-
 use super::goals::{Goals, Parent, usual_fuel};
 use super::inputs::Trial;
 use super::pair::{Extent, Outcome, Pair};

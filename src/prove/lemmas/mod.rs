@@ -11,9 +11,10 @@ mod magic;
 #[cfg(test)]
 mod tests;
 
+use rustc_hash::FxHashSet;
+
 use crate::semantics::symbolic::{Op, Term, Terms};
 use crate::semantics::{BinaryOp, Derived, FloatOp};
-use rustc_hash::FxHashSet;
 
 /// How hard an operation is for a solver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

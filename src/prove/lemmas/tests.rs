@@ -1,10 +1,11 @@
 //! Lemmas are terms, so they are checked by evaluating them: on all inputs at small widths, and on samples at others.
 
+use std::time::{Duration, Instant};
+
 use super::*;
 use crate::prove::solver::{Answer, exhaust};
 use crate::semantics::symbolic::{Claim, Trial};
 use crate::semantics::{Approximation, Bits, Floats, Format, MagicPart, Rounding};
-use std::time::{Duration, Instant};
 
 const ROUNDINGS: [Rounding; 4] = [Rounding::NearestEven, Rounding::TowardZero, Rounding::Down, Rounding::Up];
 const OPERATIONS: [(FloatOp, usize); 6] = [

@@ -1,8 +1,9 @@
 //! The nodes of a graph of terms, and what each means.
 
+use smallvec::SmallVec;
+
 use crate::semantics::{Approximation, BinaryOp, Comparison, FloatOp, Format, Magic, MagicPart, Rounding};
 use crate::semantics::{Bits, Concrete, Derived, FloatBits, Floats, Word};
-use smallvec::SmallVec;
 
 /// A node in [`super::Terms`]. A term is greater than its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -96,15 +97,6 @@ impl Op {
         match self {
             Self::Arithmetic(_, format, _) | Self::Approximate(_, format) => Some(format),
             Self::Convert { from, .. } | Self::FloatToInteger { from, .. } => Some(from),
-            _ => None,
-        }
-    }
-
-    /// The format of the result, if it is a float and no NaN but the canonical one.
-    pub fn result_format(self) -> Option<Format> {
-        match self {
-            Self::Arithmetic(_, format, _) | Self::Approximate(_, format) => Some(format),
-            Self::Convert { to, .. } | Self::IntegerToFloat { to, .. } => Some(to),
             _ => None,
         }
     }

@@ -1,9 +1,10 @@
 //! The identities that terms are simplified by as they are built.
 
+use smallvec::SmallVec;
+
 use super::{Node, Op, Term, Terms};
 use crate::semantics::BinaryOp::{self, *};
 use crate::semantics::{Bits, Comparison, Derived, FloatBits, FloatOp, Floats, Format, Rounding, Word, mask};
-use smallvec::SmallVec;
 
 impl Terms {
     /// A term equal to the given node.

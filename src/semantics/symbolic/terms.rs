@@ -1,11 +1,13 @@
 //! A graph of terms, as a domain of values.
 
+use std::ops::Index;
+
+use rustc_hash::FxHashMap;
+
 use super::{Node, Op, Term};
 use crate::semantics::{
     Approximation, BinaryOp, Bits, Comparison, Derived, FloatOp, Floats, Format, MagicPart, Rounding, mask,
 };
-use rustc_hash::FxHashMap;
-use std::ops::Index;
 
 /// Terms, each stored once. What PTX leaves unspecified becomes a new variable each time.
 #[derive(Clone, Debug, Default)]
