@@ -8,14 +8,15 @@ use ptx_opt::semantics::{Format, Sampler};
 use ptx_opt::{Example, validate};
 use regex::{Captures, Regex};
 
-use crate::templates::{DERIVATIONS, EFFECTS, FLOAT, INTEGER, NEAR_MISSES, PROBES, SOURCES};
+use crate::templates::{DERIVATIONS, EFFECTS, FLOAT, INTEGER, NEAR_MISSES, ODDITIES, PROBES, SOURCES};
 
 /// By kind of register: its letter in a template, its prefix and its width.
 const KINDS: [(&str, &str, u32); 4] = [("p", "%p", 1), ("h", "%h", 16), ("r", "%r", 32), ("d", "%rd", 64)];
 /// The registers of each kind that are written again and again. Those above are written once.
 const VARIABLES: u32 = 4;
-const DECLARATIONS: &str =
-    ".reg .pred %p<999>, %probe; .reg .b16 %h<999>; .reg .b32 %r<999>, %t, %trips; .reg .b64 %rd<999>, %in, %out, %a;";
+const DECLARATIONS: &str = "\
+.reg .pred %p<999>, %probe; .reg .b16 %h<999>; .reg .b32 %r<999>, %t, %trips; .reg .b64 %rd<999>, %in, %out, %a;
+.reg .f32 %float; .reg .f16 %half; .reg .s32 %signed; .reg .b8 %byte; .reg .v2 .b32 %pair; .local .b64 stack;";
 
 static CHOICE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(([^()]*)\)").unwrap());
 static HOLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([$=#~])([phrdcx])|\^|@").unwrap());
@@ -30,8 +31,9 @@ struct Generator<'a> {
     sampler: Sampler,
     /// The few examples that this function draws on.
     examples: Vec<&'a Example>,
-    /// Of eight statements, how many are floating-point, and how many write a variable.
+    /// Of eight statements, how many are floating-point, how many are odd, and how many write a variable.
     float_share: u8,
+    odd_share: u8,
     variable_share: u8,
     header: String,
     lines: Vec<String>,
@@ -55,13 +57,14 @@ pub fn random_module(seed: u64, examples: &[Example]) -> String {
     let other_target = rng.choice(["sm_80", "sm_90", "sm_100f", "sm_107f", "sm_120"]).unwrap();
     let target = Some(&*examples[0].target).filter(|&target| target.len() > 5 || target >= "sm_80" && rng.bool());
     let header = format!(
-        ".version 9.4\n.target {}\n.address_size 64\n.shared .align 16 .b8 tile[1024];",
+        ".version 9.4\n.target {}\n.address_size 64\n.shared .align 16 .b8 tile[1024];\n.func helper() {{ ret; }}",
         target.unwrap_or(other_target)
     );
     let generator = Generator {
         sampler: Sampler::new(rng.u64(..)),
         examples,
         float_share: rng.choice([0, 0, 2, 6]).unwrap(),
+        odd_share: rng.choice([0, 0, 1, 4]).unwrap(),
         variable_share: rng.choice([1, 3, 6]).unwrap(),
         header,
         lines: Vec::new(),
@@ -92,6 +95,7 @@ impl Generator<'_> {
             false => ".visible .func (.reg .b32 %result) f(.param .u64 in, .param .u64 out)".into(),
         };
         self.emit("ld.param.u64 %in, [in];\nld.param.u64 %out, [out];\nmov.u32 %trips, 0;");
+        self.emit("ld.global.v2.b32 %pair, [%in];");
         if self.rng.bool() {
             self.emit("mov.u32 %t, %laneid;\nmul.wide.u32 %a, %t, 1024;\nadd.s64 %in, %in, %a;");
         }
@@ -225,7 +229,8 @@ impl Generator<'_> {
     }
 
     fn arithmetic(&mut self) {
-        let templates = if self.rng.u8(..8) < self.float_share { FLOAT } else { INTEGER };
+        let usual = if self.rng.u8(..8) < self.float_share { FLOAT } else { INTEGER };
+        let templates = if self.rng.u8(..8) < self.odd_share { ODDITIES } else { usual };
         self.statement(templates);
     }
 
