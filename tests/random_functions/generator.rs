@@ -19,7 +19,7 @@ const DECLARATIONS: &str = "\
 .reg .f32 %float; .reg .f16 %half; .reg .s32 %signed; .reg .b8 %byte; .reg .v2 .b32 %pair; .local .b64 stack;";
 
 static CHOICE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(([^()]*)\)").unwrap());
-static HOLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([$=#~])([phrdcx])|\^|@").unwrap());
+static HOLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([$=#~])([phrdcx])|\^|\+@").unwrap());
 static GENERIC: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"NaN|[NT]|([$=#])n").unwrap());
 static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(%p|%h|%rd|%r)\d+").unwrap());
 static NUMBER: LazyLock<Regex> =
@@ -197,7 +197,7 @@ impl Generator<'_> {
         let kind = KINDS.iter().position(|kind| kind.0 == &hole[1..]).unwrap_or(2);
         let is_constant = self.rng.bool();
         match (&hole[..1], &hole[1..]) {
-            ("@", _) => (8 * self.rng.u32(..64)).to_string(),
+            ("+", _) => format!("+{}", 8 * self.rng.u32(..64)),
             ("^", _) if self.one_in(5) => self.source(2),
             ("^", _) if is_constant => self.choose(&["0", "1", "4", "8", "16", "24", "31", "32"]).into(),
             ("^", _) | (_, "c") => self.rng.u32(..70).to_string(),

@@ -2,7 +2,8 @@
 //!
 //! `(a|b)` is either word. `$p`, `$h`, `$r` and `$d` read a predicate or a register of 16, 32 or 64 bits, and with `=`
 //! in place of `$` write one. With `#` an integer may stand in, and with `~` a float. `^` is a shift count, `#c` a
-//! small constant and `#x` a `prmt` selector. Throughout one line, `N` is one width, `n` its letter, and `T` one sign.
+//! small constant, `#x` a `prmt` selector and `+@` an offset. Throughout one line, `N` is one width, `n` its letter, and
+//! `T` one sign.
 
 /// Give a register its first value, often with some bits known.
 pub const SOURCES: [&[&str]; 4] = [
