@@ -1,6 +1,6 @@
 //! Optimizes random functions, and runs each against its result.
 //!
-//! `SEEDS=1000..50000 cargo test --release --test random_functions` tries others. A failure is shrunk and printed.
+//! `SEEDS=1000..50000 cargo test --release --test random_functions optimizing` tries others. A failure is shrunk.
 
 mod generator;
 mod templates;
