@@ -104,11 +104,7 @@ impl std::error::Error for Invalid {}
 pub fn verify(before: &[u8], after: &[u8], settings: Settings) -> Result<Vec<Finding>, Invalid> {
     let before = &Module::parse(before).map_err(Invalid::Before)?;
     let after = &Module::parse(after).map_err(Invalid::After)?;
-    let mut counterparts: FxHashMap<_, _> =
-        after.functions.iter().map(|one| (one.name.text(after.source), one)).collect();
-    let pairs: Vec<_> =
-        before.functions.iter().map(|one| (one, counterparts.remove(one.name.text(before.source)))).collect();
-    let findings: Vec<_> = pairs
+    let findings: Vec<_> = counterparts(before, after)
         .into_par_iter()
         .with_max_len(1)
         .map(|(old, new)| {
@@ -127,6 +123,13 @@ pub fn verify(before: &[u8], after: &[u8], settings: Settings) -> Result<Vec<Fin
         })
         .collect();
     findings.into_iter().filter_map(Result::transpose).chain(changed_variables(before, after).map(Ok)).collect()
+}
+
+/// Pairs functions by name, and several of one name in their order.
+fn counterparts<'a>(before: &'a Module, after: &'a Module) -> Vec<(&'a FunctionOutline, Option<&'a FunctionOutline>)> {
+    let mut named = FxHashMap::<_, Vec<_>>::default();
+    after.functions.iter().rev().for_each(|one| named.entry(one.name.text(after.source)).or_default().push(one));
+    before.functions.iter().map(|one| (one, named.get_mut(one.name.text(before.source)).and_then(Vec::pop))).collect()
 }
 
 fn compare(before: &Function, after: &Function, settings: Settings) -> Finding {
