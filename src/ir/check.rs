@@ -1,6 +1,6 @@
 //! Holds operands against the grammar. The same checks run on the input and on every edit.
 
-use super::Function;
+use super::{Function, Operand};
 use crate::Error;
 use crate::isa::{Access, Class, Form, Modifier, Modifiers, Opcode, Role, Takes, Type};
 use crate::semantics::mask;
@@ -59,6 +59,18 @@ pub fn check_operand(role: Role, term: &Term, register: Option<Type>) -> Result<
         _ => return Ok(()),
     };
     Err(problem.into())
+}
+
+/// Whether a `mov` that packs or unpacks has parts of one size that fill the whole.
+pub fn parts_add_up(written: &[Operand], read: &[Operand]) -> bool {
+    let fill = |parts: &[Operand], whole: &Operand| {
+        parts.iter().all(|part| usize::from(part.width) * parts.len() == usize::from(whole.width))
+    };
+    match (written, read) {
+        _ if written.len() == read.len() => true,
+        ([whole], parts) | (parts, [whole]) => fill(parts, whole),
+        _ => false,
+    }
 }
 
 /// Whether a register of one type may stand for an operand of another.

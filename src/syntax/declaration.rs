@@ -47,6 +47,9 @@ pub struct Declarator {
 
 /// The words and one declarator, as in a parameter list.
 pub fn parameter(input: Tokens) -> Parsed<Declaration> {
+    if input.kind() == Kind::Word && !matches!(input.text(), b".param" | b".reg" | b".align") {
+        return input.expected("`.param` or `.reg`");
+    }
     let (rest, (mut declaration, declarator)) = (attributes, declarator).parse(input)?;
     declaration.declarators.push(declarator);
     declaration.span.end = declarator.name.end;

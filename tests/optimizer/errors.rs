@@ -129,3 +129,15 @@ fn of_many_errors_the_first_is_reported_however_the_threads_run() {
     assert!(source.len() > PARALLEL_BYTES);
     is_refused(source, "5003:21", "`NOWHERE` is not declared");
 }
+
+#[test]
+fn a_formal_starts_with_its_space() {
+    is_refused(format!("{HEADER}.entry k(.loc .param .u64 a) {{ ret; }}"), "3:10", "expected `.param` or `.reg`");
+}
+
+#[test]
+fn a_mov_whose_parts_do_not_fill_its_word_is_left_alone() {
+    let source =
+        module("{ .reg .b16 %h; mov.b32 %r1, {%h, %r2, %r3}; and.b32 %r0, %r1, 255; }").replace(".f32", ".b32");
+    assert_eq!(output(&source), source.as_bytes());
+}
