@@ -17,6 +17,8 @@ pub fn recheck(module: &Module, function: &Function, edits: &[Edit]) -> Result<(
         Ok(_) => "its text does not read back as it was meant".into(),
         Err(error) => error.message,
     };
+    // An edit may keep an instruction that the module's target lacked all along.
+    check_availability(&Function::parse(module, function.outline)?)?;
     let cause = format!("the rewritten {} fails its check: {cause}", function.outline.name.quote(function.source));
     Err(Error::new(ErrorKind::Internal, cause).at(function.source, function.outline.name.start as usize))
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
-use super::check::{check_operand, check_operand_count, constant_bits, parts_add_up, role_of};
+use super::check::{check_operand, check_operand_count, constant_bits, has_usual_layout, role_of};
 use super::labels::{Label, Labels};
 use super::scopes::{Resolved, Scopes};
 use super::verdicts::Verdicts;
@@ -152,9 +152,9 @@ impl<'a> Builder<'a, '_> {
         if self.late_destinations.len() + self.operands.len() - first_operand > MAX_TERMS {
             return Err(self.error(syntax.span, format!("an instruction has more than {MAX_TERMS} operands")));
         }
-        if form.opcode == Opcode::Mov {
+        if form.effect == Effect::Pure {
             let (written, read) = self.operands[first_operand..].split_at(self.first_source - first_operand);
-            is_irregular |= !parts_add_up(written, read);
+            is_irregular |= !has_usual_layout(form, written, read);
         }
         let guard = syntax.guard.as_ref().map(|guard| self.resolve_guard(guard)).transpose()?;
         self.finish_instruction(form, syntax.span, first_operand, guard, is_irregular);

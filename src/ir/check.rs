@@ -61,8 +61,17 @@ pub fn check_operand(role: Role, term: &Term, register: Option<Type>) -> Result<
     Err(problem.into())
 }
 
+/// Whether a pure instruction has one operand in each position, as the analyses expect, or is a `mov` of vectors.
+pub fn has_usual_layout(form: &Form, written: &[Operand], read: &[Operand]) -> bool {
+    let is_move = form.opcode == Opcode::Mov;
+    let is_usual = |operand: &Operand| operand.place == Place::Alone || is_move && operand.place == Place::Vector;
+    read.iter().all(is_usual)
+        && written.iter().all(|operand| is_usual(operand) || !is_move && operand.place == Place::Second)
+        && (!is_move || parts_add_up(written, read))
+}
+
 /// Whether a `mov` that packs or unpacks has parts of one size that fill the whole.
-pub fn parts_add_up(written: &[Operand], read: &[Operand]) -> bool {
+fn parts_add_up(written: &[Operand], read: &[Operand]) -> bool {
     let fill = |parts: &[Operand], whole: &Operand| {
         parts.iter().all(|part| usize::from(part.width) * parts.len() == usize::from(whole.width))
     };

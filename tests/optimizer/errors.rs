@@ -136,6 +136,21 @@ fn a_formal_starts_with_its_space() {
 }
 
 #[test]
+fn arithmetic_with_several_operands_in_one_position_is_left_alone() {
+    for operand in ["{%r0, %r1, %r2, %r3}", "[%r0, %r1, %r2]", "%r0|%p"] {
+        let source =
+            module(&format!("add.f32 %r1, %r2, {operand}; ex2.approx.f32 %r0, %r1;")).replace(".reg .f32", ".reg .b32");
+        assert_eq!(output(&source), source.as_bytes());
+    }
+}
+
+#[test]
+fn an_edited_instruction_that_the_target_never_had_is_the_input_s_fault() {
+    let source = module("selp.b32 %r2, 16, 0, %p; cp.async.cg.shared.global [%r1], [%rd], 16, %r2;");
+    is_refused(source.replace("sm_80", "sm_75"), "4:26", "needs");
+}
+
+#[test]
 fn a_mov_whose_parts_do_not_fill_its_word_is_left_alone() {
     let source =
         module("{ .reg .b16 %h; mov.b32 %r1, {%h, %r2, %r3}; and.b32 %r0, %r1, 255; }").replace(".f32", ".b32");
