@@ -58,7 +58,8 @@ pub(super) fn finish<D: Floats>(d: &mut D, form: &Form, format: Format, mut resu
 #[inline]
 fn operate<D: Floats>(d: &mut D, form: &Form, format: Format, operands: &[D::Value]) -> Option<D::Value> {
     if form.has(Modifier::Approx) || form.has(Modifier::Full) {
-        return Some(d.approximate(approximation(form, format)?, format, operands));
+        let function = approximation(form, format).filter(|_| operands.len() + 1 == form.roles.len())?;
+        return Some(d.approximate(function, format, operands));
     }
     let rounding = Rounding::of(form);
     let op = match (form.opcode, operands) {
