@@ -205,8 +205,8 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
         Ok(false)
     }
 
-    #[inline(always)]
-    fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate, signs: Signs) -> Result<bool, Endless> {
+    #[inline(never)]
+fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate, signs: Signs) -> Result<bool, Endless> {
         let is_open = || !self.graph[root].is_irregular && !self.contraction.is_locked(&self.graph, root);
         match &candidate.action {
             Action::Pass(pass) => Ok(is_open() && (pass.run)(self, root, candidate.rule)?),
