@@ -206,7 +206,7 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
     }
 
     #[inline(never)]
-fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate, signs: Signs) -> Result<bool, Endless> {
+    fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate, signs: Signs) -> Result<bool, Endless> {
         let is_open = || !self.graph[root].is_irregular && !self.contraction.is_locked(&self.graph, root);
         match &candidate.action {
             Action::Pass(pass) => Ok(is_open() && (pass.run)(self, root, candidate.rule)?),
