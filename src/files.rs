@@ -54,6 +54,10 @@ pub fn descriptor(path: &Path) -> Option<usize> {
     }
 }
 
+pub fn is_stdout(path: &Path) -> bool {
+    path.as_os_str() == "-" || descriptor(path) == Some(1)
+}
+
 /// Writes to an output that the user named. An open descriptor may lead to a log, so it is added to.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     match descriptor(path) {

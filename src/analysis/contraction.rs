@@ -62,7 +62,6 @@ pub struct Contraction {
 }
 
 impl Contraction {
-    #[inline(never)]
     pub fn new(graph: &Graph) -> Self {
         let mut this = Self { flags: Vec::new() };
         if !graph.function.instructions().any(|(_, instruction)| is_contractible(instruction.form)) {

@@ -40,7 +40,6 @@ pub struct Demand {
 impl Demand {
     /// Merges see everything. Facts about a loop's variables are drawn from code that the sweep has yet to
     /// rewrite, so that code must keep every bit that goes round.
-    #[inline(never)]
     pub fn new(graph: &Graph) -> Self {
         let chains = &graph.chains;
         let mut seen = vec![Seen::default(); chains.value_count()];
@@ -94,9 +93,7 @@ impl Demand {
         }
         if instruction.is_irregular || instruction.form.effect != Effect::Pure && instruction.form.opcode != Opcode::St
         {
-            graph.chains.operand_values[instruction.reads()]
-                .iter()
-                .for_each(|value| self.seen[value.index()] = Seen::ALL);
+            sources.iter().for_each(|value| self.seen[value.index()] = Seen::ALL);
             return;
         }
         let own = |(operand, value): (&Operand, &ValueId)| {

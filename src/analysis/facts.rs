@@ -9,7 +9,7 @@ use super::transfers::{KnownId, Transfer};
 use super::{Abstract, FloatFacts, Known, Transfers};
 use crate::ir::{BlockId, Graph, Operand, OperandKind, Value, ValueId, View};
 use crate::isa::{Effect, Opcode, SpecialRegister};
-use crate::semantics::Derived;
+use crate::semantics::{Derived, involves_floats};
 use crate::syntax::FunctionOutline;
 
 #[derive(Clone, Copy)]
@@ -109,7 +109,7 @@ impl<'t> Facts<'t> {
             self.restore(length);
         }
         if let &[from] = graph.cfg.predecessors(block) {
-            self.scopes.push((block, self.undo.len()));
+            self.scopes.push((block, self.mark()));
             return self.is_reached[block.index()] && self.assume_edge(graph, from, block);
         }
         let predecessors = graph.cfg.predecessors(block).iter().copied().filter(|&from| graph.cfg.rank(from).is_some());
@@ -120,7 +120,7 @@ impl<'t> Facts<'t> {
             return false;
         }
         if let ([from], false) = (&entries[..], is_irreducible) {
-            self.scopes.push((block, self.undo.len()));
+            self.scopes.push((block, self.mark()));
             self.assume_edge(graph, *from, block);
         }
         if !latches.is_empty() {
@@ -142,7 +142,7 @@ impl<'t> Facts<'t> {
     /// Passes the block's values on to the merges that follow it.
     pub fn leave(&mut self, graph: &Graph, block: BlockId) {
         for &next in graph.cfg.successors(block).iter().filter(|&&next| graph.cfg.rank(next) > graph.cfg.rank(block)) {
-            let length = self.undo.len();
+            let length = self.mark();
             let merges = graph.chains.merges(next);
             // A block with one way in tests that itself.
             let is_decided =
@@ -236,9 +236,7 @@ impl<'t> Facts<'t> {
     #[inline(always)]
     fn transfer(&mut self, graph: &Graph, View { instruction, written, read, sources, .. }: View) -> Option<Transfer> {
         let form = instruction.form;
-        let is_integer =
-            !form.has_float || matches!(form.opcode, Opcode::Mov | Opcode::Selp | Opcode::Set | Opcode::Slct);
-        if form.effect != Effect::Pure || !is_integer || instruction.is_irregular {
+        if form.effect != Effect::Pure || involves_floats(form) || instruction.is_irregular {
             return None;
         }
         let ((last, others), width) = (written.split_last()?, written[0].width);

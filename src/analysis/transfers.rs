@@ -34,7 +34,7 @@ impl KnownId {
 }
 
 /// One result of an instruction, and what is known of its sources.
-#[derive(Clone, Copy, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Transfer {
     /// The form, the number of results, the widths of the last and of the others, and which one is meant.
     header: u64,
@@ -62,16 +62,6 @@ impl Transfer {
     #[inline]
     pub fn read_set(&mut self, index: usize, set: KnownId) {
         self.read_constant(index, set.0.into(), Self::SET);
-    }
-}
-
-/// Word by word, since wider loads would wait for the stores that have just built the key.
-impl PartialEq for Transfer {
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        self.header == other.header
-            && self.kinds == other.kinds
-            && self.sources.iter().zip(&other.sources).all(|(a, b)| a == b)
     }
 }
 

@@ -54,7 +54,7 @@ impl OutputArgs {
         let is_one_module = matches!(paths, [path] if is_dash(path) || !path.is_dir());
         let has_stdin = paths.iter().any(|path| is_dash(path));
         let refuse = |cause: &str| Err(Failure(cause.into()));
-        match self.output.as_deref().filter(|&path| !is_stdout(path)) {
+        match self.output.as_deref().filter(|&path| !files::is_stdout(path)) {
             Some(path) if is_one_module && !names_folder(path) => Ok(Mode::File(path)),
             Some(_) if has_stdin => refuse("stdin has no name to take in the output folder: give -o a file"),
             Some(path) if path.exists() && !path.is_dir() => {
@@ -70,10 +70,6 @@ impl OutputArgs {
             None => refuse("a folder or several files need one of -o FOLDER, --in-place, --diff, --check and --stats"),
         }
     }
-}
-
-pub fn is_stdout(path: &Path) -> bool {
-    is_dash(path) || files::descriptor(path) == Some(1)
 }
 
 fn names_folder(path: &Path) -> bool {

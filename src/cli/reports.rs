@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 
 use super::console;
-use super::outputs::is_stdout;
 use super::status::Failure;
+use crate::Rule;
+use crate::files::{self, is_stdout};
 use crate::report::{Formats, Report};
-use crate::{Rule, files};
 
 #[derive(Args)]
 #[command(next_help_heading = "Reports")]

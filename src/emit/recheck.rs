@@ -83,7 +83,7 @@ impl Skeleton {
         let new = || meant.instructions().filter(|(_, instruction)| instruction.is_new).map(|(id, _)| id);
         let agrees = |(read, id): (InstructionId, InstructionId)| {
             let (found, wanted) = (operands(parsed, read), operands(meant, id));
-            std::ptr::eq(parsed[read].form, meant[id].form)
+            parsed[read].form == meant[id].form
                 && parsed[read].form.effect != Effect::Unknown
                 && !parsed[read].is_irregular
                 && found.len() == wanted.len()

@@ -26,7 +26,7 @@ const CARRY: Operand = Operand {
 };
 
 thread_local! {
-static VERDICTS: RefCell<Verdicts> = RefCell::default();
+    static VERDICTS: RefCell<Verdicts> = RefCell::default();
 }
 
 pub(super) fn guard_operand(register: RegisterId, is_negated: bool) -> Operand {
@@ -219,11 +219,14 @@ impl<'a> Builder<'a, '_> {
             }
             Atom::Name { offset } => {
                 operand.bits = offset as u64;
-                let mut resolved =
-                    if role.takes == Takes::Label { None } else { self.scopes.resolve(term.span.text(self.source)) };
-                if resolved.is_none() && role.takes != Takes::Label {
-                    (resolved, is_regular) = self.resolve_part(term.span);
-                }
+                let resolved;
+                (resolved, is_regular) = if role.takes == Takes::Label {
+                    (None, true)
+                } else {
+                    self.scopes
+                        .resolve(term.span.text(self.source))
+                        .map_or_else(|| self.resolve_part(term.span), |whole| (Some(whole), true))
+                };
                 match resolved {
                     Some(Resolved::Registers { first, lanes: 1, ty }) => {
                         (operand.kind, operand.width, register_type) =

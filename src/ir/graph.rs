@@ -18,7 +18,6 @@ pub struct Graph<'f, 'a> {
     /// The registers of asynchronous and unknown instructions, which may be in use at any time. Empty for none.
     is_volatile: Vec<bool>,
     has_calls: bool,
-
     pub(super) copied: Vec<ValueId>,
 }
 
@@ -33,7 +32,6 @@ pub struct View<'g> {
 }
 
 impl<'f, 'a> Graph<'f, 'a> {
-    #[inline(never)]
     pub fn new(function: &'f mut Function<'a>) -> Self {
         let cfg = Cfg::new(function);
         let chains = DefUse::new(function, &cfg);
@@ -98,9 +96,9 @@ impl<'f, 'a> Graph<'f, 'a> {
     pub fn before(&self, id: InstructionId) -> Option<InstructionId> {
         let previous =
             |&later: &InstructionId| Some(self.previous[later.index()]).filter(|&at| at != u32::MAX).map(InstructionId);
-        let in_block = std::iter::successors(previous(&id), previous)
+        let mut in_block = std::iter::successors(previous(&id), previous)
             .take_while(|&earlier| self.cfg.block_of(earlier) == self.cfg.block_of(id));
-        in_block.into_iter().find(|&earlier| !self.is_removed(earlier))
+        in_block.find(|&earlier| !self.is_removed(earlier))
     }
 
     pub fn is_removed(&self, id: InstructionId) -> bool {
@@ -135,7 +133,7 @@ impl<'f, 'a> Graph<'f, 'a> {
     #[inline]
     pub fn origin(&self, mut value: ValueId) -> ValueId {
         for _ in 0..COPY_DEPTH {
-            match self.copied[value.index()] {
+            match self.copied(value) {
                 ValueId::NONE => break,
                 source => value = source,
             }

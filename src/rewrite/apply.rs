@@ -36,6 +36,11 @@ pub fn move_form(width: u8) -> &'static Form {
     Form::lookup(mnemonic, 2)
 }
 
+/// The same operand and value, for another place in an instruction.
+pub fn at(position: u8, place: Place, (operand, value): Valued) -> Valued {
+    (Operand { position, place, ..operand }, value)
+}
+
 fn placed(operand: Operand, slot: &Slot) -> Operand {
     Operand { position: slot.position, place: slot.place, ..operand }
 }
@@ -164,14 +169,8 @@ impl Sweep<'_, '_, '_, '_> {
         }
         // A `mov` takes a register of any type.
         let result = self.add_step(step, inputs, root, rule, held)?[0];
-        let (operand, value) = self.at_hand(result, root, rule);
-        let written = (Operand { position: 0, place: Place::Alone, ..written[0].0 }, written[0].1);
-        self.graph.replace(
-            root,
-            move_form(operand.width),
-            &[written],
-            &[(Operand { position: 1, place: Place::Alone, ..operand }, value)],
-        );
+        let read = at(1, Place::Alone, self.at_hand(result, root, rule));
+        self.graph.replace(root, move_form(read.0.width), &[at(0, Place::Alone, written[0])], &[read]);
         Ok(())
     }
 
@@ -239,12 +238,10 @@ impl Sweep<'_, '_, '_, '_> {
     }
 
     fn copy_before(&mut self, next: InstructionId, operand: Operand, value: ValueId) -> Valued {
-        let (copy, copied) = self.graph.fresh(operand);
-        let alone = |operand, position| Operand { position, place: Place::Alone, ..operand };
-        let id =
-            self.insert(next, move_form(operand.width), &[(alone(copy, 0), copied)], &[(alone(operand, 1), value)]);
+        let (copy, read) = (self.graph.fresh(operand), at(1, Place::Alone, (operand, value)));
+        let id = self.insert(next, move_form(operand.width), &[at(0, Place::Alone, copy)], &[read]);
         self.define(id);
-        (copy, copied)
+        copy
     }
 
     pub fn insert(

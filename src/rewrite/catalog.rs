@@ -155,7 +155,6 @@ pub struct FormEntry {
     pub is_swapped: bool,
     /// What its results show to the instructions that read them.
     pub signs: Signs,
-
     pub has_rules: bool,
     /// The rules that may have it as their root: what each needs, and its index among the opcode's candidates.
     pub entrants: Vec<(Signs, usize)>,

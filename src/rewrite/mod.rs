@@ -52,7 +52,7 @@ struct Memory {
 }
 
 thread_local! {
-static MEMORY: Cell<Option<Box<Memory>>> = const { Cell::new(None) };
+    static MEMORY: Cell<Option<Box<Memory>>> = const { Cell::new(None) };
 }
 
 /// Applies the catalog's rules until none matches.

@@ -237,12 +237,6 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
         self.facts.of_operand(&self.graph, &input.operand, input.value)
     }
 
-    /// The value of a source, if it is certain.
-    #[inline]
-    pub fn constant(&self, reader: InstructionId, index: usize) -> Option<u64> {
-        self.facts.constant(&self.graph.function.sources(reader)[index], self.graph.sources(reader)[index])
-    }
-
     /// Whether a rule made the instruction, or one that it reads from.
     pub fn is_near_new(&self, id: InstructionId) -> bool {
         let is_new = |&value: &ValueId| matches!(self.graph.chains[value].definition, Definition::Instruction(id) if self.graph[id].is_new);

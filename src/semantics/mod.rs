@@ -95,7 +95,8 @@ fn is_modelled(form: &Form) -> bool {
 }
 
 /// Whether an instruction reads or makes a floating-point number, rather than copying its bits.
-fn involves_floats(form: &Form) -> bool {
+#[inline]
+pub(crate) fn involves_floats(form: &Form) -> bool {
     match form.opcode {
         Opcode::Mov | Opcode::Selp => false,
         Opcode::Slct | Opcode::Set => form.types.last().is_some_and(|ty| ty.is_float()),

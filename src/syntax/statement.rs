@@ -6,7 +6,6 @@ use nom::sequence::preceded;
 
 use super::constant::integer_literal;
 use super::declaration::declaration;
-
 use super::tokens::{Parsed, Tokens, comma, comma_list, explain, name, semicolon, skip_balanced, token};
 use super::{Declaration, Instruction, Kind, Scanner, Span, Token, tokenize};
 use crate::Error;

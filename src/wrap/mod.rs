@@ -56,7 +56,7 @@ impl Wrapper<'_> {
 
     /// Runs a front end, and then optimizes the PTX among its `outputs`.
     fn optimize_outputs(&self, command: &CompilerCommand, outputs: &[PathBuf]) -> io::Result<ExitStatus> {
-        if outputs.iter().any(|output| output == "-" || files::descriptor(output) == Some(1)) {
+        if outputs.iter().any(|output| files::is_stdout(output)) {
             return self.optimize_stdout(command);
         }
         let status = command.status()?;

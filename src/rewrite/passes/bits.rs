@@ -114,7 +114,7 @@ fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool,
 
 fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
     let form = sweep.graph[root].form;
-    let (&[_], Some(bound)) = (sweep.graph.destinations(root), sweep.constant(root, 1)) else {
+    let (&[_], Some(bound)) = (sweep.graph.destinations(root), sweep.known(&sweep.input(root, 1)).constant()) else {
         return Ok(false);
     };
     let width = form.types[0].bits();

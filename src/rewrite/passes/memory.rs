@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::Pass;
 use crate::edit::RuleId;
-use crate::ir::{InstructionId, Operand, ValueId, Valued};
+use crate::ir::{InstructionId, ValueId, Valued};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type, Version};
-use crate::rewrite::apply::move_form;
+use crate::rewrite::apply::{at, move_form};
 use crate::rewrite::signs::Signs;
 use crate::rewrite::sweep::{Endless, Input, Sweep};
 use crate::syntax::Place;
@@ -35,10 +35,6 @@ fn valued_sources(sweep: &Sweep, id: InstructionId) -> SmallVec<[Valued; 6]> {
     sweep.graph.function.sources(id).iter().copied().zip(sweep.graph.sources(id).iter().copied()).collect()
 }
 
-fn at(position: u8, (operand, value): Valued) -> Valued {
-    (Operand { position, place: Place::Alone, ..operand }, value)
-}
-
 fn signed_load(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
     let graph = &sweep.graph;
     let (loaded, extension) = (graph.sources(root)[0], graph[root].form);
@@ -65,7 +61,7 @@ fn signed_load(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<b
     let (address, extended) = (valued_sources(sweep, load), sweep.graph.fresh(result.0));
     let signed = sweep.insert(load, form, &[extended], &address);
     sweep.define(signed);
-    sweep.graph.replace(root, move_form(result.0.width), &[result], &[at(1, extended)]);
+    sweep.graph.replace(root, move_form(result.0.width), &[result], &[at(1, Place::Alone, extended)]);
     sweep.release(&mut vec![loaded], &[load], rule);
     Ok(true)
 }
@@ -84,15 +80,15 @@ fn ignore_source(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result
     let conditions: SmallVec<[Valued; 4]> =
         conditions.into_iter().map(|condition| sweep.at_hand(condition, root, rule)).collect();
     let mut logic = |mnemonic: &[u8], operands: &[Valued]| {
-        let result = at(0, sweep.graph.fresh(operands[0].0));
+        let result = at(0, Place::Alone, sweep.graph.fresh(operands[0].0));
         let read: SmallVec<[Valued; 2]> =
-            operands.iter().zip(1..).map(|(&operand, position)| at(position, operand)).collect();
+            operands.iter().zip(1..).map(|(&operand, position)| at(position, Place::Alone, operand)).collect();
         sweep.insert(root, Form::lookup(mnemonic, read.len() + 1), &[result], &read);
         result
     };
     let copies = conditions[1..].iter().fold(conditions[0], |all, &one| logic(b"and.pred", &[all, one]));
     let mut old: Vec<ValueId> = sources.iter().map(|&(_, value)| value).collect();
-    sources[size] = at(3, logic(b"not.pred", &[copies]));
+    sources[size] = at(3, Place::Alone, logic(b"not.pred", &[copies]));
     sweep.graph.replace(root, sweep.graph[root].form, &[], &sources);
     sweep.release(&mut old, &[], rule);
     Ok(true)

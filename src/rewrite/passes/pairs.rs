@@ -7,7 +7,7 @@ use crate::analysis::may_be_made_by;
 use crate::edit::RuleId;
 use crate::ir::{Definition, InstructionId, Operand, OperandKind, RegisterId, ValueId, Valued};
 use crate::isa::{Form, Modifier, Opcode, Type};
-use crate::rewrite::apply::move_form;
+use crate::rewrite::apply::{at, move_form};
 use crate::rewrite::signs::Signs;
 use crate::rewrite::sweep::{Endless, Input, Sweep};
 use crate::semantics::Rounding;
@@ -28,10 +28,14 @@ pub const PAIR: Pass = Pass {
 fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
     // Later targets have the instructions, but run them as two.
     let platform = sweep.graph.function.platform;
-    let form =
-        Some(platform.target.number()).filter(|sm| (100..120).contains(sm)).map(|_| packed(sweep.graph[root].form));
-    let Some(form) = form.filter(|form| form.is_available(platform) && may_pair(sweep, root)) else { return Ok(false) };
+    if !(100..120).contains(&platform.target.number()) || !may_pair(sweep, root) {
+        return Ok(false);
+    }
     let Some((partner, place)) = find_partner(sweep, root) else { return Ok(false) };
+    let form = packed(sweep.graph[root].form);
+    if !form.is_available(platform) {
+        return Ok(false);
+    }
     sweep.fire(root, rule)?;
     sweep.touch(partner, rule);
     let mut old: Vec<ValueId> = [partner, root].iter().flat_map(|&id| sweep.graph.sources(id)).copied().collect();
@@ -65,10 +69,6 @@ fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
     sweep.graph.replace(root, move_form(32), &[result], &[at(1, Place::Alone, high)]);
     sweep.release(&mut old, &[], rule);
     Ok(true)
-}
-
-fn at(position: u8, place: Place, (operand, value): Valued) -> Valued {
-    (Operand { position, place, ..operand }, value)
 }
 
 /// With its rounding spelled out, so that ptxas may not contract it.
