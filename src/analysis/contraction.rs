@@ -59,22 +59,21 @@ fn is_private_memory(graph: &Graph, form: &Form) -> bool {
 pub struct Contraction {
     /// Empty if the function has no unrounded arithmetic.
     flags: Vec<u8>,
+    /// The values that are `LOCKED`.
+    locked: Vec<ValueId>,
 }
 
 impl Contraction {
     pub fn new(graph: &Graph) -> Self {
-        let mut this = Self { flags: Vec::new() };
+        let mut this = Self { flags: Vec::new(), locked: Vec::new() };
         if !graph.function.instructions().any(|(_, instruction)| is_contractible(instruction.form)) {
             return this;
         }
         this.flags = vec![0; graph.chains.value_count()];
         let direct_sums = this.mark_feeders(graph);
-        let products: Vec<_> =
-            (1..this.flags.len()).map(ValueId::new).filter(|&value| this.is_fusible(graph, value)).collect();
-        products.iter().for_each(|product| this.flags[product.index()] |= LOCKED);
         // A product that only adds beside it read is fused whatever else happens.
         let is_open = |product: &ValueId| direct_sums[product.index()] != graph.chains[*product].use_count;
-        let open: Vec<_> = products.into_iter().filter(is_open).collect();
+        let open: Vec<_> = this.locked.iter().copied().filter(is_open).collect();
         if !open.is_empty() {
             let users = graph.chains.users(graph.function, &graph.cfg);
             let carriers = this.spread_forward(graph, &users, open, LOCKED, is_transparent);
@@ -84,6 +83,7 @@ impl Contraction {
                 .filter(|&value| graph.producer(value).is_none_or(|id| graph[id].form.effect == Effect::Pure));
             let dependents = this.spread_forward(graph, &users, own.collect(), FRAGILE, |_| true);
             this.mark_deciders(graph, &users, &dependents);
+            this.locked.extend(carriers);
         }
         this
     }
@@ -92,11 +92,9 @@ impl Contraction {
         self.flags.get(value.index()).copied().unwrap_or(0)
     }
 
-    /// Whether the instruction must stay as it is, with no rule looking into it.
-    #[inline]
-    pub fn is_locked(&self, graph: &Graph, id: InstructionId) -> bool {
-        !self.flags.is_empty()
-            && graph.sources(id).iter().chain(graph.destinations(id)).any(|&value| self.flags(value) & LOCKED != 0)
+    /// An instruction that reads or writes one of these must stay as it is, with no rule looking into it.
+    pub fn locked(&self) -> &[ValueId] {
+        &self.locked
     }
 
     /// Whether a rewrite of the value must keep reading every input.
@@ -120,15 +118,10 @@ impl Contraction {
         }
     }
 
-    fn is_fusible(&self, graph: &Graph, value: ValueId) -> bool {
-        self.flags(value) & FEEDS_ADD != 0 && self.flags(value) & source_formats(graph, value) != 0
-    }
-
-    /// Sets `FEEDS_ADD`, and counts for each value the unguarded adds in its own block that read it.
+    /// Sets `FEEDS_ADD`, locks the products, and counts for each value the unguarded adds in its own block that read it.
     fn mark_feeders(&mut self, graph: &Graph) -> Vec<u32> {
         let mut direct_sums = vec![0; self.flags.len()];
-        let escaping = (1..self.flags.len()).map(ValueId::new).filter(|&value| graph.chains.escapes(value));
-        let mut pending: Vec<_> = escaping.map(|value| (value, FEEDS_ADD)).collect();
+        let mut pending: Vec<_> = graph.chains.escaping().map(|value| (value, FEEDS_ADD)).collect();
         for (id, instruction) in graph.function.instructions() {
             let form = instruction.form;
             if matches!(form.opcode, Opcode::St | Opcode::Call) && is_private_memory(graph, form) {
@@ -144,8 +137,14 @@ impl Contraction {
         }
         while let Some((value, formats)) = pending.pop() {
             if value != ValueId::NONE && formats & !self.flags[value.index()] != 0 {
-                self.flags[value.index()] |= formats;
-                pending.extend(graph.inputs(value, is_transparent).map(|input| (input, formats)));
+                let flags = &mut self.flags[value.index()];
+                *flags |= formats;
+                if *flags & LOCKED == 0 && formats & source_formats(graph, value) != 0 {
+                    *flags |= LOCKED;
+                    self.locked.push(value);
+                }
+                let inputs = graph.inputs(value, is_transparent).filter(|&input| input != ValueId::NONE);
+                inputs.for_each(|input| pending.push((input, formats)));
             }
         }
         direct_sums

@@ -1,6 +1,6 @@
 //! What the uses of each value can see of it, found in one sweep against the dominator order.
 
-use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, ValueId, View};
+use crate::ir::{BlockId, Definition, Graph, Instruction, Operand, OperandKind, ValueId, View};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use crate::semantics::{Rounding, mask};
 use crate::syntax::Place;
@@ -44,24 +44,33 @@ impl Demand {
         let chains = &graph.chains;
         let mut seen = vec![Seen::default(); chains.value_count()];
         for (index, value) in chains.values.iter().enumerate() {
-            let id = ValueId::new(index);
             // Code that nothing uses is left as it is.
             let is_unused = |id| {
                 graph.destinations(id).iter().all(|&written| written == ValueId::NONE || chains[written].use_count == 0)
             };
             let is_dead =
                 value.use_count == 0 && matches!(value.definition, Definition::Instruction(id) if is_unused(id));
-            if is_dead || chains.escapes(id) {
+            if is_dead {
                 seen[index] = Seen::ALL;
             }
             seen[value.overwritten.index()] = Seen::ALL;
         }
-        chains.all_merge_inputs().iter().for_each(|input| seen[input.index()] = Seen::ALL);
+        chains
+            .all_merge_inputs()
+            .iter()
+            .copied()
+            .chain(chains.escaping())
+            .for_each(|value| seen[value.index()] = Seen::ALL);
         let mut demand = Self { feeds_conversion: vec![false; seen.len()], seen };
         let unreachable =
             (0..graph.cfg.block_count()).map(BlockId::new).filter(|&block| graph.cfg.rank(block).is_none());
         for block in unreachable.chain(graph.cfg.order().iter().rev().copied()) {
-            graph.cfg.instructions(block).rev().for_each(|id| demand.visit(graph, id));
+            graph.cfg.instructions(block).rev().for_each(|id| {
+                graph[id].unrolled(
+                    #[inline(always)]
+                    |instruction| demand.visit(graph, instruction),
+                )
+            });
         }
         demand
     }
@@ -86,8 +95,8 @@ impl Demand {
     }
 
     #[inline(always)]
-    fn visit(&mut self, graph: &Graph, id: InstructionId) {
-        let View { instruction, written: shape, read: operands, results, sources } = graph.view(id);
+    fn visit(&mut self, graph: &Graph, instruction: &Instruction) {
+        let View { written: shape, read: operands, results, sources, .. } = graph.view_of(instruction);
         if let Some(guard) = instruction.guard() {
             self.seen[graph.chains.operand_values[guard].index()] = Seen::ALL;
         }
@@ -108,7 +117,10 @@ impl Demand {
                 ..own(part)
             }),
         };
-        for (index, &value) in sources.iter().enumerate().filter(|(_, value)| **value != ValueId::NONE) {
+        for (index, &value) in sources.iter().enumerate() {
+            if value == ValueId::NONE {
+                continue;
+            }
             let seen = seen_of_source(instruction.form, shape, operands, index, result);
             let all = &mut self.seen[value.index()];
             *all = Seen { bits: all.bits | seen.bits, floats: all.floats | seen.floats };
@@ -120,7 +132,7 @@ impl Demand {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn seen_of_source(
     form: &Form,
     written: &[Operand],
@@ -149,7 +161,7 @@ fn constant(operand: &Operand) -> Option<u64> {
     (operand.kind == OperandKind::Constant).then_some(operand.bits)
 }
 
-#[inline]
+#[inline(always)]
 fn bits_seen(form: &Form, sources: &[Operand], index: usize, result: u64) -> u64 {
     let (ty, width) = (form.types[0], form.types[0].bits());
     // Carries only move up.

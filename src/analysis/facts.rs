@@ -5,9 +5,9 @@
 
 use smallvec::SmallVec;
 
-use super::transfers::{KnownId, Transfer};
+use super::transfers::{KnownId, Transfer, TransferId};
 use super::{Abstract, FloatFacts, Known, Transfers};
-use crate::ir::{BlockId, Graph, Operand, OperandKind, Value, ValueId, View};
+use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View};
 use crate::isa::{Effect, Opcode, SpecialRegister};
 use crate::semantics::{Derived, involves_floats};
 use crate::syntax::FunctionOutline;
@@ -21,7 +21,7 @@ struct ValueFacts {
 }
 
 pub struct Facts<'t> {
-    sets: &'t mut Transfers,
+    pub(super) sets: &'t mut Transfers,
     values: Vec<ValueFacts>,
     is_reached: Vec<bool>,
     /// What refinements overwrote.
@@ -32,7 +32,6 @@ pub struct Facts<'t> {
 
 impl<'t> Facts<'t> {
     pub fn new(graph: &Graph, sets: &'t mut Transfers) -> Self {
-        sets.trim();
         let mut is_reached = vec![false; graph.cfg.block_count()];
         is_reached[0] = true;
         let values = Vec::with_capacity(graph.chains.value_count() * 5 / 4);
@@ -61,10 +60,15 @@ impl<'t> Facts<'t> {
         &self.sets[self.values[value.index()].known]
     }
 
+    #[inline]
+    pub(super) fn id_of(&self, value: ValueId) -> KnownId {
+        self.values[value.index()].known
+    }
+
     /// Changes a value's facts until the next [`restore`](Self::restore).
-    pub(super) fn assume(&mut self, value: ValueId, known: Known) {
+    pub(super) fn assume(&mut self, value: ValueId, known: KnownId) {
         self.undo.push((value, self.values[value.index()]));
-        self.values[value.index()].known = self.sets.intern(known);
+        self.values[value.index()].known = known;
     }
 
     /// The value of an operand, if it is certain.
@@ -160,9 +164,15 @@ impl<'t> Facts<'t> {
     }
 
     /// Defines an instruction that the sweep has not reached, until the next [`restore`](Self::restore).
-    pub(super) fn define_ahead(&mut self, graph: &Graph, view: View) {
-        self.undo.extend(view.results.iter().map(|&value| (value, self.values[value.index()])));
-        self.define(graph, view);
+    pub(super) fn define_ahead(&mut self, graph: &Graph, id: InstructionId) {
+        graph[id].unrolled(
+            #[inline(always)]
+            |instruction| {
+                let view = graph.view_of(instruction);
+                view.results.iter().for_each(|&value| self.undo.push((value, self.values[value.index()])));
+                self.define(graph, view);
+            },
+        );
     }
 
     pub(super) fn is_defined(&self, value: ValueId) -> bool {
@@ -182,23 +192,25 @@ impl<'t> Facts<'t> {
 
     /// Finds the facts of what an instruction writes.
     #[inline(always)]
-    pub fn define(&mut self, graph: &Graph, view: View) {
+    pub fn define(&mut self, graph: &Graph, view: View) -> TransferId {
         if let (&[result], &[source]) = (view.results, view.sources)
             && source != ValueId::NONE
             && graph.copied(result) == source
             && view.written[0].width == view.read[0].width
         {
             self.values[result.index()] = ValueFacts { is_defined: true, ..self.values[source.index()] };
-            return;
+            return TransferId::NONE;
         }
         let (form, floats, transfer) = (view.instruction.form, self.evaluate_floats(view), self.transfer(graph, view));
+        let mut id = TransferId::NONE;
         for (index, (&value, operand)) in view.results.iter().zip(view.written).enumerate() {
             if value == ValueId::NONE {
                 continue;
             }
-            let known = match transfer {
+            let known;
+            (known, id) = match transfer {
                 Some(transfer) => self.sets.result(form, transfer, index as u8),
-                None => self.sets.unknown_result(form, operand.width.into()),
+                None => (self.sets.unknown_result(form, operand.width.into()), TransferId::NONE),
             };
             let mut facts = ValueFacts { known, floats, is_defined: true };
             if view.instruction.is_guarded {
@@ -206,6 +218,7 @@ impl<'t> Facts<'t> {
             }
             self.values[value.index()] = facts;
         }
+        id
     }
 
     fn join(&mut self, a: ValueFacts, b: ValueFacts) -> ValueFacts {
@@ -234,7 +247,11 @@ impl<'t> Facts<'t> {
 
     /// `None` for an instruction whose results do not follow from the bits and ranges of its sources.
     #[inline(always)]
-    fn transfer(&mut self, graph: &Graph, View { instruction, written, read, sources, .. }: View) -> Option<Transfer> {
+    pub(super) fn transfer(
+        &mut self,
+        graph: &Graph,
+        View { instruction, written, read, sources, .. }: View,
+    ) -> Option<Transfer> {
         let form = instruction.form;
         if form.effect != Effect::Pure || involves_floats(form) || instruction.is_irregular {
             return None;

@@ -63,8 +63,9 @@ impl Facts<'_> {
         latches: &[BlockId],
     ) -> Option<Known> {
         let start = self.mark();
+        let assumed = self.sets.intern(assumed);
         self.assume(merge, assumed);
-        slice.iter().for_each(|&id| self.define_ahead(graph, graph.view(id)));
+        slice.iter().for_each(|&id| self.define_ahead(graph, id));
         let mut arriving: Option<Known> = None;
         for &latch in latches {
             let length = self.mark();

@@ -1,5 +1,6 @@
 //! What can be known of a function's values. Each analysis is one sweep over the function.
 
+mod bounds;
 mod contraction;
 mod demand;
 mod facts;
@@ -18,4 +19,4 @@ pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
 pub use known::{Abstract, Known};
 pub use origins::{Origin, Origins, Traced};
-pub use transfers::Transfers;
+pub use transfers::{TransferId, Transfers};

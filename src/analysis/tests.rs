@@ -1,8 +1,8 @@
 //! Holds each transfer function against the concrete semantics: exhaustively at small widths, and on seeded edge
 //! values at the real ones.
 
+use super::bounds::{binary_bounds, unary_bound};
 use super::demand::{Seen, seen_of_source};
-use super::refine::{binary_bounds, unary_bound};
 use super::{Abstract, FloatFact, FloatFacts, Known, Origin, Origins, Traced};
 use crate::ir::{Operand, OperandKind};
 use crate::isa::Form;

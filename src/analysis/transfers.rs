@@ -7,14 +7,15 @@ use std::ops::Index;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::bounds::{binary_bounds, unary_bound};
 use super::{Abstract, Known};
-use crate::isa::{Form, Modifier, Opcode};
+use crate::isa::{Form, Modifier, Opcode, Type};
 use crate::semantics::{Bits, evaluate_integer};
 
 /// How many sets and results are kept from one function for the next.
-const KEPT: usize = 1 << 15;
+const KEPT: usize = 1 << 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KnownId(u32);
 
 impl KnownId {
@@ -30,6 +31,25 @@ impl KnownId {
     #[inline]
     pub fn any(width: u32) -> Self {
         Self(width.clamp(1, 64) - 1)
+    }
+
+    /// A predicate that is certain.
+    #[inline]
+    pub fn truth(truth: bool) -> Self {
+        Self(Self::CONSTANT | (64 + u32::from(truth)))
+    }
+}
+
+/// Stands for a form together with what is known of its sources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TransferId(u32);
+
+impl TransferId {
+    /// For an instruction whose results do not follow from that.
+    pub const NONE: Self = Self(u32::MAX);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
     }
 }
 
@@ -76,23 +96,37 @@ impl Hash for Transfer {
 pub struct Transfers {
     sets: Vec<Known>,
     ids: FxHashMap<Known, KnownId>,
-    results: FxHashMap<Transfer, KnownId>,
+    results: FxHashMap<Transfer, (KnownId, TransferId)>,
+    meets: FxHashMap<(KnownId, KnownId), Option<KnownId>>,
+    /// For an instruction and a set that holds its result, a set for each source.
+    bounds: FxHashMap<(Transfer, KnownId), [Option<KnownId>; 2]>,
 }
 
 impl Default for Transfers {
     fn default() -> Self {
-        let mut this = Self { sets: Vec::new(), ids: FxHashMap::default(), results: FxHashMap::default() };
-        (1..=64).for_each(|width| _ = this.intern(Known::any(width)));
+        let mut this = Self {
+            sets: Vec::new(),
+            ids: FxHashMap::default(),
+            results: FxHashMap::default(),
+            meets: FxHashMap::default(),
+            bounds: FxHashMap::default(),
+        };
+        this.ids.reserve(200);
+        this.results.reserve(200);
+        // In the order in which `KnownId` numbers them.
+        (1..=64).map(Known::any).chain([0, 1].map(|bit| Known::exactly(bit, 1))).for_each(|set| _ = this.intern(set));
         this
     }
 }
 
 impl Transfers {
-    /// Forgets everything if much has gathered. No earlier number may be used after this.
-    pub fn trim(&mut self) {
-        if self.sets.len() + self.results.len() > KEPT {
+    /// Forgets everything if much has gathered, and returns whether it did. No earlier number may be used after that.
+    pub fn trim(&mut self) -> bool {
+        let is_full = self.sets.len() + self.results.len() + self.meets.len() + self.bounds.len() > KEPT;
+        if is_full {
             *self = Self::default();
         }
+        is_full
     }
 
     pub fn intern(&mut self, set: Known) -> KnownId {
@@ -112,20 +146,50 @@ impl Transfers {
         }
     }
 
+    /// What is left of `set` within `bound`, or `None` if certainly nothing is.
+    #[inline]
+    pub fn meet(&mut self, set: KnownId, bound: KnownId) -> Option<KnownId> {
+        self.meets.get(&(set, bound)).copied().unwrap_or_else(|| {
+            let is_within = self[bound].join(&self[set]) == self[bound];
+            let both = if is_within { Some(set) } else { self[set].meet(&self[bound]).map(|both| self.intern(both)) };
+            self.meets.insert((set, bound), both);
+            both
+        })
+    }
+
+    /// For each source, a set that holds it whenever the result is in `result`.
+    #[inline]
+    pub fn bounds(&mut self, form: &Form, transfer: Transfer, result: KnownId) -> [Option<KnownId>; 2] {
+        self.bounds.get(&(transfer, result)).copied().unwrap_or_else(|| {
+            let bounds = match self.sources(transfer)[..] {
+                [source] => [unary_bound(form, self[result], source), None],
+                [a, b] => binary_bounds(form, self[result], a, b),
+                _ => [None; 2],
+            };
+            let bounds = bounds.map(|bound| bound.map(|bound| self.intern(bound)));
+            self.bounds.insert((transfer, result), bounds);
+            bounds
+        })
+    }
+
     #[inline(always)]
-    pub fn result(&mut self, form: &Form, mut transfer: Transfer, index: u8) -> KnownId {
+    pub fn result(&mut self, form: &Form, mut transfer: Transfer, index: u8) -> (KnownId, TransferId) {
         transfer.header |= u64::from(index);
         self.results.get(&transfer).copied().unwrap_or_else(|| self.evaluate(form, transfer))
     }
 
-    #[cold]
-    fn evaluate(&mut self, form: &Form, transfer: Transfer) -> KnownId {
-        let [index, width, last_width, count, ..] = transfer.header.to_le_bytes();
+    fn sources(&self, transfer: Transfer) -> SmallVec<[Known; 4]> {
         let kinds = transfer.kinds.to_le_bytes().into_iter().take_while(|&kind| kind != 0);
         let source = |(kind, bits): (u8, u64)| {
             if kind == Transfer::SET { self[KnownId(bits as u32)] } else { Known::exactly(bits, kind.min(64).into()) }
         };
-        let sources: SmallVec<[Known; 4]> = kinds.zip(transfer.sources).map(source).collect();
+        kinds.zip(transfer.sources).map(source).collect()
+    }
+
+    #[cold]
+    fn evaluate(&mut self, form: &Form, transfer: Transfer) -> (KnownId, TransferId) {
+        let [index, width, last_width, count, ..] = transfer.header.to_le_bytes();
+        let sources = self.sources(transfer);
         let widths: SmallVec<[u32; 4]> = (1..count).map(|_| width.into()).chain([last_width.into()]).collect();
         let width = widths[usize::from(index)];
         let result = evaluate_integer(&mut Abstract, form, &sources, &widths)
@@ -135,21 +199,26 @@ impl Transfers {
             Some(result) => self.intern(result),
             None => self.unknown_result(form, width),
         };
-        self.results.insert(transfer, id);
-        id
+        let entry = (id, TransferId(self.results.len() as u32));
+        self.results.insert(transfer, entry);
+        entry
     }
 
     /// What holds of a result whatever the sources are: a narrow one extends into its register.
-    #[inline]
+    #[inline(always)]
     pub fn unknown_result(&mut self, form: &Form, width: u32) -> KnownId {
         match (form.opcode, &*form.types) {
             (Opcode::Ld | Opcode::Ldu | Opcode::Cvt, [ty, ..])
                 if ty.bits() < width.min(64) && !ty.is_float() && !form.has(Modifier::Pack) =>
             {
-                self.intern(Abstract.resize(Known::any(ty.bits()), width.min(64), ty.is_signed()))
+                self.extended(*ty, width.min(64))
             }
             _ => KnownId::any(width),
         }
+    }
+
+    fn extended(&mut self, ty: Type, width: u32) -> KnownId {
+        self.intern(Abstract.resize(Known::any(ty.bits()), width, ty.is_signed()))
     }
 }
 

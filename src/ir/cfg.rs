@@ -29,16 +29,14 @@ impl Cfg {
         let mut starts_block = vec![false; count + 1];
         starts_block[0] = true;
         function.targets.iter().flatten().for_each(|target| starts_block[target.index()] = true);
-        let (mut starts, mut block_of) = (vec![0], Vec::with_capacity(count + 1));
-        for index in 0..=count {
-            if starts_block[index] {
-                starts.push(index as u32);
-            }
-            block_of.push(BlockId::new(starts.len() - 1));
-            if index < count && ends_block(function, InstructionId::new(index)) {
-                starts_block[index + 1] = true;
-            }
+        for ((id, instruction), next) in function.instructions().zip(&mut starts_block[1..]) {
+            *next |= ends_block(function, id, instruction.form.effect);
         }
+        let starts = starts_block.iter().enumerate().filter(|(_, starts)| **starts).map(|(index, _)| index as u32);
+        let mut starts: Vec<_> = std::iter::once(0).chain(starts).collect();
+        let mut block_of = Vec::with_capacity(count + count / 8 + 1);
+        starts[1..].iter().zip(0..).for_each(|(&end, block)| block_of.resize(end as usize, BlockId(block)));
+        block_of.resize(count + 1, BlockId::new(starts.len() - 1));
         let block_count = starts.len();
         starts.push(count as u32);
 
@@ -46,7 +44,7 @@ impl Cfg {
         for block in (1..block_count).filter(|&block| starts[block] < starts[block + 1]) {
             let last = InstructionId(starts[block + 1] - 1);
             let first_edge = edges.len();
-            edges.extend(branch_targets(function, last).map(|target| (block as u32, block_of[target.index()])));
+            branch_targets(function, last).for_each(|target| edges.push((block as u32, block_of[target.index()])));
             let always_leaves =
                 matches!(function[last].form.effect, Effect::Branch | Effect::Exit) && !function[last].is_guarded;
             if !always_leaves && block + 1 < block_count {
@@ -128,8 +126,8 @@ impl Cfg {
     }
 }
 
-fn ends_block(function: &Function, id: InstructionId) -> bool {
-    match function[id].form.effect {
+fn ends_block(function: &Function, id: InstructionId, effect: Effect) -> bool {
+    match effect {
         Effect::Branch | Effect::Exit => true,
         Effect::Unknown => branch_targets(function, id).next().is_some(),
         _ => false,

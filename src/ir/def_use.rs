@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::groups::Groups;
 use super::merges::{Exposed, Reader, resolve_exposed};
-use super::{BlockId, Cfg, Function, InstructionId, Operand, RegisterId, id};
+use super::{BlockId, Cfg, Function, Instruction, InstructionId, RegisterId, id};
 
 id!(
     /// What a register holds from one definition on.
@@ -73,6 +73,7 @@ pub struct DefUse {
     /// Parallel to the function's operands.
     pub(crate) operand_values: Vec<ValueId>,
     pub(crate) registers: Vec<RegisterSummary>,
+    has_escapes: bool,
     pub(super) merge_inputs: Vec<ValueId>,
     pub(super) merges: Groups<ValueId>,
 }
@@ -89,54 +90,32 @@ impl DefUse {
             values: Vec::with_capacity(function.instruction_count() * 9 / 8),
             operand_values: vec![ValueId::NONE; function.operands.len()],
             registers: function.registers.iter().map(summary).collect(),
+            has_escapes: false,
             merge_inputs: Vec::new(),
             merges: Groups::new(0, &[]),
         };
         chains.add(Definition::Entry, RegisterId::CARRY, BlockId::ENTRY);
-        for (id, _) in function.instructions() {
-            for register in function.destinations(id).iter().filter_map(Operand::register) {
-                chains.registers[register.index()].definition_count += 1;
-            }
-        }
-        let mut exposed = Vec::new();
+        let mut exposed = Vec::with_capacity(function.instruction_count());
         let mut latest = vec![(BlockId::ENTRY, ValueId::NONE); function.registers.len()];
-        // Compilers define most registers once, before all their uses.
-        let is_plain = |chains: &Self, register, defined_in, block| {
-            defined_in != BlockId::ENTRY && chains.has_one_definition(register) && cfg.dominates(defined_in, block)
-        };
         for ((id, instruction), &block) in function.instructions().zip(&cfg.block_of) {
-            let (written, read) = (instruction.destinations(), instruction.reads());
-            for (index, operand) in read.clone().zip(&function.operands[read]) {
-                let Some(register) = operand.register() else { continue };
-                let ((defined_in, value), reader) = (latest[register.index()], Reader::Operand(index as u32));
-                if defined_in == block || is_plain(&chains, register, defined_in, block) {
-                    chains.link(reader, value);
-                } else {
-                    exposed.push(Exposed { register, block, reader });
-                }
-            }
-            for (index, operand) in written.clone().zip(&function.operands[written]) {
-                let Some(register) = operand.register() else { continue };
-                let value = chains.add(Definition::Instruction(id), register, block);
-                chains.operand_values[index] = value;
-                let (defined_in, previous) = std::mem::replace(&mut latest[register.index()], (block, value));
-                if instruction.is_guarded && defined_in == block {
-                    chains.link(Reader::Guarded(value), previous);
-                } else if instruction.is_guarded {
-                    exposed.push(Exposed { register, block, reader: Reader::Guarded(value) });
-                }
-            }
+            instruction.unrolled(
+                #[inline(always)]
+                |instruction| chains.link_in_block(function, id, instruction, block, &mut latest, &mut exposed),
+            );
         }
+        // Compilers define most registers once, before all their uses.
         exposed.retain(|&Exposed { register, block, reader }| {
             let (defined_in, value) = latest[register.index()];
-            let is_defined_below = defined_in != block && is_plain(&chains, register, defined_in, block);
-            if is_defined_below {
+            let is_plain =
+                defined_in != block && chains.has_one_definition(register) && cfg.dominates(defined_in, block);
+            if is_plain {
                 chains.link(reader, value);
             }
-            !is_defined_below
+            !is_plain
         });
         resolve_exposed(&mut chains, cfg, exposed);
-        if chains.registers.iter().any(|register| register.escapes) {
+        chains.has_escapes = chains.registers.iter().any(|register| register.escapes);
+        if chains.has_escapes {
             for value in &mut chains.values {
                 value.use_count += u32::from(chains.registers[value.register.index()].escapes);
             }
@@ -144,7 +123,41 @@ impl DefUse {
         chains
     }
 
-    #[inline]
+    /// Adds an instruction's values, and links what it reads of its own block. `latest` has each register's last one.
+    #[inline(always)]
+    fn link_in_block(
+        &mut self,
+        function: &Function,
+        id: InstructionId,
+        instruction: &Instruction,
+        block: BlockId,
+        latest: &mut [(BlockId, ValueId)],
+        exposed: &mut Vec<Exposed>,
+    ) {
+        let mut read = |this: &mut Self, register, reader, (defined_in, value)| match defined_in == block {
+            true => this.link(reader, value),
+            false => exposed.push(Exposed { register, block, reader }),
+        };
+        let mut read_operand = |index: usize| {
+            if let Some(register) = function.operands[index].register() {
+                read(self, register, Reader::Operand(index as u32), latest[register.index()]);
+            }
+        };
+        instruction.sources().for_each(&mut read_operand);
+        instruction.guard().into_iter().for_each(read_operand);
+        for index in instruction.destinations() {
+            let Some(register) = function.operands[index].register() else { continue };
+            self.registers[register.index()].definition_count += 1;
+            let value = self.add(Definition::Instruction(id), register, block);
+            self.operand_values[index] = value;
+            let previous = std::mem::replace(&mut latest[register.index()], (block, value));
+            if instruction.is_guarded {
+                read(self, register, Reader::Guarded(value), previous);
+            }
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn add(&mut self, definition: Definition, register: RegisterId, block: BlockId) -> ValueId {
         let summary = &mut self.registers[register.index()];
         summary.value_count += 1;
@@ -196,8 +209,14 @@ impl DefUse {
     }
 
     /// Whether the value may be read where no chain shows it: by the caller, or through an untraced value.
+    #[inline]
     pub fn escapes(&self, value: ValueId) -> bool {
-        self.registers[self[value].register.index()].escapes
+        self.has_escapes && self.registers[self[value].register.index()].escapes
+    }
+
+    pub(crate) fn escaping(&self) -> impl Iterator<Item = ValueId> {
+        let end = if self.has_escapes { self.values.len() } else { 0 };
+        (1..end).map(ValueId::new).filter(|&value| self.escapes(value))
     }
 
     /// Whether the register holds different values at different times.

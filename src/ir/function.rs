@@ -98,6 +98,19 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// Calls `work` with this instruction. Once inlined, `work` has a copy for each common number of operands, in
+    /// which its short loops are unrolled.
+    #[inline(always)]
+    pub(crate) fn unrolled<R>(self, work: impl FnOnce(&Self) -> R) -> R {
+        match (self.destination_count, self.source_count) {
+            (1, 1) => work(&Self { destination_count: 1, source_count: 1, ..self }),
+            (1, 2) => work(&Self { destination_count: 1, source_count: 2, ..self }),
+            (1, 3) => work(&Self { destination_count: 1, source_count: 3, ..self }),
+            (0, _) => work(&Self { destination_count: 0, ..self }),
+            _ => work(&self),
+        }
+    }
+
     pub(crate) fn destinations(&self) -> Range<usize> {
         self.first_operand as usize..self.first_operand as usize + usize::from(self.destination_count)
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use super::{BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, ValueId};
+use super::{BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, ValueId};
 use crate::isa::{Effect, Form, Opcode};
 
 /// How many copies [`Graph::origin`] looks through.
@@ -60,7 +60,11 @@ impl<'f, 'a> Graph<'f, 'a> {
 
     #[inline(always)]
     pub fn view(&self, id: InstructionId) -> View<'_> {
-        let instruction = &self[id];
+        self.view_of(&self[id])
+    }
+
+    #[inline(always)]
+    pub fn view_of<'g>(&'g self, instruction: &'g Instruction) -> View<'g> {
         let (all, count) =
             (instruction.destinations().start..instruction.sources().end, instruction.destination_count.into());
         let (written, read) = self.function.operands[all.clone()].split_at(count);
@@ -108,10 +112,14 @@ impl<'f, 'a> Graph<'f, 'a> {
     /// Whether the instruction names a register that must not be accessed at any other time than it is now.
     #[inline]
     pub fn is_volatile(&self, id: InstructionId) -> bool {
-        let is_volatile = |&value: &ValueId| {
-            value != ValueId::NONE && self.is_volatile.get(self.chains[value].register.index()) == Some(&true)
-        };
+        let is_volatile =
+            |&value: &ValueId| value != ValueId::NONE && self.is_volatile_register(self.chains[value].register);
         !self.is_volatile.is_empty() && self.sources(id).iter().chain(self.destinations(id)).any(is_volatile)
+    }
+
+    #[inline]
+    pub fn is_volatile_register(&self, register: RegisterId) -> bool {
+        self.is_volatile.get(register.index()) == Some(&true)
     }
 
     /// The instruction that always computes the value from its sources alone, if there is one.

@@ -1,6 +1,6 @@
 //! One instruction form: a mnemonic with a number of operands, and what the grammar says about it.
 
-use super::{Modifier, Modifiers, Needs, Opcode, Platform, Type};
+use super::{Modifier, Modifiers, Needs, Opcode, Platform, Shape, Type};
 
 /// What an instruction does with the registers of an operand. Those inside `[ ]` are always only read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +65,10 @@ pub struct Form {
     pub modifiers: Modifiers,
     /// The mnemonic's types, in order.
     pub types: Box<[Type]>,
-    /// Whether any of them is a float.
+    pub shape: Shape,
+    /// Whether its first two sources are the other way round than its shape has them.
+    pub is_swapped: bool,
+    /// Whether any type is a float.
     pub has_float: bool,
     /// Empty for an unknown instruction.
     pub roles: Box<[Role]>,

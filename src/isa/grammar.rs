@@ -1,4 +1,4 @@
-//! The rows and sets of `grammar/`, as `build.rs` indexes them. Each is parsed when it is first needed.
+//! The rows and sets of `grammar/`, as the build script indexes them. Each is parsed when it is first needed.
 
 use std::sync::OnceLock;
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::slot::Filling;
-use super::{Effect, Form, Modifiers, Needs, Opcode, Row, grammar};
+use super::{Effect, Form, Modifiers, Needs, Opcode, Row, Shape, grammar};
 
 /// No form has this many operands.
 const OPERAND_LIMIT: usize = 16;
@@ -33,6 +33,8 @@ static UNKNOWN: LazyLock<Form> = LazyLock::new(|| Form {
     opcode: Opcode::Other,
     modifiers: Modifiers::default(),
     types: Box::default(),
+    shape: Shape::new(Opcode::Other, Modifiers::default(), &[]).0,
+    is_swapped: false,
     has_float: false,
     roles: Box::default(),
     effect: Effect::Unknown,

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 
 use super::slot::{self, Filling, Slot, strip_brackets};
-use super::{Access, Effect, Form, Modifier, Modifiers, Needs, Opcode, Role, Takes, Type, malformed};
+use super::{Access, Effect, Form, Modifier, Modifiers, Needs, Opcode, Role, Shape, Takes, Type, malformed};
 
 /// A family of forms. `grammar/README.md` describes the notation.
 #[derive(Debug)]
@@ -96,6 +96,8 @@ impl Row {
             roles: self.roles(&types, operand_count),
             has_float: types.iter().any(|ty| ty.is_float()),
             types,
+            shape: Shape(0),
+            is_swapped: false,
             effect: Effect::Pure,
             reads_carry: false,
             writes_carry: false,
@@ -107,6 +109,7 @@ impl Row {
         if form.effect == Effect::Pure && modifiers().any(|(_, choice)| choice.is_ordered) {
             form.opcode = Opcode::Other;
         }
+        (form.shape, form.is_swapped) = Shape::new(form.opcode, form.modifiers, &form.types);
         form
     }
 

@@ -57,7 +57,7 @@ spelled! {
 
 /// A set of modifiers: their order in a mnemonic does not matter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Modifiers(u128);
+pub struct Modifiers(pub(super) u128);
 
 impl Modifiers {
     pub const fn of(modifiers: &[Modifier]) -> Self {
@@ -111,7 +111,21 @@ pub enum Class {
 
 impl Type {
     /// The width in bits, of all lanes together.
+    #[inline]
     pub const fn bits(self) -> u32 {
+        // The compiler makes a chain of tests of the `match`.
+        const WIDTHS: [u8; Type::ALL.len()] = {
+            let (mut widths, mut index) = ([0; Type::ALL.len()], 0);
+            while index < widths.len() {
+                widths[index] = Type::ALL[index].width();
+                index += 1;
+            }
+            widths
+        };
+        WIDTHS[self as usize] as u32
+    }
+
+    const fn width(self) -> u8 {
         use Type::*;
         match self {
             Pred => 1,

@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::matcher::{Bindings, Scene};
+use super::matcher::Bindings;
+use super::scene::Scene;
 use super::sweep::{Endless, Input, Sweep};
 use crate::analysis::Abstract;
 use crate::edit::RuleId;
@@ -81,7 +82,7 @@ impl Sweep<'_, '_, '_, '_> {
     }
 
     fn computed_constants(&self, rewrite: &Rewrite) -> Option<SmallVec<[u64; 4]>> {
-        let mut scene = Scene { sweep: self, root: rewrite.root, bindings: &rewrite.bindings };
+        let mut scene = Scene::new(self, rewrite.root, &rewrite.bindings);
         let slots = rewrite.instance.replacement.iter().flat_map(|step| &step.sources);
         let expressions = slots.filter_map(|slot| {
             if let Argument::Computed(expression) = &slot.argument { Some((expression, slot.width)) } else { None }

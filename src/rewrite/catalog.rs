@@ -1,64 +1,81 @@
-//! The enabled rules, indexed by the shape of their root. Each level of the index is built when it is first needed.
+//! The enabled rules, by the form of their root. A form's entry is made when the form is first met.
 
-use std::cell::LazyCell;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::matcher::Matcher;
 use super::passes::{self, Pass, moves_bits};
 use super::signs::Signs;
 use crate::edit::RuleId;
-use crate::isa::{Form, Opcode};
-use crate::rules::{Rule, Shape};
+use crate::isa::{ByForm, Form};
+use crate::rules::{Rule, Sketch, built_in_sketches};
 
 pub struct Catalog {
+    /// Tells it from every other catalog of the process.
+    pub(super) serial: usize,
     rules: Vec<Rule>,
     is_enabled: Vec<bool>,
     built_in_count: usize,
     pub(super) retype: Option<RuleId>,
-    by_opcode: Vec<OpcodeRules>,
-    /// By [`Form::id`], in tables that double in size.
-    by_form: [OnceLock<Box<[OnceLock<FormEntry>]>>; 32],
+    passes: Vec<(RuleId, &'static Pass)>,
+    /// Those of the user's rules, sorted by root.
+    sketches: Vec<Sketch>,
+    entries: ByForm<FormEntry>,
 }
 
-#[derive(Default)]
-struct OpcodeRules {
-    rules: Vec<RuleId>,
-    candidates: OnceLock<Vec<Candidate>>,
+/// What the engine needs to know of a form.
+pub struct FormEntry {
+    /// What its results show to the instructions that read them.
+    pub signs: Signs,
+    pub moves_bits: bool,
+    pub has_rules: bool,
+    /// What may rewrite it, in order of precedence.
+    pub candidates: Vec<Candidate>,
+    /// The different needs of the candidates, each with those that have it.
+    gates: Vec<(Signs, Candidates)>,
 }
 
 /// One instance of a rule, or a pass.
 pub struct Candidate {
     pub rule: RuleId,
+    /// What must hold around the root.
+    pub needs: Signs,
+    /// What must feed the instructions that feed it.
+    pub needs_behind: Signs,
     pub action: Action,
 }
 
 pub enum Action {
-    Match { root: Shape, instance: usize, matcher: OnceLock<Box<Matcher>> },
+    Match { instance: usize, matcher: OnceLock<Box<Matcher>> },
     Pass(&'static Pass),
+}
+
+/// Some of a form's candidates: a bit for each, but the last bit stands for all that are left.
+pub type Candidates = u64;
+
+pub const SHARED_BIT: Candidates = 1 << 63;
+
+pub fn bit_of(candidate: usize) -> Candidates {
+    1 << candidate.min(63)
 }
 
 impl Catalog {
     /// `rules` are the built-in ones and then the user's, which take precedence.
     pub fn new(rules: Vec<Rule>, built_in_count: usize, is_enabled: Vec<bool>) -> Self {
-        let mut by_opcode: Vec<OpcodeRules> = Opcode::ALL.iter().map(|_| OpcodeRules::default()).collect();
-        let mut retype = None;
-        for index in (built_in_count..rules.len()).chain(0..built_in_count).filter(|&index| is_enabled[index]) {
-            let (id, rule) = (RuleId(index as u16), &rules[index]);
-            let mut file_under = |opcode: Opcode| {
-                let rules = &mut by_opcode[opcode as usize].rules;
-                rules.extend((rules.last() != Some(&id)).then_some(id));
-            };
-            if rule.name() == passes::RETYPE {
-                retype = Some(id);
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let (mut retype, mut passes, mut sketches) = (None, Vec::new(), Vec::new());
+        for (index, rule) in rules.iter().enumerate().filter(|&(index, _)| is_enabled[index]) {
+            if index >= built_in_count {
+                sketches.extend(rule.sketches(index));
+            } else if rule.name() == passes::RETYPE {
+                retype = Some(RuleId(index as u16));
             } else if rule.is_pass() {
-                passes::named(rule.name()).opcodes.iter().copied().for_each(file_under);
-            } else if index < built_in_count {
-                rule.opcodes_of(rule.root_mnemonics().0).into_iter().filter_map(Opcode::parse).for_each(file_under);
-            } else {
-                rule.instances().flatten().for_each(|instance| file_under(instance.root().form.opcode));
+                passes.push((RuleId(index as u16), passes::named(rule.name())));
             }
         }
-        Self { rules, is_enabled, built_in_count, retype, by_opcode, by_form: Default::default() }
+        sketches.sort_by_key(|sketch| sketch.root);
+        let serial = COUNT.fetch_add(1, Ordering::Relaxed);
+        Self { serial, rules, is_enabled, built_in_count, retype, passes, sketches, entries: ByForm::default() }
     }
 
     pub fn rules(&self) -> &[Rule] {
@@ -73,89 +90,64 @@ impl Catalog {
         self.is_enabled[usize::from(id.0)]
     }
 
-    pub(super) fn candidates(&self, opcode: Opcode) -> &[Candidate] {
-        let OpcodeRules { rules, candidates } = &self.by_opcode[opcode as usize];
-        candidates.get_or_init(|| {
-            let mut candidates = Vec::new();
-            rules.iter().for_each(|&rule| self.add_candidates(rule, opcode, &mut candidates));
-            candidates
-        })
-    }
-
-    fn add_candidates(&self, id: RuleId, opcode: Opcode, candidates: &mut Vec<Candidate>) {
-        let rule = self.rule(id);
-        if rule.is_pass() {
-            return candidates.push(Candidate { rule: id, action: Action::Pass(passes::named(rule.name())) });
-        }
-        let mnemonic = self.is_built_in(id).then(|| rule.root_mnemonics().0);
-        let mut previous = None;
-        for instance in 0..rule.instance_count() {
-            let root = match mnemonic {
-                Some(mnemonic) => {
-                    previous.filter(|_| !mnemonic.contains('$')).unwrap_or_else(|| rule.shape_in(mnemonic, instance))
-                }
-                None => Shape::of(rule.instance(instance).expect("loading parsed it").root().form).0,
-            };
-            previous = Some(root);
-            if root.opcode == opcode {
-                candidates
-                    .push(Candidate { rule: id, action: Action::Match { root, instance, matcher: OnceLock::new() } });
-            }
-        }
-    }
-
-    fn is_built_in(&self, id: RuleId) -> bool {
-        usize::from(id.0) < self.built_in_count
-    }
-
     pub(super) fn matcher<'c>(&self, rule: RuleId, instance: usize, cell: &'c OnceLock<Box<Matcher>>) -> &'c Matcher {
         cell.get_or_init(|| {
-            Box::new(Matcher::new(self.rule(rule).instance(instance).expect("the tests parse every built-in rule")))
+            Box::new(Matcher::new(self.rule(rule).instance(instance).expect("loading or the tests parsed it")))
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, form: &Form) -> &FormEntry {
-        const FIRST_TABLE: u32 = 64;
-        let place = form.id + FIRST_TABLE;
-        let size = 1 << place.ilog2();
-        let table = self.by_form[place.ilog2() as usize].get_or_init(|| (0..size).map(|_| OnceLock::new()).collect());
-        table[(place - size) as usize].get_or_init(|| self.entry(form))
+        self.entries.get_or_init(form, || self.entry(form))
     }
 
     #[cold]
     fn entry(&self, form: &Form) -> FormEntry {
-        let (shape, is_swapped) = Shape::of(form);
-        let candidates = self.candidates(form.opcode);
-        let mut entrants = Vec::new();
-        let indexed: Vec<_> = candidates.iter().enumerate().collect();
-        for instances in indexed.chunk_by(|(_, a), (_, b)| a.rule == b.rule) {
-            let id = instances[0].1.rule;
-            let rule = self.rule(id);
-            // The feeder keeps most instances from ever being parsed.
-            let feeder = LazyCell::new(|| self.is_built_in(id).then(|| rule.root_mnemonics().1).flatten());
-            let fed = |instance| feeder.map_or(Signs::NONE, |feeder| Signs::fed_by(rule.shape_in(feeder, instance)));
-            for &(index, candidate) in instances {
-                let needs = match &candidate.action {
-                    Action::Match { root, instance, .. } => (*root == shape).then(|| fed(*instance)),
-                    Action::Pass(pass) => (pass.accepts)(form),
-                };
-                entrants.extend(needs.map(|needs| (needs | Signs::NEW.only_if(rule.is_tidying()), index)));
+        let sketches = [&self.sketches, built_in_sketches()].into_iter().flat_map(|sketches| {
+            let first = sketches.partition_point(|sketch| sketch.root < form.shape);
+            sketches[first..].iter().take_while(|sketch| sketch.root == form.shape)
+        });
+        let matches = sketches.filter(|sketch| self.is_enabled(RuleId(sketch.rule))).map(|sketch| Candidate {
+            rule: RuleId(sketch.rule),
+            needs: Signs::fed_by(sketch.feeders)
+                | Signs::CONSTANT_SOURCE.only_if(sketch.reads_constant)
+                | Signs::NEW.only_if(self.rule(RuleId(sketch.rule)).is_tidying()),
+            needs_behind: Signs::fed_by(sketch.behind),
+            action: Action::Match { instance: sketch.instance.into(), matcher: OnceLock::new() },
+        });
+        let passes = self.passes.iter().filter(|(_, pass)| pass.opcodes.contains(&form.opcode));
+        let passes = passes.filter_map(|&(rule, pass)| {
+            Some(Candidate {
+                rule,
+                needs: (pass.accepts)(form)?,
+                needs_behind: Signs::NONE,
+                action: Action::Pass(pass),
+            })
+        });
+        let mut candidates: Vec<_> = matches.chain(passes).collect();
+        candidates.sort_by_key(|candidate| (usize::from(candidate.rule.0) < self.built_in_count, candidate.rule));
+
+        let mut gates = Vec::<(Signs, Candidates)>::new();
+        for (index, candidate) in candidates.iter().enumerate() {
+            match gates.iter_mut().find(|(needs, _)| *needs == candidate.needs) {
+                Some((_, members)) => *members |= bit_of(index),
+                None => gates.push((candidate.needs, bit_of(index))),
             }
         }
-        let has_rules = entrants.iter().any(|(needs, _)| !needs.include(Signs::NEW));
-        let signs = Signs::fed_by(shape) | Signs::MOVED_BITS.only_if(moves_bits(form));
-        FormEntry { shape, is_swapped, signs, has_rules, entrants }
+        FormEntry {
+            signs: Signs::fed_by(form.shape.into()),
+            moves_bits: moves_bits(form),
+            has_rules: gates.iter().any(|(needs, _)| !needs.include(Signs::NEW)),
+            candidates,
+            gates,
+        }
     }
 }
 
-/// What the engine needs to know of a form.
-pub struct FormEntry {
-    pub shape: Shape,
-    pub is_swapped: bool,
-    /// What its results show to the instructions that read them.
-    pub signs: Signs,
-    pub has_rules: bool,
-    /// The rules that may have it as their root: what each needs, and its index among the opcode's candidates.
-    pub entrants: Vec<(Signs, usize)>,
+impl FormEntry {
+    /// The candidates that may have what they need.
+    #[inline(always)]
+    pub fn admitted(&self, signs: Signs) -> Candidates {
+        self.gates.iter().filter(|&&(needs, _)| signs.include(needs)).fold(0, |all, (_, members)| all | members)
+    }
 }

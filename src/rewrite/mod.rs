@@ -8,9 +8,12 @@ mod apply;
 mod catalog;
 mod literals;
 mod matcher;
+mod memory;
 mod neighbours;
 mod passes;
+mod scene;
 mod signs;
+mod survey;
 mod sweep;
 
 use std::cell::Cell;
@@ -18,8 +21,8 @@ use std::cell::Cell;
 use rustc_hash::FxHashMap;
 
 pub use catalog::Catalog;
+use memory::Memory;
 
-use crate::analysis::Transfers;
 use crate::edit::RuleId;
 use crate::ir::Function;
 use crate::syntax::Span;
@@ -42,13 +45,6 @@ pub struct History {
     pub events: Vec<Event>,
     /// Type words of declarations, with their new spelling.
     pub retyped: Vec<(Span, &'static str, RuleId)>,
-}
-
-/// Results that a thread keeps from one function for the next. They save time and change no output.
-#[derive(Default)]
-struct Memory {
-    transfers: Transfers,
-    shuffles: passes::Shuffles,
 }
 
 thread_local! {

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::sweep::Sweep;
-use crate::ir::{BlockId, InstructionId, ValueId};
-use crate::rules::Shape;
+use crate::ir::{BlockId, Definition, InstructionId, ValueId};
+use crate::isa::Shape;
 
 /// How many instructions with the same operand are tried.
 const LIMIT: usize = 4;
@@ -43,7 +43,9 @@ impl Sweep<'_, '_, '_, '_> {
             };
             id != root
                 && !graph.is_removed(id)
-                && self.producer(result, root) == Some(id)
+                && graph.chains[result].definition == Definition::Instruction(id)
+                && self.is_open(id)
+                && self.has_run(id, root)
                 && (!is_read || has_run && self.is_at_hand(result, root))
         };
         let key = (if is_read { BlockId::ENTRY } else { self.block }, graph.origin(source));
@@ -55,9 +57,7 @@ impl Sweep<'_, '_, '_, '_> {
 
     fn index(&self, shape: Shape, spans_blocks: bool) -> Index {
         let (graph, mut readers) = (&self.graph, FxHashMap::<_, Readers>::default());
-        let alike = graph.function.instructions().filter(|(_, instruction)| {
-            instruction.form.opcode == shape.opcode && self.catalog.get(instruction.form).shape == shape
-        });
+        let alike = graph.function.instructions().filter(|(_, instruction)| instruction.form.shape == shape);
         for (id, instruction) in alike {
             let block = if spans_blocks { BlockId::ENTRY } else { graph.cfg.block_of(id) };
             let sources = graph.sources(id).iter().take(1 + usize::from(instruction.form.is_commutative));

@@ -1,9 +1,8 @@
 //! A word of cheap signs around an instruction, which rules out most rules before any is looked at.
 
-use std::hash::BuildHasher;
 use std::ops::{BitAnd, BitOr};
 
-use crate::rules::Shape;
+use crate::isa::Shapes;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Signs(u64);
@@ -11,19 +10,34 @@ pub struct Signs(u64);
 impl Signs {
     pub const NONE: Self = Self(0);
     /// A rule made the instruction, or one that it reads from.
-    pub const NEW: Self = Self(1 << 63);
-    pub const CONSTANT_SOURCE: Self = Self(1 << 62);
-    pub const CONSTANT_RESULT: Self = Self(1 << 61);
-    /// A source comes from an instruction that only moves bits.
-    pub const MOVED_BITS: Self = Self(1 << 60);
+    pub const NEW: Self = Self::flag(0);
+    pub const CONSTANT_SOURCE: Self = Self::flag(1);
+    pub const CONSTANT_RESULT: Self = Self::flag(2);
+    /// A source comes, perhaps through copies, from an instruction that only moves bits.
+    pub const MOVED_BITS: Self = Self::flag(3);
     /// The register of a source or of a result holds other values at other times.
-    pub const REDEFINED: Self = Self(1 << 59);
-    const SHAPES: u64 = 59;
+    pub const REDEFINED: Self = Self::flag(4);
+    /// A source or a result is a product that ptxas may fuse, so the instruction must stay as it is.
+    pub const LOCKED: Self = Self::flag(5);
+    /// The register of a source or of a result may be in use at any time.
+    pub const VOLATILE: Self = Self::flag(6);
+    /// Of one value: a rule may look into its instruction, if that has run.
+    pub const OPEN: Self = Self::flag(7);
+    /// Of one value: its instruction is open, and a copy or one that only moves bits.
+    pub const TRACEABLE: Self = Self::flag(8);
+    /// The instruction itself only moves bits, and is no copy.
+    pub const MOVES_BITS: Self = Self::flag(9);
 
-    /// A source comes from an instruction of this shape, or of one with the same hash.
-    pub fn fed_by(shape: Shape) -> Self {
-        let hash = rustc_hash::FxBuildHasher.hash_one(shape);
-        Self(1 << (hash % Self::SHAPES) | 1 << (hash / Self::SHAPES % Self::SHAPES))
+    /// What a value shows whichever instruction defines it.
+    pub const LASTING: Self = Self(Self::REDEFINED.0 | Self::LOCKED.0 | Self::VOLATILE.0);
+
+    const fn flag(index: u32) -> Self {
+        Self(1 << (Shapes::BITS + index))
+    }
+
+    /// Sources come from instructions of these shapes, or of ones with the same hashes.
+    pub fn fed_by(shapes: Shapes) -> Self {
+        Self(shapes.0)
     }
 
     #[inline]

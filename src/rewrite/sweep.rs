@@ -2,16 +2,18 @@
 
 use rustc_hash::FxHashMap;
 
-use super::catalog::{Action, Candidate, Catalog, FormEntry};
+use super::catalog::{Action, Candidate, Catalog, bit_of};
+use super::matcher::Outcome;
+use super::memory::{Memory, Refuted};
 use super::neighbours::Neighbours;
 use super::passes::Shuffles;
 use super::signs::Signs;
-use super::{Event, MAX_REWRITES, Memory};
+use super::survey::{Shown, Survey, first_signs};
+use super::{Event, MAX_REWRITES};
 use crate::analysis::{Contraction, Demand, Facts, Known};
 use crate::edit::RuleId;
-use crate::ir::{BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, Value, ValueId, Valued};
+use crate::ir::{BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, ValueId, Valued};
 use crate::isa::Opcode;
-use crate::rules::Shape;
 use crate::syntax::Place;
 
 /// One statement has used up its rewrites.
@@ -40,20 +42,14 @@ impl Input {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Shown {
-    own: Signs,
-    /// What its producer's sources show in turn.
-    behind: Signs,
-}
-
 pub struct Sweep<'s, 'f, 'a, 'c> {
     pub graph: Graph<'f, 'a>,
     pub catalog: &'c Catalog,
     pub facts: Facts<'s>,
     pub shuffles: &'s mut Shuffles,
     /// What each value shows to the instructions that read it.
-    signs: Vec<Shown>,
+    pub signs: Vec<Shown>,
+    pub refuted: &'s mut Refuted,
     pub demand: Demand,
     pub contraction: Contraction,
     pub neighbours: Neighbours,
@@ -77,17 +73,19 @@ pub fn sweep(
     events: &mut Vec<Event>,
 ) -> Result<(), Endless> {
     let (count, event_count) = (function.instruction_count(), events.len());
+    memory.prepare(catalog, function.platform);
     let graph = Graph::new(function);
+    let contraction = Contraction::new(&graph);
     let mut sweep = Sweep {
         facts: Facts::new(&graph, &mut memory.transfers),
         shuffles: &mut memory.shuffles,
-        signs: first_signs(&graph),
+        signs: first_signs(&graph, &contraction),
+        refuted: &mut memory.refuted,
         demand: Demand::new(&graph),
-        contraction: Contraction::new(&graph),
+        contraction,
         neighbours: Neighbours::default(),
         bindings: Vec::new(),
         block: BlockId::ENTRY,
-
         held: vec![(BlockId::ENTRY, ValueId::NONE); graph.function.registers.len()],
         saved: FxHashMap::default(),
         has_packed_sums: None,
@@ -114,68 +112,25 @@ pub fn sweep(
     Ok(())
 }
 
-fn first_signs(graph: &Graph) -> Vec<Shown> {
-    let shown = |value: &Value| Shown {
-        own: Signs::REDEFINED.only_if(graph.chains.is_redefined(value.register)),
-        ..Shown::default()
-    };
-    let mut signs: Vec<_> = graph.chains.values.iter().map(shown).collect();
-    signs[ValueId::NONE.index()].own = Signs::CONSTANT_SOURCE;
-    signs
-}
-
-impl<'c> Sweep<'_, '_, '_, 'c> {
-    #[inline]
+impl Sweep<'_, '_, '_, '_> {
+    #[inline(always)]
     pub fn visit(&mut self, id: InstructionId) -> Result<(), Endless> {
         if self.graph.is_removed(id) {
             return Ok(());
         }
         loop {
-            let (entry, signs) = self.define(id);
-            let has_redefined = signs.include(Signs::REDEFINED);
+            let survey = self.define(id);
+            let has_redefined = survey.signs.include(Signs::REDEFINED);
             if has_redefined {
                 self.note_held(self.graph[id].sources());
             }
-            if !self.rewrite(id, entry, signs)? {
+            if survey.candidates == 0 || !self.rewrite(id, survey)? {
                 if has_redefined {
                     self.note_held(self.graph[id].destinations());
                 }
                 return Ok(());
             }
         }
-    }
-
-    /// Notes the facts and signs of an instruction's results, and returns the signs around it.
-    #[inline(always)]
-    pub fn define(&mut self, id: InstructionId) -> (&'c FormEntry, Signs) {
-        let view = self.graph.view(id);
-        let entry = self.catalog.get(view.instruction.form);
-        self.facts.define(&self.graph, view);
-        let is_new = Signs::NEW.only_if(view.instruction.is_new);
-        let mut around = view.sources.iter().fold(is_new, |signs, source| {
-            signs | self.signs[source.index()].own | Signs::CONSTANT_SOURCE.only_if(self.facts.is_constant(*source))
-        });
-        let mut shown = Shown { own: entry.signs, behind: around };
-        if let (Opcode::Mov, &[result]) = (entry.shape.opcode, view.results) {
-            if let source @ ValueId(1..) = self.graph.copied(result) {
-                shown = self.signs[source.index()];
-                shown.own = shown.own.without(Signs::NEW | Signs::REDEFINED);
-            } else if view.sources.len() == 2 && self.widened_bf16(id).is_some() {
-                shown.own = shown.own | Signs::fed_by(Shape::WIDEN_BF16);
-            }
-        }
-        for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
-            let signs = &mut self.signs[result.index()];
-            let is_redefined = signs.own & Signs::REDEFINED;
-            *signs = Shown { own: shown.own | is_new | is_redefined, ..shown };
-            around = around | is_redefined | Signs::CONSTANT_RESULT.only_if(self.facts.is_constant(result));
-        }
-        (entry, around)
-    }
-
-    #[inline]
-    pub fn shows(&self, value: ValueId, signs: Signs) -> bool {
-        self.signs[value.index()].own.include(signs)
     }
 
     /// Makes room for the values that rewriting has added.
@@ -195,34 +150,34 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
     }
 
     /// Applies the first rule that matches, and returns whether one did.
-    #[inline(always)]
-    fn rewrite(&mut self, root: InstructionId, entry: &FormEntry, signs: Signs) -> Result<bool, Endless> {
-        for &(_, index) in entry.entrants.iter().filter(|&&(needs, _)| signs.include(needs)) {
-            if self.try_candidate(root, &self.catalog.candidates(entry.shape.opcode)[index], signs)? {
-                return Ok(true);
+    #[inline(never)]
+    fn rewrite(&mut self, root: InstructionId, survey: Survey) -> Result<bool, Endless> {
+        let Survey { signs, transfer, candidates } = survey;
+        if self.graph[root].is_irregular || signs.include(Signs::LOCKED) {
+            return Ok(false);
+        }
+        let sources = self.graph.sources(root).iter();
+        let behind = sources.fold(Signs::NONE, |all, source| all | self.signs[source.index()].behind);
+        for (index, candidate) in self.catalog.get(self.graph[root].form).candidates.iter().enumerate() {
+            if candidates & bit_of(index) != 0
+                && behind.include(candidate.needs_behind)
+                && signs.include(candidate.needs)
+            {
+                match self.try_candidate(root, candidate)? {
+                    Outcome::Rewritten => return Ok(true),
+                    Outcome::Refuted => self.refuted.add(transfer, bit_of(index)),
+                    Outcome::Failed => {}
+                }
             }
         }
         Ok(false)
     }
 
-    #[inline(never)]
-    fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate, signs: Signs) -> Result<bool, Endless> {
-        let is_open = || !self.graph[root].is_irregular && !self.contraction.is_locked(&self.graph, root);
+    fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate) -> Result<Outcome, Endless> {
         match &candidate.action {
-            Action::Pass(pass) => Ok(is_open() && (pass.run)(self, root, candidate.rule)?),
-            Action::Match { instance, matcher, .. } => {
-                let matcher = self.catalog.matcher(candidate.rule, *instance, matcher);
-                let behind = || {
-                    self.graph
-                        .sources(root)
-                        .iter()
-                        .fold(Signs::NONE, |all, source| all | self.signs[source.index()].behind)
-                };
-                Ok(signs.include(matcher.needs)
-                    && (matcher.needs_behind == Signs::NONE || behind().include(matcher.needs_behind))
-                    && matcher.is_available(self.graph.function.platform)
-                    && is_open()
-                    && matcher.try_at(self, root, candidate.rule)?)
+            Action::Pass(pass) => (pass.run)(self, root, candidate.rule).map(Outcome::from),
+            Action::Match { instance, matcher } => {
+                self.catalog.matcher(candidate.rule, *instance, matcher).try_at(self, root, candidate.rule)
             }
         }
     }
@@ -257,11 +212,15 @@ impl<'c> Sweep<'_, '_, '_, 'c> {
     pub fn producer(&self, value: ValueId, root: InstructionId) -> Option<InstructionId> {
         let graph = &self.graph;
         let Definition::Instruction(id) = graph.chains[value].definition else { return None };
+        (self.shows(value, Signs::OPEN) && self.has_run(id, root)).then_some(id)
+    }
+
+    /// Under the root's own guard, a producer has run whenever the root does.
+    #[inline]
+    pub fn has_run(&self, producer: InstructionId, root: InstructionId) -> bool {
+        let graph = &self.graph;
         let guard = |id| graph.guard(id).zip(graph.function.guard(id).map(|operand| operand.is_negated));
-        // Under the root's own guard, a producer has run whenever the root does.
-        let has_run = !graph[id].is_guarded || guard(id) == guard(root);
-        (has_run && !graph[id].is_irregular && !graph.is_volatile(id) && !self.contraction.is_locked(graph, id))
-            .then_some(id)
+        !graph[producer].is_guarded || guard(producer) == guard(root)
     }
 
     /// Notes that a rule fires at `root`.

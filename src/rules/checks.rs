@@ -1,6 +1,6 @@
 //! What an instance must meet, beyond its syntax, for the engine to apply it safely.
 
-use super::rule::Kind;
+use super::outline::Kind;
 use super::{Expression, Instance, Query, Slot, Step, VariableId, VariableKind};
 use crate::analysis::is_contractible;
 

@@ -102,6 +102,17 @@ impl Expression {
         Some(if is_inverted { domain.not(answer) } else { answer })
     }
 
+    /// The parts that `&&` joins.
+    pub fn conjuncts(self) -> Vec<Self> {
+        match self {
+            Self::Choose(parts) if parts[2] == Self::Number(0) => {
+                let [left, right, _] = *parts;
+                [left, right].into_iter().flat_map(Self::conjuncts).collect()
+            }
+            other => vec![other],
+        }
+    }
+
     /// Calls `visit` on this expression and on all within it.
     pub fn walk(&self, visit: &mut impl FnMut(&Self)) {
         visit(self);

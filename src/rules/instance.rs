@@ -1,7 +1,9 @@
 //! A rule's body for one choice of its `for` values: steps over numbered variables.
 
-use super::rule::Kind;
-use super::syntax::{ExpressionParser, Fault, fault, number, word};
+use super::outline::{Fault, Kind, fault};
+use super::sketch::Line;
+use super::syntax::{ExpressionParser, number, word};
+use super::template::Choice;
 use super::{Expression, Query};
 use crate::ir::{constant_bits, role_of};
 use crate::isa::{Access, Effect, Form, Modifier, Role, Takes, Type};
@@ -90,7 +92,17 @@ impl Instance {
         self.pattern.last().expect("a pattern is never empty")
     }
 
-    pub(super) fn parse<'a>(body: &'a str, choice: &[(&str, &str)], kind: Kind) -> Result<Self, Fault<'a>> {
+    pub(super) fn pattern_lines(&self) -> Vec<Line<'_>> {
+        let name = |slot: &Slot| slot.variable().map_or("", |id| &self.variables[id.index()].name);
+        let line = |step: &Step| Line {
+            shape: step.form.shape,
+            written: step.destinations.iter().map(name).collect(),
+            read: step.sources.iter().map(name).collect(),
+        };
+        self.pattern.iter().map(line).collect()
+    }
+
+    pub(super) fn parse<'a>(body: &'a str, choice: &Choice, kind: Kind) -> Result<Self, Fault<'a>> {
         let Some((before, replacement)) = body.split_once("=>") else {
             return fault(body, "expected `=>` after the pattern");
         };
@@ -116,7 +128,7 @@ impl Instance {
 }
 
 struct Builder<'a, 'c> {
-    choice: &'c [(&'c str, &'c str)],
+    choice: &'c Choice<'c>,
     instance: Instance,
     lets: Vec<(&'a str, Expression)>,
     /// From `.reg` lines, for a register that is wider than its type in a `cvt`.

@@ -5,22 +5,13 @@ use nom::character::complete::{multispace0, one_of};
 use nom::combinator::{opt, recognize};
 use nom::{IResult, Parser};
 
+use super::outline::{Fault, fault};
 use super::{Blindness, Expression, FloatFact, MagicPart, Query, VariableId};
 use crate::semantics::{BinaryOp, Comparison};
 
 /// Bounds the depth of recursion, and what repeated `let`s can multiply.
 const MAX_DEPTH: usize = 64;
 const MAX_SIZE: usize = 1000;
-
-/// What is wrong, and the text from there on.
-pub struct Fault<'a> {
-    pub at: &'a str,
-    pub cause: String,
-}
-
-pub fn fault<T>(at: &str, cause: impl Into<String>) -> Result<T, Fault<'_>> {
-    Err(Fault { at, cause: cause.into() })
-}
 
 /// A word, with its `%` or `$`, and the text after it.
 pub fn word(text: &str) -> Option<(&str, &str)> {

@@ -20,7 +20,7 @@ pub use instruction::{Atom, Instruction, Place, Term};
 pub use lexer::{Kind, Token, tokenize};
 pub use module::{FunctionOutline, Module};
 pub(crate) use scanner::{Prefix, Scanner};
-pub(crate) use skip::BlockSkipper;
+
 pub use statement::{Statement, Statements};
 
 use crate::{Error, ErrorKind};

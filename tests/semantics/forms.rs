@@ -1,7 +1,7 @@
 //! The forms that have semantics, and operands to try them on.
 
 use ptx_opt::isa::{self, Access, Effect, Form, Modifier, Opcode, Role, Takes, Type};
-use ptx_opt::rules::Shape;
+
 use ptx_opt::semantics::{Concrete, Format, Sampler, Word, evaluate};
 use std::collections::HashMap;
 
@@ -84,7 +84,7 @@ fn commutative_forms_commute() {
 fn forms_of_one_shape_compute_the_same() {
     let (mut sampler, mut firsts, mut merged) = (Sampler::new(8), HashMap::new(), 0);
     for form in modelled() {
-        let first = *firsts.entry((Shape::of(form).0, form.roles.len())).or_insert(form);
+        let first = *firsts.entry((form.shape, form.roles.len())).or_insert(form);
         merged += usize::from(first.id != form.id);
         for _ in 0..200 {
             let sources = sample_sources(form, &mut sampler);
@@ -93,7 +93,7 @@ fn forms_of_one_shape_compute_the_same() {
             widths[0] = if widths[0] == 8 { 32 } else { widths[0] };
             let [own, others] = [form, first].map(|form| {
                 let mut sources = sources.clone();
-                if Shape::of(form).1 {
+                if form.is_swapped {
                     sources.swap(0, 1);
                 }
                 evaluate(&mut Concrete::default(), form, &sources, &widths)

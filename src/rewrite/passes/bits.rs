@@ -7,7 +7,7 @@ use super::Pass;
 use super::plan::Plan;
 use super::synthesis::{Goal, Parts, emit, emit_word};
 use super::trace::{Sources, Tracer};
-use super::tree::{Reading, Tree, may_trace, moves_bits};
+use super::tree::{Reading, Tree, moves_bits};
 use crate::analysis::Origin;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, ValueId, View};
@@ -31,7 +31,8 @@ pub const SHUFFLE: Pass = Pass {
         Opcode::Cvt,
         Opcode::Mov,
     ],
-    accepts: |form| moves_bits(form).then(|| Signs::MOVED_BITS.only_if(form.opcode != Opcode::Cvt)),
+    // Alone, an instruction other than a conversion can only turn out to be needless.
+    accepts: |form| moves_bits(form).then(|| Signs::MOVES_BITS | Signs::MOVED_BITS.only_if(form.opcode != Opcode::Cvt)),
     run: shuffle,
 };
 
@@ -57,7 +58,9 @@ pub struct Shuffles {
 }
 
 impl Shuffles {
-    fn solve(&mut self, tree: &Tree) -> Option<(Parts, Sources)> {
+    /// Solves the tree that was read last.
+    fn solve(&mut self) -> Option<(Parts, Sources)> {
+        let tree = &self.reading.tree;
         if let Some(solution) = self.solutions.get(tree) {
             return solution.clone();
         }
@@ -82,9 +85,13 @@ fn solve(tree: &Tree) -> Option<(Parts, Sources)> {
     None
 }
 
-fn has_traceable_source(sweep: &Sweep, root: InstructionId) -> bool {
-    let is_traceable = |&value: &ValueId| sweep.traceable_producer(sweep.graph.origin(value), root).is_some();
-    sweep.graph.sources(root).iter().any(is_traceable)
+impl Sweep<'_, '_, '_, '_> {
+    fn read_tree(&mut self, read: impl FnOnce(&mut Reading, &Self) -> Option<()>) -> Option<()> {
+        let mut reading = std::mem::take(&mut self.shuffles.reading);
+        let is_read = read(&mut reading, self);
+        self.shuffles.reading = reading;
+        is_read
+    }
 }
 
 fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
@@ -93,17 +100,12 @@ fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool,
     let opcode = view.instruction.form.opcode;
     // A widened bf16 is as short as it gets, and rules for halves must still know it.
     let is_copy = opcode == Opcode::Mov && (view.sources.len() == 1 || sweep.widened_bf16(root).is_some());
-    if result == ValueId::NONE || is_copy || !matches!(graph.width(result), 16 | 32) || !may_trace(sweep, view) {
+    if result == ValueId::NONE || is_copy || !matches!(graph.width(result), 16 | 32) {
         return Ok(false);
     }
     let (width, seen) = (graph.width(result), sweep.demand.bits(result) & mask(graph.width(result)));
-    // Alone, an instruction can only turn out to be needless.
-    if opcode != Opcode::Cvt && !has_traceable_source(sweep, root) {
-        return Ok(false);
-    }
-    let mut reading = std::mem::take(&mut sweep.shuffles.reading);
-    let solution = reading.read_result(sweep, root, seen).and_then(|()| sweep.shuffles.solve(&reading.tree));
-    sweep.shuffles.reading = reading;
+    let solution = sweep.read_tree(|reading, sweep| reading.read_result(sweep, root, seen));
+    let solution = solution.and_then(|()| sweep.shuffles.solve());
     let Some((parts, sources)) = solution else { return Ok(false) };
     let inputs: SmallVec<[Input; 4]> =
         sources.iter().map(|word| sweep.shuffles.reading.inputs[usize::from(word.input)]).collect();
@@ -126,12 +128,7 @@ fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
         _ if is_signed && bound == mask(width) && form.has(Modifier::Gt) => (sign, 0, true),
         _ => return Ok(false),
     };
-    if !has_traceable_source(sweep, root) {
-        return Ok(false);
-    }
-    let mut reading = std::mem::take(&mut sweep.shuffles.reading);
-    let is_read = reading.read_source(sweep, root);
-    sweep.shuffles.reading = reading;
+    let is_read = sweep.read_tree(|reading, sweep| reading.read_source(sweep, root));
     let reading = &sweep.shuffles.reading;
     let mut tracer = Tracer::new(&reading.tree, true);
     let Some(bits) = is_read.and_then(|()| tracer.word(0)) else { return Ok(false) };

@@ -12,7 +12,7 @@ mod tree;
 
 pub use bits::Shuffles;
 pub use retype::{RETYPE, retype};
-pub use tree::moves_bits;
+pub use tree::{keeps_bits_apart, moves_bits};
 
 use super::signs::Signs;
 use super::sweep::{Endless, Sweep};

@@ -92,7 +92,7 @@ fn may_pair(sweep: &mut Sweep, id: InstructionId) -> bool {
     };
     let is_free = view.written.iter().chain(view.read).all(is_lane)
         && sweep.graph.producer(view.results[0]).is_some()
-        && !sweep.contraction.is_locked(&sweep.graph, id)
+        && sweep.is_open(id)
         && !sweep.contraction.is_fragile(view.results[0]);
     let multiplies = |id| matches!(sweep.graph[id].form.opcode, Opcode::Mul | Opcode::Div);
     // ptxas 12.9 fuses a packed product and a packed sum even if both are rounded.
@@ -169,7 +169,7 @@ fn can_hoist(sweep: &Sweep, input: Input, place: InstructionId, depth: u32) -> b
         };
         id != place
             && view.written.iter().chain(view.read).all(is_plain)
-            && !sweep.contraction.is_locked(graph, id)
+            && sweep.is_open(id)
             && (0..view.sources.len()).all(|index| can_hoist(sweep, sweep.input(id, index), place, depth - 1))
     };
     already_there(sweep, input, place).is_some()

@@ -1,6 +1,9 @@
 //! The shifts, masks, packs and permutes that lead to a value, and what they cost, copied out of the function.
 //! All that is done with them depends on the tree alone, so unrolled code is solved once.
 
+use std::hash::{Hash, Hasher};
+
+use crate::analysis::Facts;
 use crate::ir::{Definition, InstructionId, OperandKind, ValueId, View};
 use crate::isa::{Effect, Form, Modifier, Opcode};
 use crate::rewrite::signs::Signs;
@@ -11,7 +14,7 @@ use crate::semantics::mask;
 const BUDGET: u32 = 28;
 
 /// A value of 16 or 32 bits.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Word {
     /// Its index in [`Reading::inputs`], unless it is a constant.
     pub input: u8,
@@ -29,7 +32,7 @@ impl Word {
 }
 
 /// The instruction that computes a word. The nodes of its sources follow.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Step {
     pub form: &'static Form,
     /// Which of its results, all of one width, the word is.
@@ -42,10 +45,21 @@ pub struct Step {
     pub end: u8,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Node {
     pub word: Word,
     pub step: Option<Step>,
+}
+
+impl Hash for Node {
+    /// One word tells nodes apart well enough.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let step = self.step.map_or(0, |step| step.form.id << 1 | u32::from(step.dies));
+        state.write_u64(
+            u64::from(self.word.zeros ^ self.word.ones << 1) << 32 | u64::from(step << 8 | u32::from(self.word.input)),
+        );
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -149,9 +163,7 @@ impl Reading {
 impl Sweep<'_, '_, '_, '_> {
     #[inline(always)]
     pub fn traceable_producer(&self, value: ValueId, root: InstructionId) -> Option<InstructionId> {
-        let moves_bits = self.shows(value, Signs::MOVED_BITS) || self.graph.origin(value) != value;
-        let id = moves_bits.then(|| self.producer(value, root))??;
-        may_trace(self, self.graph.view(id)).then_some(id)
+        self.shows(value, Signs::TRACEABLE).then(|| self.producer(value, root))?
     }
 }
 
@@ -178,14 +190,13 @@ pub fn moves_bits(form: &Form) -> bool {
 }
 
 /// A quick test that rules out most instructions that [move bits](moves_bits) but would mix them.
-#[inline]
-pub fn may_trace(sweep: &Sweep, View { instruction, read, sources, .. }: View) -> bool {
+#[inline(always)]
+pub fn keeps_bits_apart(facts: &Facts, View { instruction, read, sources, .. }: View) -> bool {
     let form = instruction.form;
-    let constant = |index: usize| sweep.facts.constant(&read[index], sources[index]);
-    let is_constant = |index| constant(index).is_some();
-    let zeros = |index| {
-        constant(index).map_or(sweep.facts.of_value(sources[index]).zeros, |bits| !bits & mask(form.types[0].bits()))
-    };
+    let constant = |index: usize| facts.constant(&read[index], sources[index]);
+    let is_constant = |index: usize| read[index].kind == OperandKind::Constant || facts.is_constant(sources[index]);
+    let zeros =
+        |index| constant(index).map_or(facts.of_value(sources[index]).zeros, |bits| !bits & mask(form.types[0].bits()));
     match form.opcode {
         Opcode::Or | Opcode::Xor | Opcode::Add => {
             // Adding a constant is free in an address, and setting its bits is not.

@@ -1,11 +1,21 @@
 //! What is left of a mnemonic when spellings that compute the same are merged. Patterns match by shape, so one
 //! rule covers `add.s32` and `add.u32`, `setp.gt` and a swapped `setp.lt`, `mul.f32` and `mul.rn.f32`.
 
-use crate::isa::{Class, Form, Modifier, Modifiers, Opcode, Type};
+use super::{Class, Modifier, Modifiers, Opcode, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Shape {
-    pub opcode: Opcode,
+/// The modifiers, the opcode and four types, as one number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Shape(pub(crate) u128);
+
+const _: () = assert!(Modifier::ALL.len() <= 96 && Opcode::ALL.len() <= 256 && Type::ALL.len() < 64);
+
+/// A set of shapes that may seem to hold more than were put in: two bits for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shapes(pub u64);
+
+#[derive(Clone, Copy)]
+struct Words {
+    opcode: Opcode,
     modifiers: Modifiers,
     types: [Option<Type>; 4],
 }
@@ -26,40 +36,53 @@ const UNSIGNED_NAMES: [(Modifier, Modifier); 4] = [
 
 impl Shape {
     /// `cvt.f32.bf16`
-    pub const WIDEN_BF16: Self = Self {
+    pub const WIDEN_BF16: Self = Words {
         opcode: Opcode::Cvt,
         modifiers: Modifiers::of(&[]),
         types: [Some(Type::F32), Some(Type::Bf16), None, None],
-    };
-
-    /// A form's shape, and whether the form has its first two sources the other way round.
-    pub fn of(form: &Form) -> (Self, bool) {
-        Self::new(form.opcode, form.modifiers, form.types.iter().copied())
     }
+    .shape();
 
-    /// The shape of a mnemonic's text, which is much quicker than asking the grammar.
-    pub fn parse(mnemonic: &str) -> Self {
-        let mut words = mnemonic.split(['.']);
-        let opcode = words.next().and_then(Opcode::parse).unwrap_or(Opcode::Other);
-        let (mut modifiers, mut types) = (Modifiers::default(), smallvec::SmallVec::<[Type; 8]>::new());
-        for word in words {
-            match Type::parse(word) {
-                Some(ty) => types.push(ty),
-                None => modifiers = modifiers.with(Modifier::parse(word).unwrap_or(Modifier::Other)),
-            }
-        }
-        Self::new(opcode, modifiers, types.into_iter()).0
-    }
-
-    fn new(opcode: Opcode, modifiers: Modifiers, mut types: impl Iterator<Item = Type>) -> (Self, bool) {
-        let mut shape = Self { opcode, modifiers, types: std::array::from_fn(|_| types.next()) };
+    /// Also tells whether the mnemonic has its first two sources the other way round.
+    pub fn new(opcode: Opcode, modifiers: Modifiers, types: &[Type]) -> (Self, bool) {
+        let mut words = Words { opcode, modifiers, types: std::array::from_fn(|index| types.get(index).copied()) };
         let mut is_swapped = false;
         if matches!(opcode, Opcode::Setp | Opcode::Set) {
-            shape.rename(UNSIGNED_NAMES);
-            is_swapped = shape.rename(MIRRORED);
+            words.rename(UNSIGNED_NAMES);
+            is_swapped = words.rename(MIRRORED);
         }
-        shape.merge_spellings();
-        (shape, is_swapped)
+        words.merge_spellings();
+        (words.shape(), is_swapped)
+    }
+}
+
+impl Shapes {
+    pub const BITS: u32 = 54;
+}
+
+impl From<Shape> for Shapes {
+    /// The build script hashes too, so this must not depend on the machine.
+    fn from(shape: Shape) -> Self {
+        let hash = (shape.0 ^ shape.0 >> 59).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835) >> 96;
+        let (hash, bits) = (hash as u32, Self::BITS);
+        Self(1 << (hash % bits) | 1 << (hash / bits % bits))
+    }
+}
+
+impl FromIterator<Shape> for Shapes {
+    fn from_iter<I: IntoIterator<Item = Shape>>(shapes: I) -> Self {
+        Self(shapes.into_iter().fold(0, |all, shape| all | Self::from(shape).0))
+    }
+}
+
+impl Words {
+    const fn shape(self) -> Shape {
+        let (mut number, mut index) = (self.modifiers.0 << 8 | self.opcode as u128, 0);
+        while index < self.types.len() {
+            number = number << 6 | if let Some(ty) = self.types[index] { ty as u128 + 1 } else { 0 };
+            index += 1;
+        }
+        Shape(number)
     }
 
     fn rename(&mut self, names: [(Modifier, Modifier); 4]) -> bool {

@@ -1,10 +1,8 @@
-//! Indexes the instruction files in `grammar/` by opcode and by set name. The tool starts once per file in a
-//! build, so it should read only the lines of the instructions that it meets.
+//! Indexes the instruction files in `grammar/` by opcode and by set name.
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::path::Path;
-use std::{env, fs};
+use std::fs;
 
 /// The rows of one opcode are tried in this order.
 const THEMES: [&str; 9] =
@@ -12,7 +10,7 @@ const THEMES: [&str; 9] =
 
 type Table = BTreeMap<String, String>;
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub fn index() -> Result<String, Box<dyn Error>> {
     let (mut opcodes, mut sets) = (Table::new(), Table::new());
     for theme in THEMES {
         let path = format!("grammar/{theme}.txt");
@@ -30,8 +28,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
     let names = opcodes.keys().cloned().collect::<Vec<_>>().join(" ");
-    let code = format!("const OPCODES: &str = {names:?};\n{}{}", finder("opcode", &opcodes), finder("set", &sets));
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("grammar.rs"), code)?)
+    Ok(format!("const OPCODES: &str = {names:?};\n{}{}", finder("opcode", &opcodes), finder("set", &sets)))
 }
 
 /// A function from a name to its number and text. Unlike a table of strings, a `match` needs no relocations.
