@@ -97,6 +97,10 @@ impl Contraction {
         &self.locked
     }
 
+    pub fn locks_the_same(&self, other: &Self) -> bool {
+        self.locked.iter().chain(&other.locked).all(|&value| self.flags(value) & other.flags(value) & LOCKED != 0)
+    }
+
     /// Whether a rewrite of the value must keep reading every input.
     pub fn is_fragile(&self, value: ValueId) -> bool {
         self.flags(value) & (FRAGILE | DECIDES) != 0

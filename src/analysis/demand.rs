@@ -31,6 +31,23 @@ impl Seen {
     pub const ALL: Self = Self { bits: u64::MAX, floats: u8::MAX };
 }
 
+/// What the uses of one value can see.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Demanded {
+    pub bits: u64,
+    floats: u8,
+    /// ptxas converts a byte or a half straight from its word, but only where `bfe` extracts it.
+    pub feeds_conversion: bool,
+    /// Whether the value is no newer than the analysis.
+    pub is_current: bool,
+}
+
+impl Demanded {
+    pub fn is_blind(self, blindness: Blindness) -> bool {
+        self.floats >> blindness as u8 & 1 == 0
+    }
+}
+
 pub struct Demand {
     seen: Vec<Seen>,
     /// Whether a value reaches a conversion to a float, perhaps through copies and other conversions.
@@ -75,23 +92,17 @@ impl Demand {
         demand
     }
 
-    /// A value that is newer than the analysis has every bit demanded.
-    pub fn bits(&self, value: ValueId) -> u64 {
-        self.seen.get(value.index()).unwrap_or(&Seen::ALL).bits
-    }
-
-    /// ptxas converts a byte or a half straight from its word, but only where `bfe` extracts it.
-    pub fn feeds_conversion(&self, value: ValueId) -> bool {
-        self.feeds_conversion.get(value.index()) == Some(&true)
-    }
-
-    /// Whether the value is no newer than the analysis.
-    pub fn is_current(&self, value: ValueId) -> bool {
-        value.index() < self.seen.len()
-    }
-
-    pub fn is_blind(&self, value: ValueId, blindness: Blindness) -> bool {
-        self.seen.get(value.index()).is_some_and(|seen| seen.floats >> blindness as u8 & 1 == 0)
+    /// A value that is newer than the analysis has everything demanded.
+    #[inline]
+    pub fn of(&self, graph: &Graph, value: ValueId) -> Demanded {
+        let seen = self.seen.get(value.index());
+        let Seen { bits, floats } = *seen.unwrap_or(&Seen::ALL);
+        Demanded {
+            bits: bits & mask(graph.width(value)),
+            floats: floats & (SUBNORMALS | ZERO_SIGN | NAN_PAYLOAD),
+            feeds_conversion: self.feeds_conversion.get(value.index()) == Some(&true),
+            is_current: seen.is_some(),
+        }
     }
 
     #[inline(always)]

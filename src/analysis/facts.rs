@@ -12,8 +12,8 @@ use crate::isa::{Effect, Opcode, SpecialRegister};
 use crate::semantics::{Derived, involves_floats};
 use crate::syntax::FunctionOutline;
 
-#[derive(Clone, Copy)]
-struct ValueFacts {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct ValueFacts {
     known: KnownId,
     floats: FloatFacts,
     /// Whether the sweep has defined the value, or for a merge has met one of its inputs.
@@ -22,12 +22,14 @@ struct ValueFacts {
 
 pub struct Facts<'t> {
     pub(super) sets: &'t mut Transfers,
-    values: Vec<ValueFacts>,
+    pub(super) values: Vec<ValueFacts>,
+    /// What the merges of loops got from outside.
+    pub(super) arrivals: Vec<(ValueId, ValueFacts)>,
     is_reached: Vec<bool>,
     /// What refinements overwrote.
     undo: Vec<(ValueId, ValueFacts)>,
     /// The blocks whose conditions are in force, and the length of `undo` before each.
-    scopes: Vec<(BlockId, usize)>,
+    pub(super) scopes: Vec<(BlockId, usize)>,
 }
 
 impl<'t> Facts<'t> {
@@ -35,7 +37,7 @@ impl<'t> Facts<'t> {
         let mut is_reached = vec![false; graph.cfg.block_count()];
         is_reached[0] = true;
         let values = Vec::with_capacity(graph.chains.value_count() * 5 / 4);
-        let mut facts = Self { sets, values, is_reached, undo: Vec::new(), scopes: Vec::new() };
+        let mut facts = Self { sets, values, arrivals: Vec::new(), is_reached, undo: Vec::new(), scopes: Vec::new() };
         facts.grow(graph);
         facts
     }
@@ -129,14 +131,23 @@ impl<'t> Facts<'t> {
         }
         if !latches.is_empty() {
             // No variable of the loop may be bounded from what another one is on entry alone.
-            let merges = graph.chains.merges(block);
-            let take = |merge: &ValueId| {
-                std::mem::replace(&mut self.values[merge.index()].known, KnownId::any(graph.width(*merge)))
-            };
-            let initial: SmallVec<[KnownId; 8]> = merges.iter().map(take).collect();
-            merges.iter().for_each(|merge| self.values[merge.index()].floats = FloatFacts::default());
-            for (&merge, initial) in merges.iter().zip(initial).filter(|_| !is_irreducible && latches.len() <= 4) {
-                let bound = self.bound_loop_variable(graph, merge, self.sets[initial], &latches);
+            let is_live = |merge: &ValueId| graph.chains[*merge].use_count > 0;
+            let mut merges: SmallVec<[ValueId; 8]> =
+                graph.chains.merges(block).iter().copied().filter(is_live).collect();
+            // One bound may rest on another, so they are found in an order that no rewrite changes.
+            merges.sort_unstable_by_key(|&merge| {
+                let register = &graph.function[graph.chains[merge].register];
+                (register.name.start, register.number, register.lane)
+            });
+            let first = self.arrivals.len();
+            for &merge in &merges {
+                let facts = &mut self.values[merge.index()];
+                self.arrivals.push((merge, *facts));
+                (facts.known, facts.floats) = (KnownId::any(graph.width(merge)), FloatFacts::default());
+            }
+            for index in (first..self.arrivals.len()).filter(|_| !is_irreducible && latches.len() <= 4) {
+                let (merge, initial) = self.arrivals[index];
+                let bound = self.bound_loop_variable(graph, merge, self.sets[initial.known], &latches);
                 self.values[merge.index()].known = self.sets.intern(bound);
             }
         }
@@ -153,9 +164,10 @@ impl<'t> Facts<'t> {
                 graph.cfg.predecessors(next).len() == 1 || merges.is_empty() && self.is_reached[next.index()];
             if is_decided || self.assume_edge(graph, block, next) {
                 self.is_reached[next.index()] = true;
+                let edge = graph.cfg.edge_index(block, next);
                 for &merge in merges {
-                    let (input, earlier) =
-                        (self.values[graph.merge_input(merge, block).index()], self.values[merge.index()]);
+                    let input = graph.chains.merge_inputs(&graph.cfg, merge)[edge];
+                    let (input, earlier) = (self.values[input.index()], self.values[merge.index()]);
                     self.values[merge.index()] = self.join(input, if earlier.is_defined { earlier } else { input });
                 }
             }

@@ -9,12 +9,13 @@ mod known;
 mod loops;
 mod origins;
 mod refine;
+mod replay;
 #[cfg(test)]
 mod tests;
 mod transfers;
 
 pub use contraction::{Contraction, is_contractible, may_be_made_by};
-pub use demand::{Blindness, Demand};
+pub use demand::{Blindness, Demand, Demanded};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
 pub use known::{Abstract, Known};

@@ -18,20 +18,13 @@ impl Facts<'_> {
 
     /// `None` means that the value cannot be within `bound`.
     fn narrow(&mut self, graph: &Graph, value: ValueId, bound: KnownId, depth: u32) -> Option<()> {
-        let (old, producer) = (self.id_of(value), graph.producer(value).filter(|_| depth > 0));
-        // Its one reader is what the bound came from.
-        let is_private = graph.chains[value].use_count == 1;
-        if is_private && producer.is_none() && !old.is_constant() {
-            return Some(());
-        }
+        let old = self.id_of(value);
         let new = self.sets.meet(old, bound)?;
         if new == old {
             return Some(());
         }
-        if !is_private {
-            self.assume(value, new);
-        }
-        let Some(producer) = producer else { return Some(()) };
+        self.assume(value, new);
+        let Some(producer) = graph.producer(value).filter(|_| depth > 0) else { return Some(()) };
         graph[producer].unrolled(
             #[inline(always)]
             |instruction| self.narrow_sources(graph, graph.view_of(instruction), value, new, depth - 1),

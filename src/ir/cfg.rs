@@ -16,7 +16,7 @@ impl BlockId {
 #[derive(Debug)]
 pub struct Cfg {
     /// Each block's first instruction, then the end of the last block.
-    starts: Vec<u32>,
+    pub(super) starts: Vec<u32>,
     pub(super) block_of: Vec<BlockId>,
     successors: Groups<BlockId>,
     predecessors: Groups<BlockId>,
@@ -34,11 +34,10 @@ impl Cfg {
         }
         let starts = starts_block.iter().enumerate().filter(|(_, starts)| **starts).map(|(index, _)| index as u32);
         let mut starts: Vec<_> = std::iter::once(0).chain(starts).collect();
-        let mut block_of = Vec::with_capacity(count + count / 8 + 1);
-        starts[1..].iter().zip(0..).for_each(|(&end, block)| block_of.resize(end as usize, BlockId(block)));
-        block_of.resize(count + 1, BlockId::new(starts.len() - 1));
         let block_count = starts.len();
         starts.push(count as u32);
+        let mut block_of = blocks_of(&starts);
+        block_of.push(BlockId::new(block_count - 1));
 
         let mut edges = vec![(0, BlockId(1))];
         for block in (1..block_count).filter(|&block| starts[block] < starts[block + 1]) {
@@ -79,6 +78,11 @@ impl Cfg {
 
     pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
         self.predecessors.of(block.index())
+    }
+
+    /// The place of `from` among the predecessors of `to`.
+    pub(crate) fn edge_index(&self, from: BlockId, to: BlockId) -> usize {
+        self.predecessors(to).binary_search(&from).expect("`from` is a predecessor")
     }
 
     /// The reachable blocks, each directly before all that it dominates, and after all its predecessors but
@@ -124,6 +128,13 @@ impl Cfg {
         }
         Some(Groups::new(self.block_count(), &pairs))
     }
+}
+
+/// The block of each instruction, from where each block starts.
+pub(super) fn blocks_of(starts: &[u32]) -> Vec<BlockId> {
+    let mut blocks = Vec::with_capacity(starts[starts.len() - 1] as usize * 9 / 8 + 1);
+    starts[1..].iter().zip(0..).for_each(|(&end, block)| blocks.resize(end as usize, BlockId(block)));
+    blocks
 }
 
 fn ends_block(function: &Function, id: InstructionId, effect: Effect) -> bool {

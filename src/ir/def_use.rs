@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::groups::Groups;
 use super::merges::{Exposed, Reader, resolve_exposed};
-use super::{BlockId, Cfg, Function, Instruction, InstructionId, RegisterId, id};
+use super::{BlockId, Cfg, Function, Instruction, InstructionId, Operand, RegisterId, id};
 
 id!(
     /// What a register holds from one definition on.
@@ -134,26 +134,39 @@ impl DefUse {
         latest: &mut [(BlockId, ValueId)],
         exposed: &mut Vec<Exposed>,
     ) {
-        let mut read = |this: &mut Self, register, reader, (defined_in, value)| match defined_in == block {
-            true => this.link(reader, value),
-            false => exposed.push(Exposed { register, block, reader }),
-        };
-        let mut read_operand = |index: usize| {
-            if let Some(register) = function.operands[index].register() {
-                read(self, register, Reader::Operand(index as u32), latest[register.index()]);
-            }
-        };
-        instruction.sources().for_each(&mut read_operand);
-        instruction.guard().into_iter().for_each(read_operand);
+        for index in instruction.sources() {
+            self.link_operand(&function.operands, index, block, latest, exposed);
+        }
+        if let Some(index) = instruction.guard() {
+            self.link_operand(&function.operands, index, block, latest, exposed);
+        }
         for index in instruction.destinations() {
             let Some(register) = function.operands[index].register() else { continue };
             self.registers[register.index()].definition_count += 1;
             let value = self.add(Definition::Instruction(id), register, block);
             self.operand_values[index] = value;
-            let previous = std::mem::replace(&mut latest[register.index()], (block, value));
-            if instruction.is_guarded {
-                read(self, register, Reader::Guarded(value), previous);
+            let (defined_in, previous) = std::mem::replace(&mut latest[register.index()], (block, value));
+            if instruction.is_guarded && defined_in == block {
+                self.link(Reader::Guarded(value), previous);
+            } else if instruction.is_guarded {
+                exposed.push(Exposed { register, block, reader: Reader::Guarded(value) });
             }
+        }
+    }
+
+    #[inline(always)]
+    fn link_operand(
+        &mut self,
+        operands: &[Operand],
+        index: usize,
+        block: BlockId,
+        latest: &[(BlockId, ValueId)],
+        exposed: &mut Vec<Exposed>,
+    ) {
+        let Some(register) = operands[index].register() else { return };
+        match (latest[register.index()], Reader::Operand(index as u32)) {
+            ((defined_in, value), reader) if defined_in == block => self.link(reader, value),
+            (_, reader) => exposed.push(Exposed { register, block, reader }),
         }
     }
 

@@ -171,8 +171,7 @@ impl<'f, 'a> Graph<'f, 'a> {
     }
 
     pub fn merge_input(&self, merge: ValueId, from: BlockId) -> ValueId {
-        let index = self.cfg.predecessors(self.chains[merge].block).binary_search(&from);
-        self.chains.merge_inputs(&self.cfg, merge)[index.expect("`from` is a predecessor")]
+        self.chains.merge_inputs(&self.cfg, merge)[self.cfg.edge_index(from, self.chains[merge].block)]
     }
 
     /// A predicate, and the truth that it has whenever control takes an edge.

@@ -41,6 +41,7 @@ mod merges;
 mod mutate;
 mod print;
 mod scopes;
+mod settle;
 mod verdicts;
 
 pub use cfg::{BlockId, Cfg};

@@ -135,28 +135,4 @@ impl Graph<'_, '_> {
             && !self.is_volatile(id)
             && !self.function.sources(id).iter().any(reads_clock)
     }
-
-    /// Puts the function's instructions in their new order. `count` is how many it had when the graph was made.
-    pub fn finish(self, count: usize) {
-        let Self { function, previous, is_removed, .. } = self;
-        let mut reversed = Vec::with_capacity(previous.len());
-        // How many instructions there are from each old place on, with those inserted before it.
-        let mut remaining = vec![0; count + 1];
-        let (mut at, mut place) = ((count as u32).wrapping_sub(1), count);
-        while at != u32::MAX {
-            place = place.min(at as usize);
-            if !is_removed[at as usize] {
-                reversed.push(function.instructions[at as usize]);
-            }
-            remaining[place] = reversed.len();
-            at = previous[at as usize];
-        }
-        function
-            .targets
-            .iter_mut()
-            .flatten()
-            .for_each(|target| *target = InstructionId::new(reversed.len() - remaining[target.index()]));
-        reversed.reverse();
-        function.instructions = reversed;
-    }
 }

@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::matcher::Bindings;
+use super::outlook::Answer;
 use super::scene::Scene;
-use super::sweep::{Endless, Input, Sweep};
+use super::sweep::{Halted, Input, Sweep};
 use crate::analysis::Abstract;
 use crate::edit::RuleId;
 use crate::ir::{Definition, InstructionId, Operand, OperandKind, ValueId, Valued, fits};
@@ -48,8 +49,9 @@ fn placed(operand: Operand, slot: &Slot) -> Operand {
 
 impl Sweep<'_, '_, '_, '_> {
     /// Returns whether the rewrite was allowed, and so made.
-    pub fn apply(&mut self, mut rewrite: Rewrite) -> Result<bool, Endless> {
+    pub fn apply(&mut self, mut rewrite: Rewrite) -> Result<bool, Halted> {
         let Some(constants) = self.computed_constants(&rewrite).filter(|_| self.permits(&rewrite)) else {
+            self.outlook.note(Answer::Other);
             return Ok(false);
         };
         let Rewrite { root, rule, instance, .. } = rewrite;
@@ -115,7 +117,7 @@ impl Sweep<'_, '_, '_, '_> {
         root: InstructionId,
         rule: RuleId,
         held: &mut Vec<ValueId>,
-    ) -> Result<Bindings, Endless> {
+    ) -> Result<Bindings, Halted> {
         if let Some(constants) = fold(step, inputs) {
             return Ok(constants);
         }
@@ -129,7 +131,8 @@ impl Sweep<'_, '_, '_, '_> {
             }
         };
         let written: Operands = step.destinations.iter().map(fresh).collect();
-        let id = self.insert(root, step.form, &written, &read);
+        let id = self.graph.insert_before(root, step.form, &written, &read);
+        self.grow();
         for &(_, value) in &written {
             self.contraction.inherit(value, self.graph.destinations(root)[0]);
             self.graph.retain(value);
@@ -151,7 +154,7 @@ impl Sweep<'_, '_, '_, '_> {
         inputs: &[Input],
         rewrite: &Rewrite,
         held: &mut Vec<ValueId>,
-    ) -> Result<(), Endless> {
+    ) -> Result<(), Halted> {
         let Rewrite { root, rule, .. } = *rewrite;
         let own = |slot: &Slot| match slot.variable().map(|id| rewrite.bindings[id.index()]) {
             Some(result) => (placed(result.operand, slot), result.value),
@@ -209,7 +212,9 @@ impl Sweep<'_, '_, '_, '_> {
             _ => chains.registers[register.index()].definition_count == 0,
         };
         self.graph.function.is_visible(register, root)
-            && (is_never_overwritten || self.held.get(register.index()) == Some(&(self.block, value)))
+            && (is_never_overwritten
+                || self.held.get(register.index()) == Some(&(self.block, value))
+                || self.is_reviewing)
     }
 
     /// An operand that has the input's value at the root. If need be that is a copy, which ptxas removes.
@@ -240,21 +245,18 @@ impl Sweep<'_, '_, '_, '_> {
 
     fn copy_before(&mut self, next: InstructionId, operand: Operand, value: ValueId) -> Valued {
         let (copy, read) = (self.graph.fresh(operand), at(1, Place::Alone, (operand, value)));
-        let id = self.insert(next, move_form(operand.width), &[at(0, Place::Alone, copy)], &[read]);
-        self.define(id);
+        self.insert(next, move_form(operand.width), &[at(0, Place::Alone, copy)], &[read]);
         copy
     }
 
-    pub fn insert(
-        &mut self,
-        next: InstructionId,
-        form: &'static Form,
-        written: &[Valued],
-        read: &[Valued],
-    ) -> InstructionId {
+    /// Adds an instruction on which no rule is tried in this sweep.
+    pub fn insert(&mut self, next: InstructionId, form: &'static Form, written: &[Valued], read: &[Valued]) {
         let id = self.graph.insert_before(next, form, written, read);
         self.grow();
-        id
+        // In another block, it gets facts that hold only in this one.
+        if self.define(id).candidates != 0 || self.graph.cfg.block_of(id) != self.block {
+            self.outlook.is_lost.set(true);
+        }
     }
 }
 

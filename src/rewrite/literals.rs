@@ -1,6 +1,7 @@
 //! Which values ptxas sees as constants. It knows less than the analyses do, and rules must not tell it more
 //! where that changes a contraction or meets a fault of its own.
 
+use super::outlook::Answer;
 use super::sweep::{Input, Sweep};
 use crate::analysis::may_be_made_by;
 use crate::ir::{InstructionId, OperandKind};
@@ -31,6 +32,8 @@ impl Sweep<'_, '_, '_, '_> {
 
     /// Whether an f32 lane may turn out to be the constant -0, if only once ptxas has peeled a loop or inlined a call.
     pub fn may_fold_to_minus_zero(&self, input: &Input) -> bool {
+        // Through merges this sees code that is still to be rewritten.
+        self.outlook.note(Answer::Other);
         let has_lane = |bits: u64| [bits, bits >> 32].iter().any(|&lane| lane as u32 == 1 << 31);
         let makes_one = |id: InstructionId| {
             let view = self.graph.view(id);

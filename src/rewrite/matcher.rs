@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 
 use super::apply::Rewrite;
 
+use super::outlook::Answer;
 use super::scene::Scene;
-use super::sweep::{Endless, Input, Sweep};
+use super::sweep::{Halted, Input, Sweep};
 use crate::analysis::Abstract;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, Operand, OperandKind, ValueId, View};
@@ -104,7 +105,7 @@ impl Matcher {
 
     /// Rewrites `root` if the instance matches there.
     #[inline]
-    pub fn try_at(&self, sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<Outcome, Endless> {
+    pub fn try_at(&self, sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<Outcome, Halted> {
         if !self.instance.replacement.iter().all(|step| step.form.is_available(sweep.graph.function.platform)) {
             return Ok(Outcome::Refuted);
         }
@@ -269,7 +270,11 @@ impl Attempt<'_, '_, '_, '_, '_> {
 
     /// A constant that only the analyses can see must stay hidden from ptxas where it decides a contraction.
     fn may_rely_on(&self, input: &Input) -> bool {
-        !self.sweep.graph.destinations(self.root).iter().any(|&result| self.sweep.contraction.is_fragile(result))
-            || self.sweep.is_literal(input)
+        let is_fragile = |&result: &ValueId| self.sweep.contraction.is_fragile(result);
+        let may_rely = !self.sweep.graph.destinations(self.root).iter().any(is_fragile) || self.sweep.is_literal(input);
+        if !may_rely {
+            self.sweep.outlook.note(Answer::Other);
+        }
+        may_rely
     }
 }

@@ -1,8 +1,8 @@
 //! The rule engine. It owns the hazards, once for all rules: guards, commutativity, overwritten and hidden
 //! operands, register types, dead producers, contraction, asynchronous registers, targets and termination.
 //!
-//! A function is swept in rounds until one changes nothing. Each round starts from nothing but the instruction
-//! list, just as a second run of the tool would, which makes the tool idempotent.
+//! A function is swept in rounds until one changes nothing, or a review shows that the next would not. Each round
+//! starts from nothing but the instruction list, just as a second run of the tool would, which makes it idempotent.
 
 mod apply;
 mod catalog;
@@ -10,7 +10,9 @@ mod literals;
 mod matcher;
 mod memory;
 mod neighbours;
+mod outlook;
 mod passes;
+mod review;
 mod scene;
 mod signs;
 mod survey;
@@ -22,6 +24,7 @@ use rustc_hash::FxHashMap;
 
 pub use catalog::Catalog;
 use memory::Memory;
+use sweep::Sweep;
 
 use crate::edit::RuleId;
 use crate::ir::Function;
@@ -64,11 +67,13 @@ pub fn rewrite(function: &mut Function, catalog: &Catalog) -> Result<History, Er
     let mut memory = MEMORY.take().unwrap_or_default();
     for round in 0.. {
         let before = history.events.len();
-        let is_bounded = sweep::sweep(function, catalog, &mut memory, &mut history.events).is_ok();
+        let mut sweep = Sweep::new(function, catalog, &mut memory, &mut history.events);
+        let is_bounded = sweep.run().is_ok();
+        let is_finished = is_bounded && (sweep.events.len() == before || sweep.review());
         if !is_bounded || round >= MAX_REWRITES {
             check_progress(function, catalog, &history.events)?;
         }
-        if history.events.len() == before {
+        if is_finished {
             break;
         }
     }

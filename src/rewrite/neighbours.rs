@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::outlook::Answer;
 use super::sweep::Sweep;
 use crate::ir::{BlockId, Definition, InstructionId, ValueId};
 use crate::isa::Shape;
@@ -28,6 +29,7 @@ impl Sweep<'_, '_, '_, '_> {
     /// One whose result `is_read` must have run, and its register must still hold that. Any other is only a sign
     /// of profit, and must share the root's block.
     pub fn neighbours(&mut self, root: InstructionId, shape: Shape, source: ValueId, is_read: bool) -> Readers {
+        self.outlook.note(Answer::Other);
         let known = self.neighbours.0.iter().position(|index| (index.shape, index.spans_blocks) == (shape, is_read));
         let index = known.unwrap_or_else(|| {
             self.neighbours.0.push(self.index(shape, is_read));

@@ -27,20 +27,22 @@ impl Environment<Abstract> for Scene<'_, '_, '_, '_, '_> {
 
     fn query(&mut self, _: &mut Abstract, query: Query) -> Known {
         self.has_looked_around |= query != Query::Sm;
-        let Sweep { graph, facts, demand, .. } = self.sweep;
+        let Sweep { graph, facts, outlook, .. } = self.sweep;
         let result = graph.destinations(self.root)[0];
         let answer = match query {
             Query::Sm => graph.function.platform.target.number().into(),
-            Query::FeedsConversion => demand.feeds_conversion(result).into(),
+            Query::FeedsConversion => outlook.demanded(graph, result).feeds_conversion.into(),
             Query::IsLiteral(id) => self.sweep.is_literal(&self.bindings[id.index()]).into(),
             Query::MayFoldToMinusZero(id) => self.sweep.may_fold_to_minus_zero(&self.bindings[id.index()]).into(),
             Query::Uses(id) => {
                 let value = self.bindings[id.index()].value;
-                let uses = |value| if value == ValueId::NONE { 1 } else { graph.chains[value].use_count };
+                let uses = |value| if value == ValueId::NONE { 1 } else { outlook.use_count(graph, value) };
                 uses(value).max(uses(graph.origin(value))).into()
             }
-            Query::Demanded => demand.bits(result) & crate::semantics::mask(graph.width(result)),
-            Query::Unseen(blindness) => (graph.width(result) == 32 && demand.is_blind(result, blindness)).into(),
+            Query::Demanded => outlook.demanded(graph, result).bits,
+            Query::Unseen(blindness) => {
+                (graph.width(result) == 32 && outlook.demanded(graph, result).is_blind(blindness)).into()
+            }
             Query::Float(fact, id) => {
                 let input = &self.bindings[id.index()];
                 if !facts.floats(&input.operand, input.value).has(fact) {

@@ -6,18 +6,20 @@ use super::catalog::{Action, Candidate, Catalog, bit_of};
 use super::matcher::Outcome;
 use super::memory::{Memory, Refuted};
 use super::neighbours::Neighbours;
+use super::outlook::Outlook;
 use super::passes::Shuffles;
+use super::review::Doubt;
 use super::signs::Signs;
 use super::survey::{Shown, Survey, first_signs};
 use super::{Event, MAX_REWRITES};
-use crate::analysis::{Contraction, Demand, Facts, Known};
+use crate::analysis::{Contraction, Facts, Known};
 use crate::edit::RuleId;
 use crate::ir::{BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, ValueId, Valued};
 use crate::isa::Opcode;
 use crate::syntax::Place;
 
-/// One statement has used up its rewrites.
-pub struct Endless;
+/// A rule has matched that may not fire: its statement has used up its rewrites, or this is a review.
+pub struct Halted;
 
 /// An operand of a matched instruction.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +52,8 @@ pub struct Sweep<'s, 'f, 'a, 'c> {
     /// What each value shows to the instructions that read it.
     pub signs: Vec<Shown>,
     pub refuted: &'s mut Refuted,
-    pub demand: Demand,
+    pub outlook: Outlook,
+    pub doubts: Vec<Doubt>,
     pub contraction: Contraction,
     pub neighbours: Neighbours,
     /// The bindings of the last match that was tried, kept for their buffer.
@@ -62,59 +65,60 @@ pub struct Sweep<'s, 'f, 'a, 'c> {
     pub saved: FxHashMap<(InstructionId, ValueId), (BlockId, Valued)>,
     /// Whether the source adds f32x2, once that has been asked.
     pub has_packed_sums: Option<bool>,
-    events: &'s mut Vec<Event>,
+    pub events: &'s mut Vec<Event>,
     rewrites_left: usize,
+    /// A review stops short of any rewrite, so it may suppose that each register holds what a rule needs.
+    pub is_reviewing: bool,
 }
 
-pub fn sweep(
-    function: &mut Function,
-    catalog: &Catalog,
-    memory: &mut Memory,
-    events: &mut Vec<Event>,
-) -> Result<(), Endless> {
-    let (count, event_count) = (function.instruction_count(), events.len());
-    memory.prepare(catalog, function.platform);
-    let graph = Graph::new(function);
-    let contraction = Contraction::new(&graph);
-    let mut sweep = Sweep {
-        facts: Facts::new(&graph, &mut memory.transfers),
-        shuffles: &mut memory.shuffles,
-        signs: first_signs(&graph, &contraction),
-        refuted: &mut memory.refuted,
-        demand: Demand::new(&graph),
-        contraction,
-        neighbours: Neighbours::default(),
-        bindings: Vec::new(),
-        block: BlockId::ENTRY,
-        held: vec![(BlockId::ENTRY, ValueId::NONE); graph.function.registers.len()],
-        saved: FxHashMap::default(),
-        has_packed_sums: None,
-        rewrites_left: 0,
-        graph,
-        catalog,
-        events,
-    };
-
-    for rank in 0..sweep.graph.cfg.order().len() {
-        let block = sweep.graph.cfg.order()[rank];
-        sweep.block = block;
-        if sweep.facts.enter(&sweep.graph, block) {
-            for id in sweep.graph.cfg.instructions(block) {
-                sweep.rewrites_left = MAX_REWRITES;
-                sweep.visit(id)?;
-            }
-            sweep.facts.leave(&sweep.graph, block);
+impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
+    pub fn new(
+        function: &'f mut Function<'a>,
+        catalog: &'c Catalog,
+        memory: &'s mut Memory,
+        events: &'s mut Vec<Event>,
+    ) -> Self {
+        memory.prepare(catalog, function.platform);
+        let graph = Graph::new(function);
+        let contraction = Contraction::new(&graph);
+        Self {
+            facts: Facts::new(&graph, &mut memory.transfers),
+            shuffles: &mut memory.shuffles,
+            signs: first_signs(&graph, &contraction),
+            refuted: &mut memory.refuted,
+            outlook: Outlook::new(&graph),
+            doubts: Vec::new(),
+            contraction,
+            neighbours: Neighbours::default(),
+            bindings: Vec::new(),
+            block: BlockId::ENTRY,
+            held: vec![(BlockId::ENTRY, ValueId::NONE); graph.function.registers.len()],
+            saved: FxHashMap::default(),
+            has_packed_sums: None,
+            rewrites_left: 0,
+            is_reviewing: false,
+            graph,
+            catalog,
+            events,
         }
     }
-    if sweep.events.len() > event_count {
-        sweep.graph.finish(count);
-    }
-    Ok(())
-}
 
-impl Sweep<'_, '_, '_, '_> {
+    pub fn run(&mut self) -> Result<(), Halted> {
+        for rank in 0..self.graph.cfg.order().len() {
+            self.block = self.graph.cfg.order()[rank];
+            if self.facts.enter(&self.graph, self.block) {
+                for id in self.graph.cfg.instructions(self.block) {
+                    self.rewrites_left = MAX_REWRITES;
+                    self.visit(id)?;
+                }
+                self.facts.leave(&self.graph, self.block);
+            }
+        }
+        Ok(())
+    }
+
     #[inline(always)]
-    pub fn visit(&mut self, id: InstructionId) -> Result<(), Endless> {
+    pub fn visit(&mut self, id: InstructionId) -> Result<(), Halted> {
         if self.graph.is_removed(id) {
             return Ok(());
         }
@@ -151,11 +155,12 @@ impl Sweep<'_, '_, '_, '_> {
 
     /// Applies the first rule that matches, and returns whether one did.
     #[inline(never)]
-    fn rewrite(&mut self, root: InstructionId, survey: Survey) -> Result<bool, Endless> {
+    pub fn rewrite(&mut self, root: InstructionId, survey: Survey) -> Result<bool, Halted> {
         let Survey { signs, transfer, candidates } = survey;
         if self.graph[root].is_irregular || signs.include(Signs::LOCKED) {
             return Ok(false);
         }
+        let first_answer = self.outlook.answers().len();
         let sources = self.graph.sources(root).iter();
         let behind = sources.fold(Signs::NONE, |all, source| all | self.signs[source.index()].behind);
         for (index, candidate) in self.catalog.get(self.graph[root].form).candidates.iter().enumerate() {
@@ -164,16 +169,25 @@ impl Sweep<'_, '_, '_, '_> {
                 && signs.include(candidate.needs)
             {
                 match self.try_candidate(root, candidate)? {
-                    Outcome::Rewritten => return Ok(true),
+                    Outcome::Rewritten => {
+                        return Ok(true);
+                    }
                     Outcome::Refuted => self.refuted.add(transfer, bit_of(index)),
                     Outcome::Failed => {}
                 }
             }
         }
+        let answers = first_answer..self.outlook.answers().len();
+        if !answers.is_empty() {
+            match self.graph.destinations(root).iter().find(|&&result| result != ValueId::NONE) {
+                Some(&result) => self.doubts.push(Doubt { result, survey, answers }),
+                None => self.outlook.is_lost.set(true),
+            }
+        }
         Ok(false)
     }
 
-    fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate) -> Result<Outcome, Endless> {
+    fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate) -> Result<Outcome, Halted> {
         match &candidate.action {
             Action::Pass(pass) => (pass.run)(self, root, candidate.rule).map(Outcome::from),
             Action::Match { instance, matcher } => {
@@ -224,9 +238,9 @@ impl Sweep<'_, '_, '_, '_> {
     }
 
     /// Notes that a rule fires at `root`.
-    pub fn fire(&mut self, root: InstructionId, rule: RuleId) -> Result<(), Endless> {
+    pub fn fire(&mut self, root: InstructionId, rule: RuleId) -> Result<(), Halted> {
+        self.rewrites_left = self.rewrites_left.checked_sub(1).filter(|_| !self.is_reviewing).ok_or(Halted)?;
         self.events.push(Event { span: self.graph[root].span, rule, has_fired: true });
-        self.rewrites_left = self.rewrites_left.checked_sub(1).ok_or(Endless)?;
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use crate::edit::RuleId;
 use crate::ir::{InstructionId, ValueId, View};
 use crate::isa::{Modifier, Opcode};
 use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Endless, Input, Sweep};
+use crate::rewrite::sweep::{Halted, Input, Sweep};
 use crate::rules::Argument::Literal;
 use crate::semantics::mask;
 
@@ -94,7 +94,7 @@ impl Sweep<'_, '_, '_, '_> {
     }
 }
 
-fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Halted> {
     let graph = &sweep.graph;
     let view @ View { results: &[result], .. } = graph.view(root) else { return Ok(false) };
     let opcode = view.instruction.form.opcode;
@@ -103,7 +103,7 @@ fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool,
     if result == ValueId::NONE || is_copy || !matches!(graph.width(result), 16 | 32) {
         return Ok(false);
     }
-    let (width, seen) = (graph.width(result), sweep.demand.bits(result) & mask(graph.width(result)));
+    let (width, seen) = (graph.width(result), sweep.outlook.demanded(graph, result).bits);
     let solution = sweep.read_tree(|reading, sweep| reading.read_result(sweep, root, seen));
     let solution = solution.and_then(|()| sweep.shuffles.solve());
     let Some((parts, sources)) = solution else { return Ok(false) };
@@ -114,7 +114,7 @@ fn shuffle(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool,
     plan.apply(sweep, root, rule, true)
 }
 
-fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+fn test(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Halted> {
     let form = sweep.graph[root].form;
     let (&[_], Some(bound)) = (sweep.graph.destinations(root), sweep.known(&sweep.input(root, 1)).constant()) else {
         return Ok(false);

@@ -9,7 +9,7 @@ use crate::ir::{InstructionId, OperandKind, ValueId};
 use crate::isa::{Effect, Opcode};
 use crate::rewrite::apply::move_form;
 use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Endless, Sweep};
+use crate::rewrite::sweep::{Halted, Sweep};
 use crate::rules::Argument::Literal;
 use crate::semantics::{Concrete, Word, evaluate};
 
@@ -36,7 +36,7 @@ pub const MIN_MAX: Pass = Pass {
     run: min_max,
 };
 
-fn known_result(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+fn known_result(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Halted> {
     let &[result] = sweep.graph.destinations(root) else { return Ok(false) };
     let Some(bits) = sweep.facts.of_value(result).constant().filter(|_| result != ValueId::NONE) else {
         return Ok(false);
@@ -49,7 +49,7 @@ fn known_result(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<
     become_constant(sweep, root, rule, bits)
 }
 
-fn min_max(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+fn min_max(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Halted> {
     let known = (0..sweep.graph.sources(root).len()).map(|index| sweep.known(&sweep.input(root, index)));
     let words: Option<SmallVec<[Word; 4]>> =
         known.map(|known| Some(Word::new(known.constant()?, known.width))).collect();
@@ -60,7 +60,7 @@ fn min_max(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool,
     }
 }
 
-fn become_constant(sweep: &mut Sweep, root: InstructionId, rule: RuleId, bits: u64) -> Result<bool, Endless> {
+fn become_constant(sweep: &mut Sweep, root: InstructionId, rule: RuleId, bits: u64) -> Result<bool, Halted> {
     let result = sweep.graph.function.destinations(root)[0];
     if result.register().is_none() || !matches!(result.width, 1 | 16 | 32 | 64) {
         return Ok(false);

@@ -8,7 +8,7 @@ use crate::ir::{InstructionId, ValueId, Valued};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type, Version};
 use crate::rewrite::apply::{at, move_form};
 use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Endless, Input, Sweep};
+use crate::rewrite::sweep::{Halted, Input, Sweep};
 use crate::syntax::Place;
 
 pub const SIGNED_LOAD: Pass = Pass {
@@ -35,7 +35,7 @@ fn valued_sources(sweep: &Sweep, id: InstructionId) -> SmallVec<[Valued; 6]> {
     sweep.graph.function.sources(id).iter().copied().zip(sweep.graph.sources(id).iter().copied()).collect()
 }
 
-fn signed_load(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+fn signed_load(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Halted> {
     let graph = &sweep.graph;
     let (loaded, extension) = (graph.sources(root)[0], graph[root].form);
     let result = (graph.function.destinations(root)[0], graph.destinations(root)[0]);
@@ -51,7 +51,7 @@ fn signed_load(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<b
     let Some(load) = sweep.producer(loaded, root).filter(is_plain_load) else { return Ok(false) };
     let stem = graph[load].form.mnemonic.rsplit_once('.').map_or("", |(stem, _)| stem);
     let form = Form::lookup(format!("{stem}.{}", extension.types[1].name()).as_bytes(), graph[load].form.roles.len());
-    if graph.chains[loaded].use_count > 1
+    if !sweep.outlook.is_used_once(graph, loaded)
         || u32::from(result.0.width) != extension.types[0].bits()
         || form.effect != Effect::Load
     {
@@ -59,14 +59,13 @@ fn signed_load(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<b
     }
     sweep.fire(root, rule)?;
     let (address, extended) = (valued_sources(sweep, load), sweep.graph.fresh(result.0));
-    let signed = sweep.insert(load, form, &[extended], &address);
-    sweep.define(signed);
+    sweep.insert(load, form, &[extended], &address);
     sweep.graph.replace(root, move_form(result.0.width), &[result], &[at(1, Place::Alone, extended)]);
     sweep.release(&mut vec![loaded], &[load], rule);
     Ok(true)
 }
 
-fn ignore_source(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+fn ignore_source(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Halted> {
     let mut sources = valued_sources(sweep, root);
     let Some(size) = sources.iter().position(|(operand, _)| operand.position == 3 && operand.width == 32) else {
         return Ok(false);

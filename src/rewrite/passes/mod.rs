@@ -15,7 +15,7 @@ pub use retype::{RETYPE, retype};
 pub use tree::{keeps_bits_apart, moves_bits};
 
 use super::signs::Signs;
-use super::sweep::{Endless, Sweep};
+use super::sweep::{Halted, Sweep};
 use crate::edit::RuleId;
 use crate::ir::InstructionId;
 use crate::isa::{Form, Opcode};
@@ -27,7 +27,7 @@ pub struct Pass {
     /// What must hold around a root of a form, if that can be one.
     pub accepts: fn(&Form) -> Option<Signs>,
     /// Returns whether it rewrote the root.
-    pub run: fn(&mut Sweep, InstructionId, RuleId) -> Result<bool, Endless>,
+    pub run: fn(&mut Sweep, InstructionId, RuleId) -> Result<bool, Halted>,
 }
 
 const PASSES: &[Pass] = &[

@@ -9,7 +9,7 @@ use crate::ir::{Definition, InstructionId, Operand, OperandKind, RegisterId, Val
 use crate::isa::{Form, Modifier, Opcode, Type};
 use crate::rewrite::apply::{at, move_form};
 use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Endless, Input, Sweep};
+use crate::rewrite::sweep::{Halted, Input, Sweep};
 use crate::semantics::Rounding;
 use crate::syntax::Place;
 
@@ -25,10 +25,15 @@ pub const PAIR: Pass = Pass {
     run: pair,
 };
 
-fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Endless> {
+fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Halted> {
     // Later targets have the instructions, but run them as two.
     let platform = sweep.graph.function.platform;
-    if !(100..120).contains(&platform.target.number()) || !may_pair(sweep, root) {
+    if !(100..120).contains(&platform.target.number()) {
+        return Ok(false);
+    }
+    // This pass looks at uses and at registers all around, and rewrites an instruction that the sweep has passed.
+    sweep.outlook.is_lost.set(true);
+    if !may_pair(sweep, root) {
         return Ok(false);
     }
     let Some((partner, place)) = find_partner(sweep, root) else { return Ok(false) };
@@ -54,8 +59,7 @@ fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
 
     let mut compute = |form, read: &[Valued]| {
         let wide = sweep.graph.fresh(Input::constant(0, 64).operand);
-        let id = sweep.insert(place, form, &[wide], read);
-        sweep.define(id);
+        sweep.insert(place, form, &[wide], read);
         wide
     };
     let mut sources = SmallVec::<[Valued; 3]>::new();
@@ -63,8 +67,8 @@ fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, En
         sources.push(at(position, Place::Alone, compute(move_form(64), &lanes.map(|lane| at(1, Place::Vector, lane)))));
     }
     let both = at(1, Place::Alone, compute(form, &sources));
-    let unpack = sweep.insert(place, move_form(64), &[low, high].map(|lane| at(0, Place::Vector, lane)), &[both]);
-    sweep.define(unpack);
+    sweep.insert(place, move_form(64), &[low, high].map(|lane| at(0, Place::Vector, lane)), &[both]);
+
     sweep.graph.remove(partner);
     sweep.graph.replace(root, move_form(32), &[result], &[at(1, Place::Alone, high)]);
     sweep.release(&mut old, &[], rule);
@@ -189,8 +193,8 @@ fn hoist(sweep: &mut Sweep, input: Input, place: InstructionId) -> Valued {
         (0..sweep.graph.sources(id).len()).map(|index| hoist(sweep, sweep.input(id, index), place)).collect();
     let originals = SmallVec::<[Operand; 2]>::from_slice(sweep.graph.function.destinations(id));
     let written: SmallVec<[Valued; 2]> = originals.into_iter().map(|operand| sweep.graph.fresh(operand)).collect();
-    let copy = sweep.insert(place, sweep.graph[id].form, &written, &read);
-    sweep.define(copy);
+    sweep.insert(place, sweep.graph[id].form, &written, &read);
+
     let index = sweep.graph.destinations(id).iter().position(|&value| value == input.value).expect("it is a result");
     (Operand { kind: written[index].0.kind, ..input.operand }, written[index].1)
 }

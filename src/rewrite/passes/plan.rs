@@ -5,7 +5,7 @@ use crate::ir::{InstructionId, role_at};
 use crate::isa::Form;
 use crate::rewrite::apply::Rewrite;
 use crate::rewrite::matcher::Bindings;
-use crate::rewrite::sweep::{Endless, Input, Sweep};
+use crate::rewrite::sweep::{Halted, Input, Sweep};
 use crate::rules::{Argument, Instance, Slot, Step, VariableId};
 use crate::syntax::Place;
 
@@ -56,7 +56,7 @@ impl Plan {
         root: InstructionId,
         rule: RuleId,
         drops_input: bool,
-    ) -> Result<bool, Endless> {
+    ) -> Result<bool, Halted> {
         let graph = &sweep.graph;
         let result =
             Input { operand: graph.function.destinations(root)[0], value: graph.destinations(root)[0], reader: root };

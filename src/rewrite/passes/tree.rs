@@ -151,7 +151,8 @@ impl Reading {
         self.tree.nodes.push(Node { word, step: None });
         if let Some(id) = sweep.traceable_producer(value, root).filter(|_| self.budget > 0) {
             self.budget -= 1;
-            match self.add_step(sweep, root, id, value, reader_dies && sweep.graph.chains[value].use_count == 1) {
+            match self.add_step(sweep, root, id, value, reader_dies && sweep.outlook.is_used_once(&sweep.graph, value))
+            {
                 None => self.tree.nodes.truncate(place + 1),
                 step => self.tree.nodes[place].step = step,
             }
@@ -214,19 +215,18 @@ pub fn keeps_bits_apart(facts: &Facts, View { instruction, read, sources, .. }: 
 fn cost(sweep: &Sweep, View { instruction, results, sources, .. }: View, result: usize) -> u32 {
     let (graph, form) = (&sweep.graph, instruction.form);
     let feeds = |value: ValueId, opcodes: &[Opcode]| {
-        graph.chains[value].use_count == 1
-            && graph.producer(value).is_some_and(|id| opcodes.contains(&graph[id].form.opcode))
+        graph.producer(value).is_some_and(|id| opcodes.contains(&graph[id].form.opcode))
+            && sweep.outlook.is_used_once(graph, value)
     };
     match form.opcode {
         Opcode::Mov => (sources.len() - 1 + result).min(1) as u32,
         Opcode::Cvt if form.types[0].bits() <= form.types[1].bits() && form.types[0].bits() > 8 => 0,
         Opcode::Cvt => {
-            let (from, value) = (form.types[1], results[0]);
-            let is_seen = sweep.demand.is_current(value)
-                && sweep.demand.bits(value) & mask(graph.width(value)) > mask(from.bits());
+            let (from, demanded) = (form.types[1], sweep.outlook.demanded(graph, results[0]));
+            let is_seen = demanded.is_current && demanded.bits > mask(from.bits());
             u32::from(is_seen && (from.is_signed() || !is_clean(sweep, sources[0], from.bits())))
         }
-        Opcode::Bfe => u32::from(!sweep.demand.feeds_conversion(results[0])),
+        Opcode::Bfe => u32::from(!sweep.outlook.demanded(graph, results[0]).feeds_conversion),
         // A mask or a shift merges with these.
         Opcode::Or | Opcode::Xor | Opcode::Add => {
             u32::from(!sources.iter().any(|&value| feeds(value, &[Opcode::And, Opcode::Shl, Opcode::Shr])))

@@ -1,0 +1,67 @@
+//! What rules may ask about the uses of a value. Rewrites further on can change the answers, so each one that a
+//! failed attempt got is kept for the [review](super::review).
+
+use std::cell::{Cell, RefCell};
+
+use crate::analysis::{Demand, Demanded};
+use crate::ir::{Graph, ValueId};
+
+#[derive(Clone, Copy)]
+pub enum Answer {
+    UseCount(ValueId, u32),
+    IsUsedOnce(ValueId, bool),
+    Demanded(ValueId, Demanded),
+    /// One that only asking again can check.
+    Other,
+}
+
+pub struct Outlook {
+    demand: Demand,
+    answers: RefCell<Vec<Answer>>,
+    /// Whether the sweep did something that no review can follow.
+    pub is_lost: Cell<bool>,
+}
+
+impl Outlook {
+    pub fn new(graph: &Graph) -> Self {
+        Self { demand: Demand::new(graph), answers: RefCell::default(), is_lost: Cell::new(false) }
+    }
+
+    pub fn use_count(&self, graph: &Graph, value: ValueId) -> u32 {
+        let count = graph.chains[value].use_count;
+        self.note(Answer::UseCount(value, count));
+        count
+    }
+
+    #[inline]
+    pub fn is_used_once(&self, graph: &Graph, value: ValueId) -> bool {
+        let is_used_once = graph.chains[value].use_count == 1;
+        self.note(Answer::IsUsedOnce(value, is_used_once));
+        is_used_once
+    }
+
+    #[inline]
+    pub fn demanded(&self, graph: &Graph, value: ValueId) -> Demanded {
+        let demanded = self.demand.of(graph, value);
+        self.note(Answer::Demanded(value, demanded));
+        demanded
+    }
+
+    #[inline]
+    pub fn note(&self, answer: Answer) {
+        self.answers.borrow_mut().push(answer);
+    }
+
+    pub fn answers(&mut self) -> &mut Vec<Answer> {
+        self.answers.get_mut()
+    }
+
+    pub fn still_gives(&self, graph: &Graph, answer: Answer) -> bool {
+        match answer {
+            Answer::UseCount(value, count) => graph.chains[value].use_count == count,
+            Answer::IsUsedOnce(value, is_used_once) => (graph.chains[value].use_count == 1) == is_used_once,
+            Answer::Demanded(value, demanded) => self.demand.of(graph, value) == demanded,
+            Answer::Other => false,
+        }
+    }
+}
