@@ -2,7 +2,7 @@
 //! the add and nothing else, so an edit far from both can change a result: folding a select, a branch or a guard,
 //! or letting another use of the product die.
 
-use crate::ir::{Definition, Graph, InstructionId, User, Users, ValueId};
+use crate::ir::{Definition, Graph, InstructionId, User, Users, ValueId, with_room};
 use crate::isa::{Effect, Form, Modifier, Modifiers, Opcode, Type};
 use crate::semantics::Format;
 
@@ -125,7 +125,7 @@ impl Contraction {
     /// Sets `FEEDS_ADD`, locks the products, and counts for each value the unguarded adds in its own block that read it.
     fn mark_feeders(&mut self, graph: &Graph) -> Vec<u32> {
         let mut direct_sums = vec![0; self.flags.len()];
-        let mut pending: Vec<_> = graph.chains.escaping().map(|value| (value, FEEDS_ADD)).collect();
+        let mut pending = with_room(self.flags.len() / 2, graph.chains.escaping().map(|value| (value, FEEDS_ADD)));
         for (id, instruction) in graph.function.instructions() {
             let form = instruction.form;
             if matches!(form.opcode, Opcode::St | Opcode::Call) && is_private_memory(graph, form) {
@@ -221,6 +221,7 @@ impl Contraction {
 }
 
 /// The formats of the unrounded products that a value's own definition may yield.
+#[inline]
 fn source_formats(graph: &Graph, value: ValueId) -> u8 {
     match graph.chains[value].definition {
         Definition::Instruction(id) if is_private_memory(graph, graph[id].form) => FEEDS_ADD,

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::transfers::{KnownId, Transfer, TransferId};
 use super::{Abstract, FloatFacts, Known, Transfers};
-use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View};
+use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, with_room};
 use crate::isa::{Effect, Opcode, SpecialRegister};
 use crate::semantics::{Derived, involves_floats};
 use crate::syntax::FunctionOutline;
@@ -36,8 +36,9 @@ impl<'t> Facts<'t> {
     pub fn new(graph: &Graph, sets: &'t mut Transfers) -> Self {
         let mut is_reached = vec![false; graph.cfg.block_count()];
         is_reached[0] = true;
-        let values = Vec::with_capacity(graph.chains.value_count() * 5 / 4);
-        let mut facts = Self { sets, values, arrivals: Vec::new(), is_reached, undo: Vec::new(), scopes: Vec::new() };
+        let values = with_room(graph.chains.value_count(), []);
+        let mut facts =
+            Self { sets, values, arrivals: Vec::new(), is_reached, undo: Vec::with_capacity(256), scopes: Vec::new() };
         facts.grow(graph);
         facts
     }

@@ -12,12 +12,18 @@ pub struct Record {
 }
 
 impl Facts<'_> {
+    pub fn has_loop_variables(&self) -> bool {
+        !self.arrivals.is_empty()
+    }
+
     /// Goes back to the start of the function.
     pub fn rewind(&mut self, graph: &Graph) -> Record {
         self.restore(0);
         self.scopes.clear();
-        let mut record =
-            Record { defined: std::mem::take(&mut self.values), arrivals: std::mem::take(&mut self.arrivals) };
+        let mut record = Record {
+            defined: std::mem::replace(&mut self.values, Vec::with_capacity(graph.chains.value_count())),
+            arrivals: std::mem::take(&mut self.arrivals),
+        };
         record.arrivals.reverse();
         self.grow(graph);
         record

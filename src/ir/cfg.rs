@@ -2,7 +2,7 @@
 
 use super::dominators::Dominators;
 use super::groups::Groups;
-use super::{Function, InstructionId, OperandKind, id};
+use super::{Function, InstructionId, OperandKind, id, with_room};
 use crate::isa::Effect;
 
 id!(BlockId);
@@ -39,7 +39,7 @@ impl Cfg {
         let mut block_of = blocks_of(&starts);
         block_of.push(BlockId::new(block_count - 1));
 
-        let mut edges = vec![(0, BlockId(1))];
+        let mut edges = with_room(block_count, [(0, BlockId(1))]);
         for block in (1..block_count).filter(|&block| starts[block] < starts[block + 1]) {
             let last = InstructionId(starts[block + 1] - 1);
             let first_edge = edges.len();
@@ -132,7 +132,7 @@ impl Cfg {
 
 /// The block of each instruction, from where each block starts.
 pub(super) fn blocks_of(starts: &[u32]) -> Vec<BlockId> {
-    let mut blocks = Vec::with_capacity(starts[starts.len() - 1] as usize * 9 / 8 + 1);
+    let mut blocks = with_room(starts[starts.len() - 1] as usize, []);
     starts[1..].iter().zip(0..).for_each(|(&end, block)| blocks.resize(end as usize, BlockId(block)));
     blocks
 }

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::groups::Groups;
 use super::merges::{Exposed, Reader, resolve_exposed};
-use super::{BlockId, Cfg, Function, Instruction, InstructionId, Operand, RegisterId, id};
+use super::{BlockId, Cfg, Function, Instruction, InstructionId, Operand, RegisterId, id, with_room};
 
 id!(
     /// What a register holds from one definition on.
@@ -87,9 +87,9 @@ impl DefUse {
             width: register.ty.bits() as u8,
         };
         let mut chains = Self {
-            values: Vec::with_capacity(function.instruction_count() * 9 / 8),
-            operand_values: vec![ValueId::NONE; function.operands.len()],
-            registers: function.registers.iter().map(summary).collect(),
+            values: with_room(function.instruction_count(), []),
+            operand_values: with_room(function.operands.len(), function.operands.iter().map(|_| ValueId::NONE)),
+            registers: with_room(function.registers.len(), function.registers.iter().map(summary)),
             has_escapes: false,
             merge_inputs: Vec::new(),
             merges: Groups::new(0, &[]),
@@ -212,6 +212,7 @@ impl DefUse {
     }
 
     /// A merge's value from each of [`Cfg::predecessors`]; `NONE` from an unreachable one. Other values have none.
+    #[inline]
     pub fn merge_inputs(&self, cfg: &Cfg, value: ValueId) -> &[ValueId] {
         let Definition::Merge(start) = self[value].definition else { return &[] };
         &self.merge_inputs[start as usize..][..cfg.predecessors(self[value].block).len()]
@@ -245,14 +246,18 @@ impl DefUse {
     /// The chains in the other direction.
     pub fn users(&self, function: &Function, cfg: &Cfg) -> Users {
         let mut pairs = Vec::with_capacity(self.operand_values.len());
+        let mut note = |value: ValueId, user| {
+            if value != ValueId::NONE {
+                pairs.push((value.0, user));
+            }
+        };
         for (id, instruction) in function.instructions() {
-            pairs.extend(self.operand_values[instruction.reads()].iter().map(|value| (value.0, User::Instruction(id))));
+            self.operand_values[instruction.reads()].iter().for_each(|&value| note(value, User::Instruction(id)));
         }
         for value in (0..self.values.len()).map(ValueId::new) {
-            let inputs = self.merge_inputs(cfg, value).iter().chain([&self[value].overwritten]);
-            pairs.extend(inputs.filter(|&&input| input != ValueId::NONE).map(|input| (input.0, User::Value(value))));
+            self.merge_inputs(cfg, value).iter().for_each(|&input| note(input, User::Value(value)));
+            note(self[value].overwritten, User::Value(value));
         }
-        pairs.retain(|&(value, _)| value != ValueId::NONE.0);
         Users(Groups::new(self.values.len(), &pairs))
     }
 }

@@ -1,7 +1,7 @@
 //! The dominator tree, by Georgiadis's Semi-NCA algorithm: the simpler iterative one is quadratic on deep loop nests.
 
-use super::BlockId;
 use super::groups::Groups;
+use super::{BlockId, with_room};
 
 const NONE: u32 = u32::MAX;
 
@@ -51,10 +51,10 @@ impl Dominators {
 impl Search {
     fn new(block_count: usize, successors: &Groups<BlockId>) -> Self {
         let mut search = Self {
-            blocks: vec![BlockId::ENTRY],
+            blocks: with_room(block_count, [BlockId::ENTRY]),
             numbers: vec![NONE; block_count],
-            parents: vec![0],
-            postorder: Vec::new(),
+            parents: with_room(block_count, [0]),
+            postorder: Vec::with_capacity(block_count),
         };
         search.numbers[0] = 0;
         let mut stack = vec![(0, successors.of(0).iter())];

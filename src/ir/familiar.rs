@@ -6,7 +6,7 @@ use super::verdicts::{DOUBLE, INTEGER, Key, MAX_TERMS, OUTSIDE, SINGLE, SYMBOL, 
 use super::{Operand, OperandKind, RegisterId};
 use crate::isa::Type;
 use crate::semantics::mask;
-use crate::syntax::{Place, Scanner, Span};
+use crate::syntax::{Numbered, Place, Scanner, Span};
 
 #[cfg(test)]
 mod tests;
@@ -16,6 +16,12 @@ mod tests;
 struct Scanned {
     kinds: u128,
     outside: Option<Span>,
+}
+
+#[inline(always)]
+fn term_code(kind: u8, place: Place, starts_operand: bool) -> u8 {
+    let place_code = if place == Place::Second { 3 } else { place as u8 };
+    kind | place_code << 5 | u8::from(starts_operand) << 7
 }
 
 impl<'a> Builder<'a, '_> {
@@ -79,23 +85,49 @@ impl<'a> Builder<'a, '_> {
 
     #[inline(always)]
     fn scan_numbered_register(&mut self, scanner: &mut Scanner) -> Option<(RegisterId, Type)> {
-        let mut ahead = *scanner;
-        let (prefix, number) = ahead.numbered()?;
+        let Numbered { prefix, number, length, next } = scanner.numbered()?;
         // Only then is the number certain to end the name.
-        if !matches!(ahead.peek(), b',' | b';' | b']' | b'}' | b'+' | b'|' | b' ' | b'\t') {
+        if !matches!(next[0], b',' | b';' | b']' | b'}' | b'+' | b'|' | b' ' | b'\t') {
             return None;
         }
         let register = self.scopes.resolve_recent(prefix, number)?;
-        *scanner = ahead;
+        scanner.advance(length);
         Some(register)
+    }
+
+    /// Reads the operands for as long as they are numbered registers in the usual spacing, which most are. Returns
+    /// their kinds and their number, and whether it has read the `;`.
+    #[inline(always)]
+    fn scan_plain_registers(&mut self, scanner: &mut Scanner) -> (u64, u8, bool) {
+        let (mut kinds, mut position) = (0, 0);
+        while position < 8
+            && let Some(Numbered { prefix, number, length, next: next @ ([b',', b' '] | [b';', _]) }) =
+                scanner.numbered()
+            && let Some((register, ty)) = self.scopes.resolve_recent(prefix, number)
+        {
+            let (kind, width) = (OperandKind::Register(register), ty.bits() as u8);
+            self.operands.push(Operand { kind, bits: 0, width, position, place: Place::Alone, is_negated: false });
+            (kinds, position) = (kinds << 8 | u64::from(term_code(ty as u8, Place::Alone, true)), position + 1);
+            if next[0] == b';' {
+                scanner.advance(length + 1);
+                return (kinds, position, true);
+            }
+            scanner.advance(length + 2);
+        }
+        (kinds, position, false)
     }
 
     /// Reads through the `;`.
     #[inline(always)]
     fn scan_operands(&mut self, scanner: &mut Scanner) -> Option<Scanned> {
-        let mut scanned = Scanned::default();
-        let (mut position, mut place, mut starts_operand) = (0, Place::Alone, true);
-        for _ in 0..MAX_TERMS {
+        let (kinds, mut position, is_complete) = self.scan_plain_registers(scanner);
+        let mut scanned = Scanned { kinds: kinds.into(), outside: None };
+        if is_complete {
+            return Some(scanned);
+        }
+        let (mut place, mut starts_operand) = (Place::Alone, true);
+        for _ in position.into()..MAX_TERMS {
+            scanner.skip_space();
             if matches!(scanner.peek(), b'[' | b'{') && place == Place::Alone {
                 place = if scanner.peek() == b'[' { Place::Address } else { Place::Vector };
                 scanner.advance(1);
@@ -104,14 +136,7 @@ impl<'a> Builder<'a, '_> {
             let mut operand =
                 Operand { kind: OperandKind::Sink, bits: 0, width: 0, position, place, is_negated: false };
             let kind = self.scan_term(scanner, &mut operand, &mut scanned.outside)?;
-            let place_code = if place == Place::Second { 3 } else { place as u8 };
-            scanned.kinds = scanned.kinds << 8 | u128::from(kind | place_code << 5 | u8::from(starts_operand) << 7);
-            if place == Place::Alone && scanner.keyword(b", ").is_some() {
-                self.operands.push(operand);
-                position += 1;
-                scanner.skip_space();
-                continue;
-            }
+            scanned.kinds = scanned.kinds << 8 | u128::from(term_code(kind, place, starts_operand));
             if !matches!(scanner.peek(), b',' | b';') {
                 scanner.skip_space();
                 if place == Place::Address && operand.kind != OperandKind::Constant && scanner.eat(b'+') {
@@ -137,7 +162,6 @@ impl<'a> Builder<'a, '_> {
                 _ => return None,
             }
             scanner.advance(1);
-            scanner.skip_space();
         }
         None
     }

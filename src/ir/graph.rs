@@ -1,8 +1,11 @@
 //! A function together with its control flow and chains, and the questions that analyses ask of all three.
 
+use std::iter::repeat_n;
 use std::ops::Index;
 
-use super::{BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, ValueId};
+use super::{
+    BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, ValueId, with_room,
+};
 use crate::isa::{Effect, Form, Opcode};
 
 /// How many copies [`Graph::origin`] looks through.
@@ -35,7 +38,8 @@ impl<'f, 'a> Graph<'f, 'a> {
     pub fn new(function: &'f mut Function<'a>) -> Self {
         let cfg = Cfg::new(function);
         let chains = DefUse::new(function, &cfg);
-        let (mut is_volatile, mut has_calls, mut moves) = (Vec::new(), false, Vec::new());
+        let (mut is_volatile, mut has_calls, mut moves) =
+            (Vec::new(), false, with_room(function.instruction_count() / 4, []));
         for (id, instruction) in function.instructions() {
             has_calls |= instruction.form.effect == Effect::Call;
             if instruction.form.opcode == Opcode::Mov {
@@ -50,10 +54,10 @@ impl<'f, 'a> Graph<'f, 'a> {
             }
         }
         let count = function.instruction_count();
-        let previous = (0..count as u32).map(|index| index.wrapping_sub(1)).collect();
-        let copied = vec![ValueId::NONE; chains.value_count()];
-        let mut this =
-            Self { function, cfg, chains, previous, is_removed: vec![false; count], is_volatile, has_calls, copied };
+        let previous = with_room(count, (0..count as u32).map(|index| index.wrapping_sub(1)));
+        let is_removed = with_room(count, repeat_n(false, count));
+        let copied = with_room(chains.value_count(), repeat_n(ValueId::NONE, chains.value_count()));
+        let mut this = Self { function, cfg, chains, previous, is_removed, is_volatile, has_calls, copied };
         moves.into_iter().for_each(|id| this.note_copy(id));
         this
     }
@@ -123,7 +127,7 @@ impl<'f, 'a> Graph<'f, 'a> {
     }
 
     /// The instruction that always computes the value from its sources alone, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn producer(&self, value: ValueId) -> Option<InstructionId> {
         let Definition::Instruction(id) = self.chains[value].definition else { return None };
         let instruction = &self[id];
@@ -162,6 +166,7 @@ impl<'f, 'a> Graph<'f, 'a> {
     }
 
     /// The values that this one may be, and the sources of its instruction if `follows` accepts its form.
+    #[inline(always)]
     pub fn inputs(&self, value: ValueId, follows: fn(&Form) -> bool) -> impl Iterator<Item = ValueId> {
         let inputs = match self.chains[value].definition {
             Definition::Instruction(id) if follows(self[id].form) => self.sources(id),

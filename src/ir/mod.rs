@@ -55,6 +55,13 @@ pub(crate) use graph::{Graph, View};
 pub(crate) use mutate::Valued;
 pub(crate) use print::FRESH_TYPES;
 
+/// A list of `count` items, with room for those that rewriting adds.
+pub(crate) fn with_room<T>(count: usize, items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut list = Vec::with_capacity(count + count / 2 + 16);
+    list.extend(items);
+    list
+}
+
 /// Declares a `u32` index type.
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {

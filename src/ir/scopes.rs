@@ -74,7 +74,7 @@ impl<'a> Scopes<'a> {
         // Binding 0 is for the registers that the source does not declare.
         let everywhere =
             Binding { name, count: None, meaning: Meaning::Symbol(Space::Other), hides: NONE, first_slot: NONE };
-        let mut registers = Vec::with_capacity(size / 40 + 1);
+        let mut registers = Vec::with_capacity(size / 24 + 1);
         registers.push(Register { ty: Type::Pred, name, number: None, lane: None, is_result: false, binding: 0 });
         Self {
             source,

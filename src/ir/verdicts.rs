@@ -7,12 +7,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Instruction, role_of};
 use crate::isa::{Access, Effect, Form, Role, Takes, Type};
-use crate::syntax::{self, Span};
+use crate::syntax::{self, Mnemonic, Span};
 
 /// One byte of a [`Key::kinds`] for each.
 pub const MAX_TERMS: usize = 16;
 /// Bounds what odd input can make a thread keep.
 const MAX_VERDICTS: usize = 8192;
+
+const HEAD: usize = size_of::<u128>();
 
 /// The kinds of term after those of registers, which go by their types.
 pub const INTEGER: u8 = Type::ALL.len() as u8;
@@ -23,14 +25,24 @@ pub const SYMBOL: u8 = INTEGER + 3;
 pub const OUTSIDE: u8 = INTEGER + 4;
 const _: () = assert!(OUTSIDE < 32);
 
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy)]
 pub struct Key<'a> {
-    pub mnemonic: &'a [u8],
+    pub mnemonic: Mnemonic<'a>,
     /// For each term its kind, its place and whether it starts an operand, so never 0 for the first.
     pub kinds: u128,
 }
 
+impl Key<'_> {
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        let Mnemonic { head, text } = self.mnemonic;
+        let tail = text.get(HEAD..).map_or(0, |tail| FxBuildHasher.hash_one(tail));
+        FxBuildHasher.hash_one((head, self.kinds)) ^ tail
+    }
+}
+
 pub struct Verdict {
+    head: u128,
     mnemonic: Box<[u8]>,
     kinds: u128,
     pub form: &'static Form,
@@ -68,7 +80,7 @@ impl Verdicts {
             kind => kind == OUTSIDE || role.takes != Takes::Label,
         };
         if instruction.span == span
-            && syntax.mnemonic(source) == key.mnemonic
+            && syntax.mnemonic(source) == key.mnemonic.text
             && terms.len() == (128 - key.kinds.leading_zeros()).div_ceil(8) as usize
             && !instruction.is_irregular
             && instruction.form.effect != Effect::Unknown
@@ -79,15 +91,18 @@ impl Verdicts {
                 self.0.clear();
             }
             let others = roles().enumerate().filter(|&(index, _)| kind(index) >= INTEGER).collect();
-            let (mnemonic, form) = (key.mnemonic.into(), instruction.form);
-            let verdict = Verdict { mnemonic, kinds: key.kinds, form, destination_count, others };
-            self.0.insert(FxBuildHasher.hash_one(key), verdict);
+            let (mnemonic, form) = (key.mnemonic.text.into(), instruction.form);
+            let verdict =
+                Verdict { head: key.mnemonic.head, mnemonic, kinds: key.kinds, form, destination_count, others };
+            self.0.insert(key.hash(), verdict);
         }
     }
 
     #[inline(always)]
     pub fn get(&self, key: Key) -> Option<&Verdict> {
-        let verdict = self.0.get(&FxBuildHasher.hash_one(key))?;
-        (verdict.kinds == key.kinds && *verdict.mnemonic == *key.mnemonic).then_some(verdict)
+        let (verdict, Mnemonic { head, text }) = (self.0.get(&key.hash())?, key.mnemonic);
+        let is_same =
+            (verdict.kinds, verdict.head) == (key.kinds, head) && (text.len() < HEAD || *verdict.mnemonic == *text);
+        is_same.then_some(verdict)
     }
 }

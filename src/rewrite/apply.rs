@@ -1,5 +1,7 @@
 //! Puts a replacement in the place of a root.
 
+use std::sync::LazyLock;
+
 use smallvec::SmallVec;
 
 use super::matcher::Bindings;
@@ -26,16 +28,13 @@ pub struct Rewrite<'r> {
     pub drops_input: bool,
 }
 
+type Results = SmallVec<[Input; 2]>;
 type Operands = SmallVec<[Valued; 4]>;
 
 pub fn move_form(width: u8) -> &'static Form {
-    let mnemonic: &[u8] = match width {
-        1 => b"mov.pred",
-        16 => b"mov.b16",
-        32 => b"mov.b32",
-        _ => b"mov.b64",
-    };
-    Form::lookup(mnemonic, 2)
+    static FORMS: LazyLock<[&Form; 4]> =
+        LazyLock::new(|| ["mov.pred", "mov.b16", "mov.b32", "mov.b64"].map(|name| Form::lookup(name.as_bytes(), 2)));
+    FORMS[usize::from(width / 16).min(3)]
 }
 
 /// The same operand and value, for another place in an instruction.
@@ -57,8 +56,8 @@ impl Sweep<'_, '_, '_, '_> {
         let Rewrite { root, rule, instance, .. } = rewrite;
         self.fire(root, rule)?;
         // Steps are rewritten as they are added. Nothing that a later one needs may die of that.
-        let mut held: Vec<ValueId> =
-            rewrite.bindings.iter().map(|input| input.value).filter(|&value| self.is_input(value, root)).collect();
+        let mut held = Vec::with_capacity(16);
+        held.extend(rewrite.bindings.iter().map(|input| input.value).filter(|&value| self.is_input(value, root)));
         held.iter().for_each(|&value| self.graph.retain(value));
 
         let mut constants = constants.into_iter();
@@ -117,7 +116,7 @@ impl Sweep<'_, '_, '_, '_> {
         root: InstructionId,
         rule: RuleId,
         held: &mut Vec<ValueId>,
-    ) -> Result<Bindings, Halted> {
+    ) -> Result<Results, Halted> {
         if let Some(constants) = fold(step, inputs) {
             return Ok(constants);
         }
@@ -270,11 +269,12 @@ fn inputs(step: &Step, bindings: &[Input], constants: &mut impl Iterator<Item = 
 }
 
 /// The results of a step on constants alone.
-fn fold(step: &Step, inputs: &[Input]) -> Option<Bindings> {
-    let word = |input: &Input| {
-        (input.operand.kind == OperandKind::Constant).then(|| Word::new(input.operand.bits, input.operand.width.into()))
-    };
-    let sources: SmallVec<[Word; 4]> = inputs.iter().map(word).collect::<Option<_>>()?;
+fn fold(step: &Step, inputs: &[Input]) -> Option<Results> {
+    if inputs.iter().any(|input| input.operand.kind != OperandKind::Constant) {
+        return None;
+    }
+    let word = |input: &Input| Word::new(input.operand.bits, input.operand.width.into());
+    let sources: SmallVec<[Word; 4]> = inputs.iter().map(word).collect();
     let widths: SmallVec<[u32; 4]> = step.destinations.iter().map(|slot| slot.width).collect();
     let mut concrete = Concrete::default();
     let results = evaluate(&mut concrete, step.form, &sources, &widths)

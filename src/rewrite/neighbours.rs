@@ -20,19 +20,27 @@ pub struct Neighbours(Vec<Index>);
 /// The instructions of one shape by their first source.
 struct Index {
     shape: Shape,
-    /// If so, all blocks count as the entry.
-    spans_blocks: bool,
-    readers: FxHashMap<(BlockId, ValueId), Readers>,
+    /// `None` for the whole function.
+    block: Option<BlockId>,
+    readers: FxHashMap<ValueId, Readers>,
 }
 
 impl Sweep<'_, '_, '_, '_> {
     /// One whose result `is_read` must have run, and its register must still hold that. Any other is only a sign
     /// of profit, and must share the root's block.
     pub fn neighbours(&mut self, root: InstructionId, shape: Shape, source: ValueId, is_read: bool) -> Readers {
+        // The pattern reads the source too.
+        if source == ValueId::NONE
+            || self.graph.origin(source) == source && self.outlook.is_used_once(&self.graph, source)
+        {
+            return Readers::new();
+        }
         self.outlook.note(Answer::Other);
-        let known = self.neighbours.0.iter().position(|index| (index.shape, index.spans_blocks) == (shape, is_read));
+        let block = (!is_read).then_some(self.block);
+        self.neighbours.0.retain(|index| index.block.is_none_or(|block| block == self.block));
+        let known = self.neighbours.0.iter().position(|index| (index.shape, index.block) == (shape, block));
         let index = known.unwrap_or_else(|| {
-            self.neighbours.0.push(self.index(shape, is_read));
+            self.neighbours.0.push(self.index(shape, block));
             self.neighbours.0.len() - 1
         });
         let graph = &self.graph;
@@ -50,28 +58,28 @@ impl Sweep<'_, '_, '_, '_> {
                 && self.has_run(id, root)
                 && (!is_read || has_run && self.is_at_hand(result, root))
         };
-        let key = (if is_read { BlockId::ENTRY } else { self.block }, graph.origin(source));
+
         self.neighbours.0[index]
             .readers
-            .get(&key)
+            .get(&graph.origin(source))
             .map_or_else(Readers::new, |readers| readers.iter().copied().filter(is_usable).collect())
     }
 
-    fn index(&self, shape: Shape, spans_blocks: bool) -> Index {
+    fn index(&self, shape: Shape, block: Option<BlockId>) -> Index {
         let (graph, mut readers) = (&self.graph, FxHashMap::<_, Readers>::default());
-        let alike = graph.function.instructions().filter(|(_, instruction)| instruction.form.shape == shape);
-        for (id, instruction) in alike {
-            let block = if spans_blocks { BlockId::ENTRY } else { graph.cfg.block_of(id) };
-            let sources = graph.sources(id).iter().take(1 + usize::from(instruction.form.is_commutative));
-            // The pattern reads the source too.
-            let is_shared = |&&source: &&ValueId| {
-                source != ValueId::NONE && (graph.chains[source].use_count > 1 || graph.origin(source) != source)
-            };
-            for &source in sources.filter(is_shared) {
-                let readers = readers.entry((block, graph.origin(source))).or_default();
-                readers.extend((readers.len() < LIMIT).then_some(id));
+        let mut note = |id: InstructionId| {
+            let form = graph[id].form;
+            if form.shape == shape {
+                for &source in graph.sources(id).iter().take(1 + usize::from(form.is_commutative)) {
+                    let readers = readers.entry(graph.origin(source)).or_default();
+                    readers.extend((readers.len() < LIMIT).then_some(id));
+                }
             }
+        };
+        match block {
+            Some(block) => graph.cfg.instructions(block).for_each(note),
+            None => graph.function.instructions().for_each(|(id, _)| note(id)),
         }
-        Index { shape, spans_blocks, readers }
+        Index { shape, block, readers }
     }
 }

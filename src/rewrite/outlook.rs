@@ -24,7 +24,8 @@ pub struct Outlook {
 
 impl Outlook {
     pub fn new(graph: &Graph) -> Self {
-        Self { demand: Demand::new(graph), answers: RefCell::default(), is_lost: Cell::new(false) }
+        let answers = Vec::with_capacity(graph.function.instruction_count()).into();
+        Self { demand: Demand::new(graph), answers, is_lost: Cell::new(false) }
     }
 
     pub fn use_count(&self, graph: &Graph, value: ValueId) -> u32 {

@@ -45,6 +45,9 @@ impl Sweep<'_, '_, '_, '_> {
         let roots: Vec<_> = self.doubts.iter().filter(|doubt| is_open(doubt)).filter_map(root).collect();
         let mut roots = roots.into_iter().peekable();
 
+        if roots.peek().is_none() && !self.facts.has_loop_variables() {
+            return true;
+        }
         let mut record = self.facts.rewind(&self.graph);
         for rank in 0..self.graph.cfg.order().len() {
             self.block = self.graph.cfg.order()[rank];

@@ -5,7 +5,7 @@ use super::passes::keeps_bits_apart;
 use super::signs::Signs;
 use super::sweep::Sweep;
 use crate::analysis::{Contraction, TransferId};
-use crate::ir::{Graph, Instruction, InstructionId, Value, ValueId};
+use crate::ir::{Graph, Instruction, InstructionId, Value, ValueId, with_room};
 use crate::isa::{Opcode, Shape};
 
 /// What a value shows to the instructions that read it.
@@ -29,7 +29,7 @@ pub fn first_signs(graph: &Graph, contraction: &Contraction) -> Vec<Shown> {
             | Signs::VOLATILE.only_if(graph.is_volatile_register(value.register))
     };
     let shown = |value| Shown { own: by_register(value), ..Shown::default() };
-    let mut signs: Vec<_> = graph.chains.values.iter().map(shown).collect();
+    let mut signs = with_room(graph.chains.value_count(), graph.chains.values.iter().map(shown));
     for value in contraction.locked() {
         signs[value.index()].own = signs[value.index()].own | Signs::LOCKED;
     }

@@ -87,7 +87,7 @@ impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
             signs: first_signs(&graph, &contraction),
             refuted: &mut memory.refuted,
             outlook: Outlook::new(&graph),
-            doubts: Vec::new(),
+            doubts: Vec::with_capacity(graph.function.instruction_count() / 4),
             contraction,
             neighbours: Neighbours::default(),
             bindings: Vec::new(),

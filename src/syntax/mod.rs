@@ -19,7 +19,7 @@ pub(crate) use encoding::text_span;
 pub use instruction::{Atom, Instruction, Place, Term};
 pub use lexer::{Kind, Token, tokenize};
 pub use module::{FunctionOutline, Module};
-pub(crate) use scanner::{Prefix, Scanner};
+pub(crate) use scanner::{Mnemonic, Numbered, Prefix, Scanner};
 
 pub use statement::{Statement, Statements};
 

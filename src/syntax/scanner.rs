@@ -3,7 +3,8 @@
 //! It reports no errors. At anything unusual it gives `None`, and the caller hands the whole statement to the
 //! general parser, which alone defines the language.
 
-use super::{Span, Statement};
+use super::{Declaration, Declarator, Space, Span, Statement};
+use crate::isa::Type;
 
 const SPACE: u8 = 1;
 const NAME: u8 = 2;
@@ -32,6 +33,32 @@ const fn in_each_byte(byte: u8) -> u64 {
 fn non_digits(word: u64) -> u64 {
     let offsets = word ^ in_each_byte(b'0');
     (offsets.wrapping_add(in_each_byte(0x80 - 10)) | offsets) & in_each_byte(0x80)
+}
+
+/// The number that a word starts with, and how many digits it has: one to seven.
+#[inline(always)]
+fn short_decimal(word: u64) -> Option<(u32, usize)> {
+    let count @ 1..8 = non_digits(word).trailing_zeros() / 8 else { return None };
+    let ones = (word & in_each_byte(0x0f)) << (64 - 8 * count);
+    let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, count as usize))
+}
+
+pub struct Numbered {
+    pub prefix: Prefix,
+    pub number: u32,
+    pub length: usize,
+    /// The bytes after the number.
+    pub next: [u8; 2],
+}
+
+/// Any text without spaces. Most mnemonics fit in the head, which is quick to hash and to compare.
+#[derive(Clone, Copy)]
+pub struct Mnemonic<'a> {
+    /// The first sixteen bytes, with zeros after the end.
+    pub head: u128,
+    pub text: &'a [u8],
 }
 
 /// Up to seven bytes of a name, as one number.
@@ -124,7 +151,7 @@ impl<'a> Scanner<'a> {
 
     /// All up to the next space, or to a `;` before that.
     #[inline(always)]
-    pub fn mnemonic(&mut self) -> Option<&'a [u8]> {
+    pub fn mnemonic(&mut self) -> Option<Mnemonic<'a>> {
         let (text, mut length) = (self.rest, 0);
         loop {
             let word = u64::from_le_bytes(*text.get(length..)?.first_chunk()?);
@@ -135,30 +162,24 @@ impl<'a> Scanner<'a> {
             }
         }
         let mnemonic = text[..length].strip_suffix(b";").unwrap_or(&text[..length]);
+        let head =
+            u128::from_le_bytes(*text.first_chunk()?) & u128::MAX >> (8 * 16usize.saturating_sub(mnemonic.len()) % 128);
         self.advance(mnemonic.len());
-        Some(mnemonic)
+        Some(Mnemonic { head, text: mnemonic })
     }
 
-    /// What stands before the next digits, whatever it is, and their number.
+    /// Looks at a name such as `%r12`: whatever stands before the next digits, and their number.
     #[inline(always)]
-    pub fn numbered(&mut self) -> Option<(Prefix, u32)> {
-        let word = self.word()?;
-        let digits = !non_digits(word) & in_each_byte(0x80);
+    pub fn numbered(&self) -> Option<Numbered> {
+        let window: &[u8; 24] = self.rest.first_chunk()?;
+        let word_at = |at: usize| u64::from_le_bytes(*window[at..].first_chunk().expect("the window has room"));
+        let digits = !non_digits(word_at(0)) & in_each_byte(0x80);
         let marker = (digits & digits.wrapping_neg()) >> 7;
-        self.advance(digits.trailing_zeros() as usize / 8);
-        Some((Prefix(word & marker.checked_sub(1)? | marker), self.short_decimal()?))
-    }
-
-    /// One to seven digits.
-    #[inline(always)]
-    fn short_decimal(&mut self) -> Option<u32> {
-        let word = self.word()?;
-        let length @ 1..8 = non_digits(word).trailing_zeros() / 8 else { return None };
-        self.advance(length as usize);
-        let ones = (word & in_each_byte(0x0f)) << (64 - 8 * length);
-        let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32)
+        let (prefix, start) =
+            (Prefix(word_at(0) & marker.checked_sub(1)? | marker), digits.trailing_zeros() as usize / 8 % 8);
+        let (number, count) = short_decimal(word_at(start))?;
+        let length = start + count;
+        Some(Numbered { prefix, number, length, next: [window[length], window[length + 1]] })
     }
 
     /// A decimal or hexadecimal integer, perhaps negated.
@@ -168,7 +189,13 @@ impl<'a> Scanner<'a> {
         let bits = match self.rest {
             [b'0', b'x', ..] => self.advance(2).digits(16, 1..=16)?,
             [b'0', b'0'..=b'9', ..] => return None,
-            _ => self.short_decimal().map(u64::from).or_else(|| self.digits(10, 1..=20))?,
+            _ => match self.word().and_then(short_decimal) {
+                Some((number, count)) => {
+                    self.advance(count);
+                    number.into()
+                }
+                None => self.digits(10, 1..=20)?,
+            },
         };
         self.eat(b'U');
         Some(if is_negative { bits.wrapping_neg() } else { bits })
@@ -208,13 +235,14 @@ impl<'a> Scanner<'a> {
         Some(Span::new(start..self.at()))
     }
 
-    /// A brace, a label or a `.loc`.
+    /// A brace, a label, a `.loc`, or the declaration of one plain name.
     pub(super) fn simple_statement(&mut self) -> Option<Statement<'static>> {
         let first = Span::new(self.at()..self.at() + 1);
         match self.peek() {
             b'{' => self.eat(b'{').then_some(Statement::Open(first)),
             b'}' => self.eat(b'}').then_some(Statement::Close(first)),
-            b'.' => self.location().map(|()| Statement::Note),
+            b'.' if self.keyword(b".loc").is_some() => self.location().map(|()| Statement::Note),
+            b'.' => self.declaration().map(Statement::Declaration),
             _ => self.label().map(Statement::Label),
         }
     }
@@ -227,9 +255,30 @@ impl<'a> Scanner<'a> {
         (self.is_at_statement() && !names_a_list).then_some(name)
     }
 
+    fn declaration(&mut self) -> Option<Declaration> {
+        let start = self.at();
+        let space = self.keyword(b".param").map(|()| Space::Parameter);
+        let space = space.or_else(|| self.keyword(b".reg").map(|()| Space::Register))?;
+        self.skip_some(SPACE)?;
+        let type_start = self.at();
+        self.eat(b'.').then(|| self.skip(NAME))?;
+        let type_span = Span::new(type_start..self.at());
+        let ty = Type::parse(str::from_utf8(&type_span.text(self.source)[1..]).ok()?)?;
+        self.skip_some(SPACE)?;
+        let name = self.name().filter(|name| !name.text(self.source).contains(&b'.'))?;
+        self.eat(b';').then(|| Declaration {
+            span: Span::new(start..self.at()),
+            space,
+            ty: Some((ty, type_span)),
+            vector: 1,
+            alignment: None,
+            declarators: [Declarator { name, count: None, elements: 1 }].into(),
+        })
+    }
+
     fn location(&mut self) -> Option<()> {
         let position = |this: &mut Self| (0..3).try_for_each(|_| this.skip_some(SPACE).and(this.skip_some(DIGIT)));
-        self.keyword(b".loc")?;
+
         position(self)?;
         if self.keyword(b", function_name ").is_some() {
             self.name()?;

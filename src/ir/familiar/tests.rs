@@ -10,6 +10,8 @@ const LINES: &[&str] = &[
     "$L2: .branchtargets $L0, $L0;",
     ".loc 1 2 3, function_name $L__s0, inlined_at 1 5 6\n{ exit; }",
     "{ .reg .b64 %r<2>; .reg .f32 %r3; mov.b64 %r1, {%r2, %r3}; }",
+    ".param .b64 p0;\n.reg .f32 %t;\nst.param.f32 [p0], %t;",
+    ".reg .b16 x;\nadd.u16 x, x, 1;",
     "ld.shared::cta.v2.u32 {%r1, x}, [ %rd1 + -8 ]; // note",
     "shfl.sync.bfly.b32 %r1|%p1, %r2, 16, 0x1f, WARP_SZ;",
     "shfl.sync.bfly.b32 %r1|%p1, %r2, 16, 0x1fU, 4294967296;",
@@ -58,7 +60,7 @@ const PIECES: &[&str] = &[
     "#line 1\n",
 ];
 
-/// Each instruction as text, unless there is an error.
+/// Each instruction and the scopes as text, unless there is an error.
 fn read(body: &str) -> Option<Vec<String>> {
     let text = format!("{HEADER}{body}\n$L0: ret;        }}");
     let module = Module::parse(text.as_bytes()).ok()?;
@@ -79,7 +81,7 @@ fn read(body: &str) -> Option<Vec<String>> {
         let counts = (instruction.destination_count, instruction.source_count, instruction.is_irregular);
         format!("{:?}", (instruction.form.id, counts, instruction.span, operands.collect::<Vec<_>>()))
     };
-    Some(function.instructions().map(describe).collect())
+    Some(function.instructions().map(describe).chain([format!("{:?}", function.structure)]).collect())
 }
 
 #[test]
