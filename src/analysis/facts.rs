@@ -3,8 +3,6 @@
 //! The caller drives the sweep, so a rewritten instruction's facts are known to the next one. What a branch
 //! condition tells holds while the sweep is in the blocks that the branch dominates.
 
-use smallvec::SmallVec;
-
 use super::transfers::{KnownId, Transfer, TransferId};
 use super::{Abstract, FloatFacts, Known, Transfers};
 use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, with_room};
@@ -14,8 +12,8 @@ use crate::syntax::FunctionOutline;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct ValueFacts {
-    known: KnownId,
-    floats: FloatFacts,
+    pub known: KnownId,
+    pub floats: FloatFacts,
     /// Whether the sweep has defined the value, or for a merge has met one of its inputs.
     is_defined: bool,
 }
@@ -112,47 +110,35 @@ impl<'t> Facts<'t> {
 
     /// Returns whether the block can run. If not, skip it.
     pub fn enter(&mut self, graph: &Graph, block: BlockId) -> bool {
-        while let Some((_, length)) = self.scopes.pop_if(|(outer, _)| !graph.cfg.dominates(*outer, block)) {
+        let can_run = self.assume_entry(graph, block);
+        if can_run && graph.cfg.latches(block).next().is_some() {
+            self.bound_loop_variables(graph, block);
+        }
+        can_run
+    }
+
+    /// Drops the conditions that do not hold in the block, and adds that of the way in, if it has just one.
+    pub(super) fn assume_entry(&mut self, graph: &Graph, block: BlockId) -> bool {
+        let cfg = &graph.cfg;
+        while let Some((_, length)) = self.scopes.pop_if(|(outer, _)| !cfg.dominates(*outer, block)) {
             self.restore(length);
         }
-        if let &[from] = graph.cfg.predecessors(block) {
+        if let &[from] = cfg.predecessors(block) {
             self.scopes.push((block, self.mark()));
             return self.is_reached[block.index()] && self.assume_edge(graph, from, block);
         }
-        let predecessors = graph.cfg.predecessors(block).iter().copied().filter(|&from| graph.cfg.rank(from).is_some());
-        let (latches, entries): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
-            predecessors.partition(|&from| graph.cfg.rank(from) >= graph.cfg.rank(block));
-        let is_irreducible = latches.iter().any(|&latch| !graph.cfg.dominates(block, latch));
-        if !self.is_reached[block.index()] && !is_irreducible {
-            return false;
+        if cfg.is_irreducible(block) {
+            return true;
         }
-        if let ([from], false) = (&entries[..], is_irreducible) {
+        let mut entries = cfg
+            .predecessors(block)
+            .iter()
+            .filter(|&&from| cfg.rank(from).is_some() && cfg.rank(from) < cfg.rank(block));
+        if let (true, Some(&from), None) = (self.is_reached[block.index()], entries.next(), entries.next()) {
             self.scopes.push((block, self.mark()));
-            self.assume_edge(graph, *from, block);
+            self.assume_edge(graph, from, block);
         }
-        if !latches.is_empty() {
-            // No variable of the loop may be bounded from what another one is on entry alone.
-            let is_live = |merge: &ValueId| graph.chains[*merge].use_count > 0;
-            let mut merges: SmallVec<[ValueId; 8]> =
-                graph.chains.merges(block).iter().copied().filter(is_live).collect();
-            // One bound may rest on another, so they are found in an order that no rewrite changes.
-            merges.sort_unstable_by_key(|&merge| {
-                let register = &graph.function[graph.chains[merge].register];
-                (register.name.start, register.number, register.lane)
-            });
-            let first = self.arrivals.len();
-            for &merge in &merges {
-                let facts = &mut self.values[merge.index()];
-                self.arrivals.push((merge, *facts));
-                (facts.known, facts.floats) = (KnownId::any(graph.width(merge)), FloatFacts::default());
-            }
-            for index in (first..self.arrivals.len()).filter(|_| !is_irreducible && latches.len() <= 4) {
-                let (merge, initial) = self.arrivals[index];
-                let bound = self.bound_loop_variable(graph, merge, self.sets[initial.known], &latches);
-                self.values[merge.index()].known = self.sets.intern(bound);
-            }
-        }
-        true
+        self.is_reached[block.index()]
     }
 
     /// Passes the block's values on to the merges that follow it.

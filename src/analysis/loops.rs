@@ -2,23 +2,44 @@
 
 use smallvec::SmallVec;
 
-use super::{Facts, Known};
+use super::transfers::KnownId;
+use super::{Facts, FloatFacts, Known};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
 use crate::isa::Effect;
 use crate::semantics::mask;
 
 /// How many instructions of a loop are evaluated ahead of the sweep to bound one of its variables.
 const LOOKAHEAD: usize = 12;
+const MAX_LATCHES: usize = 4;
 
 impl Facts<'_> {
-    /// Bounds a merge at a loop's head by induction: a guess holds if one more trip from it stays within it.
-    pub(super) fn bound_loop_variable(
-        &mut self,
-        graph: &Graph,
-        merge: ValueId,
-        initial: Known,
-        latches: &[BlockId],
-    ) -> Known {
+    /// Turns what the merges at a loop's head get from outside into what holds on every trip.
+    pub(super) fn bound_loop_variables(&mut self, graph: &Graph, head: BlockId) {
+        let is_live = |merge: &ValueId| graph.chains[*merge].use_count > 0;
+        let mut merges: SmallVec<[ValueId; 8]> = graph.chains.merges(head).iter().copied().filter(is_live).collect();
+        // One bound may rest on another, so they are found in an order that no rewrite changes.
+        merges.sort_unstable_by_key(|&merge| {
+            let register = &graph.function[graph.chains[merge].register];
+            (register.name.start, register.number, register.lane)
+        });
+        let first = self.arrivals.len();
+        for merge in merges {
+            let facts = &mut self.values[merge.index()];
+            self.arrivals.push((merge, *facts));
+            (facts.known, facts.floats) = (KnownId::any(graph.width(merge)), FloatFacts::default());
+        }
+        let latches: SmallVec<[BlockId; MAX_LATCHES]> = graph.cfg.latches(head).collect();
+        if latches.len() <= MAX_LATCHES && !graph.cfg.is_irreducible(head) {
+            for index in first..self.arrivals.len() {
+                let (merge, initial) = self.arrivals[index];
+                let bound = self.bound_loop_variable(graph, merge, self.sets[initial.known], &latches);
+                self.values[merge.index()].known = self.sets.intern(bound);
+            }
+        }
+    }
+
+    /// Bounds a merge by induction: a guess holds if one more trip from it stays within it.
+    fn bound_loop_variable(&mut self, graph: &Graph, merge: ValueId, initial: Known, latches: &[BlockId]) -> Known {
         let any = Known::any(initial.width);
         if initial.is_any() {
             return any;

@@ -1,4 +1,4 @@
-//! Goes through the facts of a sweep again, without evaluating any instruction outside the bounds of loops.
+//! Goes through the facts of a sweep again, without evaluating any instruction but to bound a loop anew.
 
 use super::Facts;
 use super::facts::ValueFacts;
@@ -7,42 +7,51 @@ use crate::ir::{BlockId, Graph, ValueId};
 pub struct Record {
     /// Each value's facts where it is defined.
     defined: Vec<ValueFacts>,
-    /// What the merges of the loops that are still to come get from outside, the next one last.
+    /// What the merges of loops got from outside, in the order of the sweep.
     arrivals: Vec<(ValueId, ValueFacts)>,
 }
 
 impl Facts<'_> {
-    pub fn has_loop_variables(&self) -> bool {
-        !self.arrivals.is_empty()
+    /// The heads of the loops with variables, in the order of the sweep.
+    pub fn loop_heads(&self, graph: &Graph) -> Vec<BlockId> {
+        let mut heads: Vec<_> = self.arrivals.iter().map(|&(merge, _)| graph.chains[merge].block).collect();
+        heads.dedup();
+        heads
     }
 
     /// Goes back to the start of the function.
     pub fn rewind(&mut self, graph: &Graph) -> Record {
         self.restore(0);
         self.scopes.clear();
-        let mut record = Record {
-            defined: std::mem::replace(&mut self.values, Vec::with_capacity(graph.chains.value_count())),
-            arrivals: std::mem::take(&mut self.arrivals),
-        };
-        record.arrivals.reverse();
+        let defined = std::mem::replace(&mut self.values, Vec::with_capacity(graph.chains.value_count()));
         self.grow(graph);
-        record
+        Record { defined, arrivals: std::mem::take(&mut self.arrivals) }
     }
 
-    /// Takes the facts to the end of the next block. Returns whether its merges came out as they did before.
-    pub fn replay(&mut self, graph: &Graph, block: BlockId, record: &mut Record) -> bool {
-        let (Record { defined, arrivals }, merges) = (record, graph.chains.merges(block));
-        merges.iter().for_each(|merge| self.values[merge.index()] = defined[merge.index()]);
-        while let Some((merge, facts)) = arrivals.pop_if(|(merge, _)| graph.chains[*merge].block == block) {
+    /// Goes to the start of a block that the sweep entered. All that dominate it must have been replayed.
+    pub fn reenter(&mut self, graph: &Graph, block: BlockId, record: &Record) {
+        self.assume_entry(graph, block);
+        self.recall(graph.chains.merges(block), record);
+    }
+
+    /// Whether the variables of the loop just entered get the bounds that they had.
+    pub fn bounds_hold(&mut self, graph: &Graph, head: BlockId, record: &Record) -> bool {
+        let block = |&(merge, _): &(ValueId, _)| graph.chains[merge].block;
+        let first = record.arrivals.partition_point(|arrival| graph.cfg.rank(block(arrival)) < graph.cfg.rank(head));
+        for &(merge, facts) in record.arrivals[first..].iter().take_while(|arrival| block(arrival) == head) {
             self.values[merge.index()] = facts;
         }
-        if self.enter(graph, block) {
-            for id in graph.cfg.instructions(block) {
-                graph.destinations(id).iter().for_each(|value| self.values[value.index()] = defined[value.index()]);
-            }
-        }
-        merges
-            .iter()
-            .all(|&merge| self.values[merge.index()] == defined[merge.index()] || graph.chains[merge].use_count == 0)
+        self.bound_loop_variables(graph, head);
+        self.arrivals.drain(..).all(|(merge, _)| self.values[merge.index()] == record.defined[merge.index()])
+    }
+
+    /// Goes to the end of the block just entered.
+    pub fn replay(&mut self, graph: &Graph, block: BlockId, record: &Record) {
+        graph.cfg.instructions(block).for_each(|id| self.recall(graph.destinations(id), record));
+    }
+
+    #[inline(always)]
+    fn recall(&mut self, values: &[ValueId], record: &Record) {
+        values.iter().for_each(|value| self.values[value.index()] = record.defined[value.index()]);
     }
 }

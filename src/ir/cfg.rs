@@ -65,7 +65,11 @@ impl Cfg {
     }
 
     pub fn instructions(&self, block: BlockId) -> impl DoubleEndedIterator<Item = InstructionId> + use<> {
-        (self.starts[block.index()]..self.starts[block.index() + 1]).map(InstructionId)
+        self.span(block).map(InstructionId)
+    }
+
+    pub(crate) fn span(&self, block: BlockId) -> std::ops::Range<u32> {
+        self.starts[block.index()]..self.starts[block.index() + 1]
     }
 
     pub fn block_of(&self, instruction: InstructionId) -> BlockId {
@@ -96,12 +100,22 @@ impl Cfg {
         Some(self.dominators.spans[block.index()].0).filter(|&rank| rank != u32::MAX)
     }
 
+    /// The predecessors that close a loop.
+    pub(crate) fn latches(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        self.predecessors(block).iter().copied().filter(move |&from| self.rank(from) >= self.rank(block))
+    }
+
+    /// Whether the block heads a loop that can also be entered elsewhere.
+    pub(crate) fn is_irreducible(&self, block: BlockId) -> bool {
+        self.latches(block).any(|latch| !self.dominates(block, latch))
+    }
+
     /// Whether every path to `block` passes `dominator`. A reachable block dominates itself.
     pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
         self.dominated_ranks(dominator).contains(&self.dominators.spans[block.index()].0)
     }
 
-    pub(super) fn dominated_ranks(&self, block: BlockId) -> std::ops::Range<u32> {
+    pub(crate) fn dominated_ranks(&self, block: BlockId) -> std::ops::Range<u32> {
         let (start, end) = self.dominators.spans[block.index()];
         start..end
     }

@@ -67,18 +67,12 @@ impl Sweep<'_, '_, '_, '_> {
 
     fn index(&self, shape: Shape, block: Option<BlockId>) -> Index {
         let (graph, mut readers) = (&self.graph, FxHashMap::<_, Readers>::default());
-        let mut note = |id: InstructionId| {
-            let form = graph[id].form;
-            if form.shape == shape {
-                for &source in graph.sources(id).iter().take(1 + usize::from(form.is_commutative)) {
-                    let readers = readers.entry(graph.origin(source)).or_default();
-                    readers.extend((readers.len() < LIMIT).then_some(id));
-                }
+        let ids = block.map_or(0..graph.function.instruction_count() as u32, |block| graph.cfg.span(block));
+        for id in ids.map(InstructionId).filter(|&id| graph[id].form.shape == shape) {
+            for &source in graph.sources(id).iter().take(1 + usize::from(graph[id].form.is_commutative)) {
+                let readers = readers.entry(graph.origin(source)).or_default();
+                readers.extend((readers.len() < LIMIT).then_some(id));
             }
-        };
-        match block {
-            Some(block) => graph.cfg.instructions(block).for_each(note),
-            None => graph.function.instructions().for_each(|(id, _)| note(id)),
         }
         Index { shape, block, readers }
     }

@@ -1,7 +1,7 @@
 //! What rules may ask about the uses of a value. Rewrites further on can change the answers, so each one that a
 //! failed attempt got is kept for the [review](super::review).
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use crate::analysis::{Demand, Demanded};
 use crate::ir::{Graph, ValueId};
@@ -15,17 +15,24 @@ pub enum Answer {
     Other,
 }
 
+#[derive(Default)]
 pub struct Outlook {
-    demand: Demand,
+    demand: OnceCell<Demand>,
     answers: RefCell<Vec<Answer>>,
     /// Whether the sweep did something that no review can follow.
     pub is_lost: Cell<bool>,
 }
 
 impl Outlook {
+    /// For a graph that is about to change. The default one looks at the graph when it is first asked.
     pub fn new(graph: &Graph) -> Self {
         let answers = Vec::with_capacity(graph.function.instruction_count()).into();
-        Self { demand: Demand::new(graph), answers, is_lost: Cell::new(false) }
+        Self { demand: Demand::new(graph).into(), answers, is_lost: Cell::new(false) }
+    }
+
+    #[inline]
+    fn demand(&self, graph: &Graph) -> &Demand {
+        self.demand.get_or_init(|| Demand::new(graph))
     }
 
     pub fn use_count(&self, graph: &Graph, value: ValueId) -> u32 {
@@ -43,7 +50,7 @@ impl Outlook {
 
     #[inline]
     pub fn demanded(&self, graph: &Graph, value: ValueId) -> Demanded {
-        let demanded = self.demand.of(graph, value);
+        let demanded = self.demand(graph).of(graph, value);
         self.note(Answer::Demanded(value, demanded));
         demanded
     }
@@ -61,7 +68,7 @@ impl Outlook {
         match answer {
             Answer::UseCount(value, count) => graph.chains[value].use_count == count,
             Answer::IsUsedOnce(value, is_used_once) => (graph.chains[value].use_count == 1) == is_used_once,
-            Answer::Demanded(value, demanded) => self.demand.of(graph, value) == demanded,
+            Answer::Demanded(value, demanded) => self.demand(graph).of(graph, value) == demanded,
             Answer::Other => false,
         }
     }

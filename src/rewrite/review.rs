@@ -11,13 +11,20 @@ use super::outlook::Outlook;
 use super::survey::Survey;
 use super::sweep::Sweep;
 use crate::analysis::Contraction;
-use crate::ir::{Definition, ValueId};
+use crate::ir::{Definition, InstructionId, ValueId};
 
 /// An instruction that no rule rewrote, though one might have with other answers.
 pub struct Doubt {
     pub result: ValueId,
     pub survey: Survey,
     pub answers: Range<usize>,
+}
+
+enum Check {
+    /// Something in the loop that starts here was rewritten.
+    Loop,
+    /// An answer has changed.
+    Root(InstructionId, Survey),
 }
 
 impl Sweep<'_, '_, '_, '_> {
@@ -31,34 +38,60 @@ impl Sweep<'_, '_, '_, '_> {
             return false;
         }
         let answers = std::mem::take(self.outlook.answers());
-        self.outlook = Outlook::new(&self.graph);
+        self.outlook = Outlook::default();
         self.neighbours = Neighbours::default();
         self.is_reviewing = true;
 
-        let is_open = |doubt: &Doubt| {
-            !answers[doubt.answers.clone()].iter().all(|&answer| self.outlook.still_gives(&self.graph, answer))
-        };
-        let root = |doubt: &Doubt| match self.graph.chains[doubt.result].definition {
-            Definition::Instruction(root) => Some((root, doubt.survey)),
-            _ => None,
-        };
-        let roots: Vec<_> = self.doubts.iter().filter(|doubt| is_open(doubt)).filter_map(root).collect();
-        let mut roots = roots.into_iter().peekable();
-
-        if roots.peek().is_none() && !self.facts.has_loop_variables() {
-            return true;
-        }
-        let mut record = self.facts.rewind(&self.graph);
-        for rank in 0..self.graph.cfg.order().len() {
-            self.block = self.graph.cfg.order()[rank];
-            if !self.facts.replay(&self.graph, self.block, &mut record) {
-                return false;
+        let cfg = &self.graph.cfg;
+        let rank = |block| cfg.rank(block).expect("the sweep was there");
+        let mut checks = Vec::new();
+        for head in self.facts.loop_heads(&self.graph) {
+            let next_change =
+                self.changed_ranks[self.changed_ranks.partition_point(|&changed| changed < rank(head))..].first();
+            if next_change.is_some_and(|&changed| cfg.latches(head).any(|latch| rank(latch) >= changed)) {
+                checks.push((rank(head), Check::Loop));
             }
-            while let Some((root, survey)) = roots.next_if(|&(root, _)| self.graph.cfg.block_of(root) == self.block) {
-                if self.rewrite(root, survey).is_err() {
+        }
+        for doubt in &self.doubts {
+            if let Definition::Instruction(root) = self.graph.chains[doubt.result].definition
+                && !answers[doubt.answers.clone()].iter().all(|&answer| self.outlook.still_gives(&self.graph, answer))
+            {
+                checks.push((rank(cfg.block_of(root)), Check::Root(root, doubt.survey)));
+            }
+        }
+        checks.sort_by_key(|&(rank, _)| rank);
+        checks.is_empty() || self.passes(&checks)
+    }
+
+    /// Replays the facts of the blocks that dominate a check, which are all that it can see.
+    fn passes(&mut self, mut checks: &[(u32, Check)]) -> bool {
+        let (record, mut rank) = (self.facts.rewind(&self.graph), 0);
+        while let Some(&(next, _)) = checks.first() {
+            self.block = self.graph.cfg.order()[rank as usize];
+            let dominated = self.graph.cfg.dominated_ranks(self.block);
+            if !dominated.contains(&next) {
+                rank = dominated.end;
+                continue;
+            }
+            self.facts.reenter(&self.graph, self.block, &record);
+            if let [(_, Check::Loop), rest @ ..] = checks
+                && next == rank
+            {
+                if !self.facts.bounds_hold(&self.graph, self.block, &record) {
                     return false;
                 }
+                checks = rest;
             }
+            self.facts.replay(&self.graph, self.block, &record);
+            while let [(here, Check::Root(root, survey)), rest @ ..] = checks
+                && *here == rank
+            {
+                if self.rewrite(*root, *survey).is_err() {
+                    return false;
+                }
+                checks = rest;
+            }
+            rank += 1;
         }
         true
     }

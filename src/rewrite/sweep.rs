@@ -54,6 +54,8 @@ pub struct Sweep<'s, 'f, 'a, 'c> {
     pub refuted: &'s mut Refuted,
     pub outlook: Outlook,
     pub doubts: Vec<Doubt>,
+    /// Those of the blocks in which a rule fired.
+    pub changed_ranks: Vec<u32>,
     pub contraction: Contraction,
     pub neighbours: Neighbours,
     /// The bindings of the last match that was tried, kept for their buffer.
@@ -88,6 +90,7 @@ impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
             refuted: &mut memory.refuted,
             outlook: Outlook::new(&graph),
             doubts: Vec::with_capacity(graph.function.instruction_count() / 4),
+            changed_ranks: Vec::new(),
             contraction,
             neighbours: Neighbours::default(),
             bindings: Vec::new(),
@@ -107,10 +110,12 @@ impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
         for rank in 0..self.graph.cfg.order().len() {
             self.block = self.graph.cfg.order()[rank];
             if self.facts.enter(&self.graph, self.block) {
+                let event_count = self.events.len();
                 for id in self.graph.cfg.instructions(self.block) {
                     self.rewrites_left = MAX_REWRITES;
                     self.visit(id)?;
                 }
+                self.changed_ranks.extend((self.events.len() > event_count).then_some(rank as u32));
                 self.facts.leave(&self.graph, self.block);
             }
         }
