@@ -2,7 +2,7 @@
 //! the add and nothing else, so an edit far from both can change a result: folding a select, a branch or a guard,
 //! or letting another use of the product die.
 
-use crate::ir::{Definition, Graph, InstructionId, User, Users, ValueId, with_room};
+use crate::ir::{Definition, Graph, InstructionId, User, Users, ValueId, filled, with_room};
 use crate::isa::{Effect, Form, Modifier, Modifiers, Opcode, Type};
 use crate::semantics::Format;
 
@@ -69,10 +69,12 @@ impl Contraction {
         if !graph.function.instructions().any(|(_, instruction)| is_contractible(instruction.form)) {
             return this;
         }
-        this.flags = vec![0; graph.chains.value_count()];
+        this.flags = filled(0, graph.chains.value_count());
         let direct_sums = this.mark_feeders(graph);
         // A product that only adds beside it read is fused whatever else happens.
-        let is_open = |product: &ValueId| direct_sums[product.index()] != graph.chains[*product].use_count;
+        let is_open = |&product: &ValueId| {
+            direct_sums[product.index()] != graph.chains[product].use_count || graph.producer(product).is_none()
+        };
         let open: Vec<_> = this.locked.iter().copied().filter(is_open).collect();
         if !open.is_empty() {
             let users = graph.chains.users(graph.function, &graph.cfg);
@@ -124,18 +126,18 @@ impl Contraction {
 
     /// Sets `FEEDS_ADD`, locks the products, and counts for each value the unguarded adds in its own block that read it.
     fn mark_feeders(&mut self, graph: &Graph) -> Vec<u32> {
-        let mut direct_sums = vec![0; self.flags.len()];
+        let mut direct_sums = filled(0, self.flags.len());
         let mut pending = with_room(self.flags.len() / 2, graph.chains.escaping().map(|value| (value, FEEDS_ADD)));
         for (id, instruction) in graph.function.instructions() {
             let form = instruction.form;
             if matches!(form.opcode, Opcode::St | Opcode::Call) && is_private_memory(graph, form) {
                 let stored = graph.sources(id).iter().skip(usize::from(form.opcode == Opcode::St));
                 pending.extend(stored.map(|&value| (value, FEEDS_ADD)));
-            } else if sum_format(form) != 0 {
+            } else if let format @ 1.. = sum_format(form) {
                 for &value in graph.sources(id) {
-                    pending.push((value, sum_format(form)));
+                    pending.push((value, format));
                     let is_direct = !instruction.is_guarded && graph.chains[value].block == graph.cfg.block_of(id);
-                    direct_sums[value.index()] += u32::from(is_direct && graph.producer(value).is_some());
+                    direct_sums[value.index()] += u32::from(is_direct);
                 }
             }
         }
@@ -221,7 +223,7 @@ impl Contraction {
 }
 
 /// The formats of the unrounded products that a value's own definition may yield.
-#[inline]
+#[inline(always)]
 fn source_formats(graph: &Graph, value: ValueId) -> u8 {
     match graph.chains[value].definition {
         Definition::Instruction(id) if is_private_memory(graph, graph[id].form) => FEEDS_ADD,

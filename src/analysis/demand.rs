@@ -1,6 +1,6 @@
 //! What the uses of each value can see of it, found in one sweep against the dominator order.
 
-use crate::ir::{BlockId, Definition, Graph, Instruction, Operand, OperandKind, ValueId, View};
+use crate::ir::{BlockId, Definition, Graph, Instruction, Operand, OperandKind, ValueId, View, filled};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use crate::semantics::{Rounding, mask};
 use crate::syntax::Place;
@@ -59,7 +59,7 @@ impl Demand {
     /// rewrite, so that code must keep every bit that goes round.
     pub fn new(graph: &Graph) -> Self {
         let chains = &graph.chains;
-        let mut seen = vec![Seen::default(); chains.value_count()];
+        let mut seen = filled(Seen::default(), chains.value_count());
         for (index, value) in chains.values.iter().enumerate() {
             // Code that nothing uses is left as it is.
             let is_unused = |id| {
@@ -78,7 +78,7 @@ impl Demand {
             .copied()
             .chain(chains.escaping())
             .for_each(|value| seen[value.index()] = Seen::ALL);
-        let mut demand = Self { feeds_conversion: vec![false; seen.len()], seen };
+        let mut demand = Self { feeds_conversion: filled(false, seen.len()), seen };
         let unreachable =
             (0..graph.cfg.block_count()).map(BlockId::new).filter(|&block| graph.cfg.rank(block).is_none());
         for block in unreachable.chain(graph.cfg.order().iter().rev().copied()) {
@@ -111,8 +111,15 @@ impl Demand {
         if let Some(guard) = instruction.guard() {
             self.seen[graph.chains.operand_values[guard].index()] = Seen::ALL;
         }
-        if instruction.is_irregular || instruction.form.effect != Effect::Pure && instruction.form.opcode != Opcode::St
-        {
+        let form = instruction.form;
+        // Most integer arithmetic is wanted whole, and then so are its sources.
+        let is_whole = || {
+            use Opcode::*;
+            matches!(form.opcode, Add | Sub | Mul | Mad | Xor | Setp | Dp4a | Cvta)
+                && !form.has_float
+                && matches!(results, [result] if self.seen[result.index()].bits == u64::MAX)
+        };
+        if instruction.is_irregular || form.effect != Effect::Pure && form.opcode != Opcode::St || is_whole() {
             sources.iter().for_each(|value| self.seen[value.index()] = Seen::ALL);
             return;
         }

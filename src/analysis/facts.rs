@@ -5,7 +5,7 @@
 
 use super::transfers::{KnownId, Transfer, TransferId};
 use super::{Abstract, FloatFacts, Known, Transfers};
-use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, with_room};
+use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, filled, with_room};
 use crate::isa::{Effect, Opcode, SpecialRegister};
 use crate::semantics::{Derived, involves_floats};
 use crate::syntax::FunctionOutline;
@@ -32,11 +32,11 @@ pub struct Facts<'t> {
 
 impl<'t> Facts<'t> {
     pub fn new(graph: &Graph, sets: &'t mut Transfers) -> Self {
-        let mut is_reached = vec![false; graph.cfg.block_count()];
+        let mut is_reached = filled(false, graph.cfg.block_count());
         is_reached[0] = true;
         let values = with_room(graph.chains.value_count(), []);
         let mut facts =
-            Self { sets, values, arrivals: Vec::new(), is_reached, undo: Vec::with_capacity(256), scopes: Vec::new() };
+            Self { sets, values, arrivals: Vec::new(), is_reached, undo: with_room(256, []), scopes: Vec::new() };
         facts.grow(graph);
         facts
     }

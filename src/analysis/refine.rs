@@ -37,9 +37,9 @@ impl Facts<'_> {
             ([_], [_] | [_, _]) => {
                 let Some(transfer) = self.transfer(graph, view) else { return Some(()) };
                 let bounds = self.sets.bounds(view.instruction.form, transfer, result);
-                for ((operand, &source), bound) in view.read.iter().zip(view.sources).zip(bounds) {
-                    if let Some(bound) = bound.filter(|_| source != ValueId::NONE) {
-                        let bound = if operand.is_negated { self.negated(bound) } else { bound };
+                for (index, &source) in view.sources.iter().enumerate() {
+                    if let Some(bound) = bounds[index].filter(|_| source != ValueId::NONE) {
+                        let bound = if view.read[index].is_negated { self.negated(bound) } else { bound };
                         self.narrow(graph, source, bound, depth)?;
                     }
                 }

@@ -2,7 +2,7 @@
 
 use super::Facts;
 use super::facts::ValueFacts;
-use crate::ir::{BlockId, Graph, ValueId};
+use crate::ir::{BlockId, Graph, ValueId, with_room};
 
 pub struct Record {
     /// Each value's facts where it is defined.
@@ -23,7 +23,7 @@ impl Facts<'_> {
     pub fn rewind(&mut self, graph: &Graph) -> Record {
         self.restore(0);
         self.scopes.clear();
-        let defined = std::mem::replace(&mut self.values, Vec::with_capacity(graph.chains.value_count()));
+        let defined = std::mem::replace(&mut self.values, with_room(graph.chains.value_count(), []));
         self.grow(graph);
         Record { defined, arrivals: std::mem::take(&mut self.arrivals) }
     }

@@ -27,9 +27,13 @@ pub fn separator(source: &[u8], span: Span) -> Cow<'_, str> {
 
 /// The space after the statement's mnemonic.
 pub fn gap(statement: &[u8]) -> Cow<'_, str> {
-    let mut words = statement.chunk_by(|a, b| is_blank(a) == is_blank(b)).filter(|run| is_blank(&run[0]));
-    let gap = words.nth(usize::from(statement.starts_with(b"@")));
-    gap.map_or(" ".into(), String::from_utf8_lossy)
+    let first_gap = |text: &[u8]| {
+        let start = text.iter().position(is_blank)?;
+        Some(start..start + text[start..].iter().take_while(|byte| is_blank(byte)).count())
+    };
+    let guard = first_gap(statement).filter(|_| statement.starts_with(b"@"));
+    let rest = &statement[guard.map_or(0, |gap| gap.end)..];
+    first_gap(rest).map_or(" ".into(), |gap| String::from_utf8_lossy(&rest[gap]))
 }
 
 /// The parts of a statement that are not comments. One that is removed takes along a line that it has to itself.

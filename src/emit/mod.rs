@@ -21,6 +21,7 @@ pub fn edits(module: &Module, function: &mut Function, mut history: History) -> 
     };
     let mut edits: Vec<Edit> = history.retyped.iter().map(retype).collect();
     if let Some(first) = history.events.first().copied() {
+        edits.reserve(history.events.len() + 1);
         let prefix = unused_prefix(module, function);
         edits.extend(declare_fresh_registers(function, &prefix, first.rule));
         history.events.sort_by_key(|event| event.span.start);
@@ -99,16 +100,16 @@ fn edit_statement(
     edits: &mut Vec<Edit>,
 ) {
     let (source, span) = (function.source, events[0].span);
-    let (separator, gap) = (layout::separator(source, span), layout::gap(span.text(source)));
+
     let mut text = String::with_capacity(48 * instructions.len());
     let mut is_kept = false;
     for (index, id) in instructions.map(InstructionId::new).enumerate() {
         if index > 0 {
-            text.push_str(&separator);
+            text.push_str(&layout::separator(source, span));
         }
         is_kept = !function[id].is_new;
         if !is_kept {
-            function.print(id, &gap, prefix, &mut text);
+            function.print(id, &layout::gap(span.text(source)), prefix, &mut text);
         }
     }
     let fired: SmallVec<_> = events.iter().filter(|event| event.has_fired).map(|event| event.rule).collect();

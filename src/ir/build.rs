@@ -8,7 +8,9 @@ use super::check::{check_operand, check_operand_count, constant_bits, has_usual_
 use super::labels::{Label, Labels};
 use super::scopes::{Resolved, Scopes};
 use super::verdicts::Verdicts;
-use super::{Function, Instruction, InstructionId, Operand, OperandKind, RegisterId, Structure, Symbol, SymbolId};
+use super::{
+    Function, Instruction, InstructionId, Operand, OperandKind, RegisterId, Structure, Symbol, SymbolId, with_room,
+};
 use crate::Error;
 use crate::isa::{Access, Effect, Form, Opcode, Role, SpecialRegister, Takes, Type, Version};
 use crate::syntax::{
@@ -47,9 +49,9 @@ impl<'a> Function<'a> {
             source,
             scopes: Scopes::new(source, size),
             labels: Labels::default(),
-            structure: Vec::with_capacity(size / 128),
-            instructions: Vec::with_capacity(size / 24),
-            operands: Vec::with_capacity(size / 8),
+            structure: with_room(size / 128, []),
+            instructions: with_room(size / 32, []),
+            operands: with_room(size / 8, []),
             first_source: 0,
             late_destinations: Vec::new(),
         };

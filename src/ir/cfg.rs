@@ -2,7 +2,7 @@
 
 use super::dominators::Dominators;
 use super::groups::Groups;
-use super::{Function, InstructionId, OperandKind, id, with_room};
+use super::{Function, InstructionId, OperandKind, filled, id, with_room};
 use crate::isa::Effect;
 
 id!(BlockId);
@@ -26,7 +26,7 @@ pub struct Cfg {
 impl Cfg {
     pub fn new(function: &Function) -> Self {
         let count = function.instruction_count();
-        let mut starts_block = vec![false; count + 1];
+        let mut starts_block = filled(false, count + 1);
         starts_block[0] = true;
         function.targets.iter().flatten().for_each(|target| starts_block[target.index()] = true);
         for ((id, instruction), next) in function.instructions().zip(&mut starts_block[1..]) {
@@ -126,7 +126,7 @@ impl Cfg {
 
     /// For each block, the joins at which its dominance ends. `None` if there are more than `limit` in all.
     pub(super) fn dominance_frontiers(&self, limit: usize) -> Option<Groups<BlockId>> {
-        let (mut pairs, mut latest) = (Vec::new(), vec![BlockId::ENTRY; self.block_count()]);
+        let (mut pairs, mut latest) = (Vec::new(), filled(BlockId::ENTRY, self.block_count()));
         for &join in self.order().iter().filter(|&&block| self.predecessors(block).len() > 1) {
             for mut block in self.predecessors(join).iter().copied().filter(|&from| self.rank(from).is_some()) {
                 while block != self.immediate_dominator(join)

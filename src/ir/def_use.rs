@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::groups::Groups;
 use super::merges::{Exposed, Reader, resolve_exposed};
-use super::{BlockId, Cfg, Function, Instruction, InstructionId, Operand, RegisterId, id, with_room};
+use super::{BlockId, Cfg, Function, Instruction, InstructionId, Operand, RegisterId, filled, id, with_room};
 
 id!(
     /// What a register holds from one definition on.
@@ -88,15 +88,15 @@ impl DefUse {
         };
         let mut chains = Self {
             values: with_room(function.instruction_count(), []),
-            operand_values: with_room(function.operands.len(), function.operands.iter().map(|_| ValueId::NONE)),
+            operand_values: filled(ValueId::NONE, function.operands.len()),
             registers: with_room(function.registers.len(), function.registers.iter().map(summary)),
             has_escapes: false,
             merge_inputs: Vec::new(),
             merges: Groups::new(0, &[]),
         };
         chains.add(Definition::Entry, RegisterId::CARRY, BlockId::ENTRY);
-        let mut exposed = Vec::with_capacity(function.instruction_count());
-        let mut latest = vec![(BlockId::ENTRY, ValueId::NONE); function.registers.len()];
+        let mut exposed = with_room(function.instruction_count(), []);
+        let mut latest = filled((BlockId::ENTRY, ValueId::NONE), function.registers.len());
         for ((id, instruction), &block) in function.instructions().zip(&cfg.block_of) {
             instruction.unrolled(
                 #[inline(always)]
@@ -245,7 +245,7 @@ impl DefUse {
 
     /// The chains in the other direction.
     pub fn users(&self, function: &Function, cfg: &Cfg) -> Users {
-        let mut pairs = Vec::with_capacity(self.operand_values.len());
+        let mut pairs = with_room(self.operand_values.len(), []);
         let mut note = |value: ValueId, user| {
             if value != ValueId::NONE {
                 pairs.push((value.0, user));

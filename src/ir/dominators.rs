@@ -1,7 +1,7 @@
 //! The dominator tree, by Georgiadis's Semi-NCA algorithm: the simpler iterative one is quadratic on deep loop nests.
 
 use super::groups::Groups;
-use super::{BlockId, with_room};
+use super::{BlockId, filled, with_room};
 
 const NONE: u32 = u32::MAX;
 
@@ -27,14 +27,14 @@ impl Dominators {
     pub fn new(block_count: usize, successors: &Groups<BlockId>, predecessors: &Groups<BlockId>) -> Self {
         let search = Search::new(block_count, successors);
         let immediate = search.immediate_dominators(predecessors);
-        let mut sizes = vec![1u32; immediate.len()];
+        let mut sizes = filled(1u32, immediate.len());
         for node in (1..immediate.len()).rev() {
             sizes[immediate[node] as usize] += sizes[node];
         }
-        let mut order = vec![BlockId::ENTRY; immediate.len()];
-        let mut spans = vec![(NONE, NONE); block_count];
-        let mut parents = vec![BlockId::ENTRY; block_count];
-        let mut next_rank = vec![0u32; immediate.len()];
+        let mut order = filled(BlockId::ENTRY, immediate.len());
+        let mut spans = filled((NONE, NONE), block_count);
+        let mut parents = filled(BlockId::ENTRY, block_count);
+        let mut next_rank = filled(0u32, immediate.len());
         for &node in search.postorder.iter().rev() {
             let (node, parent) = (node as usize, immediate[node as usize] as usize);
             let rank = next_rank[parent];
@@ -52,9 +52,9 @@ impl Search {
     fn new(block_count: usize, successors: &Groups<BlockId>) -> Self {
         let mut search = Self {
             blocks: with_room(block_count, [BlockId::ENTRY]),
-            numbers: vec![NONE; block_count],
+            numbers: filled(NONE, block_count),
             parents: with_room(block_count, [0]),
-            postorder: Vec::with_capacity(block_count),
+            postorder: with_room(block_count, []),
         };
         search.numbers[0] = 0;
         let mut stack = vec![(0, successors.of(0).iter())];

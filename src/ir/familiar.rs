@@ -101,6 +101,7 @@ impl<'a> Builder<'a, '_> {
     fn scan_plain_registers(&mut self, scanner: &mut Scanner) -> (u64, u8, bool) {
         let (mut kinds, mut position) = (0, 0);
         while position < 8
+            && scanner.peek() == b'%'
             && let Some(Numbered { prefix, number, length, next: next @ ([b',', b' '] | [b';', _]) }) =
                 scanner.numbered()
             && let Some((register, ty)) = self.scopes.resolve_recent(prefix, number)

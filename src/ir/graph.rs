@@ -1,10 +1,10 @@
 //! A function together with its control flow and chains, and the questions that analyses ask of all three.
 
-use std::iter::repeat_n;
 use std::ops::Index;
 
 use super::{
-    BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, ValueId, with_room,
+    BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, ValueId, filled,
+    with_room,
 };
 use crate::isa::{Effect, Form, Opcode};
 
@@ -55,8 +55,8 @@ impl<'f, 'a> Graph<'f, 'a> {
         }
         let count = function.instruction_count();
         let previous = with_room(count, (0..count as u32).map(|index| index.wrapping_sub(1)));
-        let is_removed = with_room(count, repeat_n(false, count));
-        let copied = with_room(chains.value_count(), repeat_n(ValueId::NONE, chains.value_count()));
+        let is_removed = filled(false, count);
+        let copied = filled(ValueId::NONE, chains.value_count());
         let mut this = Self { function, cfg, chains, previous, is_removed, is_volatile, has_calls, copied };
         moves.into_iter().for_each(|id| this.note_copy(id));
         this

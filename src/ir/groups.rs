@@ -1,5 +1,7 @@
 //! Many short lists in one allocation.
 
+use super::{filled, with_room};
+
 #[derive(Debug)]
 pub struct Groups<T> {
     starts: Vec<u32>,
@@ -9,7 +11,7 @@ pub struct Groups<T> {
 impl<T: Copy> Groups<T> {
     /// Groups `(key, item)` pairs by their keys, all below `key_count`, and keeps the order within each group.
     pub fn new(key_count: usize, pairs: &[(u32, T)]) -> Self {
-        let mut starts = vec![0u32; key_count + 1];
+        let mut starts = filled(0u32, key_count + 1);
         for &(key, _) in pairs {
             starts[key as usize] += 1;
         }
@@ -18,7 +20,7 @@ impl<T: Copy> Groups<T> {
             total += *end;
             *end = total;
         }
-        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
+        let mut items: Vec<T> = with_room(pairs.len(), pairs.iter().map(|&(_, item)| item));
         for &(key, item) in pairs.iter().rev() {
             starts[key as usize] -= 1;
             items[starts[key as usize] as usize] = item;

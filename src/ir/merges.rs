@@ -2,7 +2,7 @@
 //! iterated dominance frontier of the register's definitions, wherever a read needs one.
 
 use super::groups::Groups;
-use super::{BlockId, Cfg, DefUse, Definition, RegisterId, ValueId};
+use super::{BlockId, Cfg, DefUse, Definition, RegisterId, ValueId, filled};
 
 /// How many edges may be looked at for each operand before registers go untraced.
 const EDGES_PER_OPERAND: usize = 16;
@@ -55,7 +55,7 @@ struct Tracer<'a> {
 
 pub fn resolve_exposed(chains: &mut DefUse, cfg: &Cfg, exposed: Vec<Exposed>) {
     // The registers in question are numbered in the order of their first such read.
-    let (mut numbers, mut count) = (vec![u32::MAX; chains.registers.len()], 0);
+    let (mut numbers, mut count) = (filled(u32::MAX, chains.registers.len()), 0);
     let numbered = |read: Exposed| {
         let number = &mut numbers[read.register.index()];
         if *number == u32::MAX {
@@ -74,7 +74,7 @@ pub fn resolve_exposed(chains: &mut DefUse, cfg: &Cfg, exposed: Vec<Exposed>) {
         frontiers: if count > 0 { cfg.dominance_frontiers(budget) } else { None },
         budget,
         register: RegisterId::CARRY,
-        states: vec![UNMARKED; cfg.block_count()],
+        states: filled(UNMARKED, cfg.block_count()),
         marked: Vec::new(),
         owners: Vec::new(),
         merges: Vec::new(),

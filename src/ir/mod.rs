@@ -55,11 +55,16 @@ pub(crate) use graph::{Graph, View};
 pub(crate) use mutate::Valued;
 pub(crate) use print::FRESH_TYPES;
 
-/// A list of `count` items, with room for those that rewriting adds.
+/// A list of `count` items, with room for those that rewriting adds. Sizes are powers of two, so that one function
+/// mostly gets the memory that the last one left in the cache.
 pub(crate) fn with_room<T>(count: usize, items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut list = Vec::with_capacity(count + count / 2 + 16);
+    let mut list = Vec::with_capacity(((count + count / 4 + 64) * size_of::<T>()).next_power_of_two() / size_of::<T>());
     list.extend(items);
     list
+}
+
+pub(crate) fn filled<T: Clone>(item: T, count: usize) -> Vec<T> {
+    with_room(count, std::iter::repeat_n(item, count))
 }
 
 /// Declares a `u32` index type.

@@ -1,8 +1,8 @@
 //! Resolves names through nested blocks, register ranges and vector elements.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Register, RegisterId, Symbol, SymbolId};
+use super::{Register, RegisterId, Symbol, SymbolId, with_room};
 use crate::isa::Type;
 use crate::syntax::{Declaration, Prefix, Space, Span};
 
@@ -74,23 +74,23 @@ impl<'a> Scopes<'a> {
         // Binding 0 is for the registers that the source does not declare.
         let everywhere =
             Binding { name, count: None, meaning: Meaning::Symbol(Space::Other), hides: NONE, first_slot: NONE };
-        let mut registers = Vec::with_capacity(size / 24 + 1);
+        let mut registers = with_room(size / 32, []);
         registers.push(Register { ty: Type::Pred, name, number: None, lane: None, is_result: false, binding: 0 });
         Self {
             source,
-            bindings: vec![everywhere],
-            single: FxHashMap::default(),
+            bindings: with_room(1, [everywhere]),
+            single: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher),
             ranges: FxHashMap::default(),
             numbered_singles: 0,
-            visible: Vec::new(),
+            visible: with_room(0, []),
             block_starts: Vec::new(),
-            slots: Vec::new(),
+            slots: with_room(size / 32, []),
             slot_budget: size,
             sparse_slots: FxHashMap::default(),
             recent: [None; RECENT_RANGES],
             registers,
             symbols: Vec::new(),
-            visibility: vec![Span { start: 0, end: NONE }],
+            visibility: with_room(1, [Span { start: 0, end: NONE }]),
         }
     }
 

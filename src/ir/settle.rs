@@ -1,7 +1,7 @@
 //! Puts a changed function's instructions in their new order, and brings its graph up to date.
 
 use super::cfg::blocks_of;
-use super::{Definition, Graph, InstructionId, ValueId};
+use super::{Definition, Graph, InstructionId, ValueId, filled, with_room};
 
 impl Graph<'_, '_> {
     /// Values keep their numbers. Returns whether [`Graph::new`] would find the same blocks, chains and use counts.
@@ -34,9 +34,9 @@ impl Graph<'_, '_> {
     fn reorder(&mut self) -> bool {
         let Self { function, cfg, previous, is_removed, .. } = self;
         let count = cfg.starts[cfg.block_count()] as usize;
-        let mut ordered = Vec::with_capacity(previous.len());
+        let mut ordered = with_room(previous.len(), []);
         // The new index of each old place, before the instructions that were inserted there.
-        let mut places = Vec::with_capacity(count + 1);
+        let mut places = with_room(count + 1, []);
         for index in 0..count {
             let place = ordered.len();
             places.push(place as u32);
@@ -61,7 +61,7 @@ impl Graph<'_, '_> {
         cfg.starts.iter_mut().for_each(|start| *start = places[*start as usize]);
         cfg.block_of = blocks_of(&cfg.starts);
         *previous = (0..ordered.len() as u32).map(|index| index.wrapping_sub(1)).collect();
-        *is_removed = vec![false; ordered.len()];
+        *is_removed = filled(false, ordered.len());
         function.instructions = ordered;
         has_same_blocks
     }
@@ -70,7 +70,7 @@ impl Graph<'_, '_> {
     fn forget_dead_merges(&mut self) -> bool {
         let Self { chains, cfg, .. } = self;
         let merges: Vec<_> = cfg.order().iter().flat_map(|&block| chains.merges(block)).copied().collect();
-        let mut merge_uses = vec![0; chains.value_count()];
+        let mut merge_uses = filled(0, chains.value_count());
         for &merge in &merges {
             let Definition::Merge(start) = chains[merge].definition else { continue };
             let (is_dead, count) = (chains[merge].use_count == 0, cfg.predecessors(chains[merge].block).len());

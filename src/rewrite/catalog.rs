@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::gates::Gates;
 use super::matcher::Matcher;
 use super::passes::{self, Pass, moves_bits};
 use super::signs::Signs;
@@ -31,8 +32,7 @@ pub struct FormEntry {
     pub has_rules: bool,
     /// What may rewrite it, in order of precedence.
     pub candidates: Vec<Candidate>,
-    /// The different needs of the candidates, each with those that have it.
-    gates: Vec<(Signs, Candidates)>,
+    pub gates: Gates,
 }
 
 /// One instance of a rule, or a pass.
@@ -48,15 +48,6 @@ pub struct Candidate {
 pub enum Action {
     Match { instance: usize, matcher: OnceLock<Box<Matcher>> },
     Pass(&'static Pass),
-}
-
-/// Some of a form's candidates: a bit for each, but the last bit stands for all that are left.
-pub type Candidates = u64;
-
-pub const SHARED_BIT: Candidates = 1 << 63;
-
-pub fn bit_of(candidate: usize) -> Candidates {
-    1 << candidate.min(63)
 }
 
 impl Catalog {
@@ -127,27 +118,12 @@ impl Catalog {
         let mut candidates: Vec<_> = matches.chain(passes).collect();
         candidates.sort_by_key(|candidate| (usize::from(candidate.rule.0) < self.built_in_count, candidate.rule));
 
-        let mut gates = Vec::<(Signs, Candidates)>::new();
-        for (index, candidate) in candidates.iter().enumerate() {
-            match gates.iter_mut().find(|(needs, _)| *needs == candidate.needs) {
-                Some((_, members)) => *members |= bit_of(index),
-                None => gates.push((candidate.needs, bit_of(index))),
-            }
-        }
         FormEntry {
             signs: Signs::fed_by(form.shape.into()),
             moves_bits: moves_bits(form),
-            has_rules: gates.iter().any(|(needs, _)| !needs.include(Signs::NEW)),
+            has_rules: candidates.iter().any(|candidate| !candidate.needs.include(Signs::NEW)),
+            gates: Gates::new(candidates.iter().map(|candidate| candidate.needs)),
             candidates,
-            gates,
         }
-    }
-}
-
-impl FormEntry {
-    /// The candidates that may have what they need.
-    #[inline(always)]
-    pub fn admitted(&self, signs: Signs) -> Candidates {
-        self.gates.iter().filter(|&&(needs, _)| signs.include(needs)).fold(0, |all, (_, members)| all | members)
     }
 }

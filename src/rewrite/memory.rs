@@ -1,6 +1,7 @@
 //! Results that a thread keeps from one function for the next. They save time and change no output.
 
-use super::catalog::{Candidates, Catalog, SHARED_BIT};
+use super::catalog::Catalog;
+use super::gates::{Candidates, SHARED_BIT};
 use super::passes::Shuffles;
 use crate::analysis::{TransferId, Transfers};
 use crate::isa::Platform;

@@ -6,6 +6,7 @@
 
 mod apply;
 mod catalog;
+mod gates;
 mod literals;
 mod matcher;
 mod memory;

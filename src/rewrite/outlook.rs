@@ -4,7 +4,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 
 use crate::analysis::{Demand, Demanded};
-use crate::ir::{Graph, ValueId};
+use crate::ir::{Graph, ValueId, with_room};
 
 #[derive(Clone, Copy)]
 pub enum Answer {
@@ -26,7 +26,7 @@ pub struct Outlook {
 impl Outlook {
     /// For a graph that is about to change. The default one looks at the graph when it is first asked.
     pub fn new(graph: &Graph) -> Self {
-        let answers = Vec::with_capacity(graph.function.instruction_count()).into();
+        let answers = with_room(graph.function.instruction_count(), []).into();
         Self { demand: Demand::new(graph).into(), answers, is_lost: Cell::new(false) }
     }
 

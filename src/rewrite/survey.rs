@@ -1,6 +1,6 @@
 //! What is done for every instruction: its facts and signs are noted, and the rules narrowed down to those worth a try.
 
-use super::catalog::Candidates;
+use super::gates::Candidates;
 use super::passes::keeps_bits_apart;
 use super::signs::Signs;
 use super::sweep::Sweep;
@@ -83,7 +83,12 @@ impl Sweep<'_, '_, '_, '_> {
             let signs = &mut self.signs[result.index()];
             *signs = Shown { own: shown.own | signs.own & Signs::LASTING, ..shown };
         }
-        Survey { signs: around, transfer, candidates: entry.admitted(around) & !self.refuted.at(transfer) }
+        let admitted = entry.gates.admit(around);
+        Survey {
+            signs: around,
+            transfer,
+            candidates: if admitted == 0 { 0 } else { admitted & !self.refuted.at(transfer) },
+        }
     }
 
     /// Whether a rule may look into an instruction. Unlike [`Signs::OPEN`], this also knows those ahead of the sweep.

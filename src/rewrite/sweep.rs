@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::catalog::{Action, Candidate, Catalog, bit_of};
+use super::catalog::{Action, Candidate, Catalog};
+use super::gates::bit_of;
 use super::matcher::Outcome;
 use super::memory::{Memory, Refuted};
 use super::neighbours::Neighbours;
@@ -14,7 +15,9 @@ use super::survey::{Shown, Survey, first_signs};
 use super::{Event, MAX_REWRITES};
 use crate::analysis::{Contraction, Facts, Known};
 use crate::edit::RuleId;
-use crate::ir::{BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, ValueId, Valued};
+use crate::ir::{
+    BlockId, Definition, Function, Graph, InstructionId, Operand, OperandKind, ValueId, Valued, filled, with_room,
+};
 use crate::isa::Opcode;
 use crate::syntax::Place;
 
@@ -89,13 +92,13 @@ impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
             signs: first_signs(&graph, &contraction),
             refuted: &mut memory.refuted,
             outlook: Outlook::new(&graph),
-            doubts: Vec::with_capacity(graph.function.instruction_count() / 4),
+            doubts: with_room(graph.function.instruction_count() / 4, []),
             changed_ranks: Vec::new(),
             contraction,
             neighbours: Neighbours::default(),
             bindings: Vec::new(),
             block: BlockId::ENTRY,
-            held: vec![(BlockId::ENTRY, ValueId::NONE); graph.function.registers.len()],
+            held: filled((BlockId::ENTRY, ValueId::NONE), graph.function.registers.len()),
             saved: FxHashMap::default(),
             has_packed_sums: None,
             rewrites_left: 0,

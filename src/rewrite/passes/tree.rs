@@ -194,14 +194,15 @@ pub fn moves_bits(form: &Form) -> bool {
 #[inline(always)]
 pub fn keeps_bits_apart(facts: &Facts, View { instruction, read, sources, .. }: View) -> bool {
     let form = instruction.form;
-    let constant = |index: usize| facts.constant(&read[index], sources[index]);
     let is_constant = |index: usize| read[index].kind == OperandKind::Constant || facts.is_constant(sources[index]);
-    let zeros =
-        |index| constant(index).map_or(facts.of_value(sources[index]).zeros, |bits| !bits & mask(form.types[0].bits()));
+    let zeros = |index: usize| match read[index].kind {
+        OperandKind::Constant => !read[index].bits & mask(read[index].width.into()),
+        _ => facts.of_value(sources[index]).zeros,
+    };
     match form.opcode {
         Opcode::Or | Opcode::Xor | Opcode::Add => {
             // Adding a constant is free in an address, and setting its bits is not.
-            zeros(0) | zeros(1) == mask(form.types[0].bits())
+            zeros(0) | zeros(1) == mask(read[0].width.into())
                 && (form.opcode == Opcode::Or || !is_constant(0) && !is_constant(1))
         }
         Opcode::And => is_constant(1) || is_constant(0),
