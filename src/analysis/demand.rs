@@ -113,13 +113,13 @@ impl Demand {
         }
         let form = instruction.form;
         // Most integer arithmetic is wanted whole, and then so are its sources.
-        let is_whole = || {
+        let is_whole = {
             use Opcode::*;
             matches!(form.opcode, Add | Sub | Mul | Mad | Xor | Setp | Dp4a | Cvta)
                 && !form.has_float
                 && matches!(results, [result] if self.seen[result.index()].bits == u64::MAX)
         };
-        if instruction.is_irregular || form.effect != Effect::Pure && form.opcode != Opcode::St || is_whole() {
+        if instruction.is_irregular || form.effect != Effect::Pure && form.opcode != Opcode::St || is_whole {
             sources.iter().for_each(|value| self.seen[value.index()] = Seen::ALL);
             return;
         }

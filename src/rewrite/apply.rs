@@ -11,7 +11,7 @@ use super::sweep::{Halted, Input, Sweep};
 use crate::analysis::Abstract;
 use crate::edit::RuleId;
 use crate::ir::{Definition, InstructionId, Operand, OperandKind, ValueId, Valued, fits};
-use crate::isa::{Form, Opcode, Role, Takes};
+use crate::isa::{Effect, Form, Opcode, Role, Takes};
 use crate::rules::{Argument, Instance, Slot, Step, VariableKind};
 use crate::semantics::{Concrete, Word, evaluate, mask};
 use crate::syntax::Place;
@@ -252,8 +252,8 @@ impl Sweep<'_, '_, '_, '_> {
     pub fn insert(&mut self, next: InstructionId, form: &'static Form, written: &[Valued], read: &[Valued]) {
         let id = self.graph.insert_before(next, form, written, read);
         self.grow();
-        // In another block, it gets facts that hold only in this one.
-        if self.define(id).candidates != 0 || self.graph.cfg.block_of(id) != self.block {
+        let has_foreign_facts = form.effect == Effect::Pure && self.graph.cfg.block_of(id) != self.block;
+        if self.define(id).candidates != 0 || has_foreign_facts {
             self.outlook.is_lost.set(true);
         }
     }
