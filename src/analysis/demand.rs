@@ -1,6 +1,6 @@
 //! What the uses of each value can see of it, found in one sweep against the dominator order.
 
-use crate::ir::{BlockId, Definition, Graph, Instruction, Operand, OperandKind, ValueId, View, filled};
+use crate::ir::{BlockId, Graph, Instruction, Operand, OperandKind, ValueId, View, filled};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use crate::semantics::{Rounding, mask};
 use crate::syntax::Place;
@@ -60,18 +60,6 @@ impl Demand {
     pub fn new(graph: &Graph) -> Self {
         let chains = &graph.chains;
         let mut seen = filled(Seen::default(), chains.value_count());
-        for (index, value) in chains.values.iter().enumerate() {
-            // Code that nothing uses is left as it is.
-            let is_unused = |id| {
-                graph.destinations(id).iter().all(|&written| written == ValueId::NONE || chains[written].use_count == 0)
-            };
-            let is_dead =
-                value.use_count == 0 && matches!(value.definition, Definition::Instruction(id) if is_unused(id));
-            if is_dead {
-                seen[index] = Seen::ALL;
-            }
-            seen[value.overwritten.index()] = Seen::ALL;
-        }
         chains
             .all_merge_inputs()
             .iter()
@@ -110,6 +98,14 @@ impl Demand {
         let View { written: shape, read: operands, results, sources, .. } = graph.view_of(instruction);
         if let Some(guard) = instruction.guard() {
             self.seen[graph.chains.operand_values[guard].index()] = Seen::ALL;
+            results.iter().for_each(|&result| self.seen[graph.chains[result].overwritten.index()] = Seen::ALL);
+        }
+        // Code that nothing uses is left as it is.
+        let is_unused = |&result: &ValueId| {
+            result == ValueId::NONE || self.seen[result.index()].bits == 0 && graph.chains[result].use_count == 0
+        };
+        if results.iter().all(is_unused) {
+            results.iter().for_each(|result| self.seen[result.index()] = Seen::ALL);
         }
         let form = instruction.form;
         // Most integer arithmetic is wanted whole, and then so are its sources.

@@ -32,13 +32,17 @@ pub struct Facts<'t> {
 
 impl<'t> Facts<'t> {
     pub fn new(graph: &Graph, sets: &'t mut Transfers) -> Self {
-        let mut is_reached = filled(false, graph.cfg.block_count());
-        is_reached[0] = true;
-        let values = with_room(graph.chains.value_count(), []);
-        let mut facts =
-            Self { sets, values, arrivals: Vec::new(), is_reached, undo: with_room(256, []), scopes: Vec::new() };
-        facts.grow(graph);
+        let (values, arrivals, is_reached, scopes) = Default::default();
+        let mut facts = Self { sets, values, arrivals, is_reached, undo: with_room(256, []), scopes };
+        facts.reset(graph);
         facts
+    }
+
+    /// Forgets all but the entry.
+    pub fn reset(&mut self, graph: &Graph) {
+        self.is_reached = filled(false, graph.cfg.block_count());
+        self.is_reached[BlockId::ENTRY.index()] = true;
+        self.rewind(graph);
     }
 
     /// Makes room for the values that rewriting has added.

@@ -1,5 +1,7 @@
 //! Puts a changed function's instructions in their new order, and brings its graph up to date.
 
+use std::iter::successors;
+
 use super::cfg::blocks_of;
 use super::{Definition, Graph, InstructionId, ValueId, filled, with_room};
 
@@ -9,8 +11,8 @@ impl Graph<'_, '_> {
         self.forget_removed();
         let has_same_blocks = self.reorder();
         for (id, instruction) in self.function.instructions() {
-            for &value in &self.chains.operand_values[instruction.destinations()] {
-                self.chains.values[value.index()].definition = Definition::Instruction(id);
+            for index in instruction.destinations() {
+                self.chains.values[self.chains.operand_values[index].index()].definition = Definition::Instruction(id);
             }
         }
         self.chains[ValueId::NONE].definition = Definition::Entry;
@@ -19,7 +21,8 @@ impl Graph<'_, '_> {
     }
 
     fn forget_removed(&mut self) {
-        for id in (0..self.is_removed.len()).filter(|&index| self.is_removed[index]).map(InstructionId::new) {
+        let removed = self.is_removed.iter().enumerate().filter(|(_, is_removed)| **is_removed);
+        for id in removed.map(|(index, _)| InstructionId::new(index)) {
             for index in self.function[id].destinations() {
                 let value = &mut self.chains.values[self.chains.operand_values[index].index()];
                 if value.definition == Definition::Instruction(id) {
@@ -37,21 +40,25 @@ impl Graph<'_, '_> {
         let mut ordered = with_room(previous.len(), []);
         // The new index of each old place, before the instructions that were inserted there.
         let mut places = with_room(count + 1, []);
-        for index in 0..count {
-            let place = ordered.len();
-            places.push(place as u32);
-            let mut at = index;
-            loop {
-                if !is_removed[at] {
-                    ordered.push(function.instructions[at]);
-                }
-                at = previous[at] as usize;
-                if !(count..previous.len()).contains(&at) {
-                    break;
-                }
-            }
-            if ordered.len() > place + 1 {
+        let mut next = 0;
+        while next < count {
+            let is_disturbed =
+                |(&before, &is_removed): (&u32, &bool)| is_removed || before.wrapping_add(1) as usize > count;
+            let quiet =
+                previous[next..count].iter().zip(&is_removed[next..]).position(is_disturbed).unwrap_or(count - next);
+            places.extend(ordered.len() as u32..(ordered.len() + quiet) as u32);
+            ordered.extend_from_slice(&function.instructions[next..next + quiet]);
+            next += quiet;
+            if next < count {
+                let place = ordered.len();
+                places.push(place as u32);
+                let inserted =
+                    |&at: &usize| Some(previous[at] as usize).filter(|at| (count..previous.len()).contains(at));
+                ordered.extend(
+                    successors(Some(next), inserted).filter(|&at| !is_removed[at]).map(|at| function.instructions[at]),
+                );
                 ordered[place..].reverse();
+                next += 1;
             }
         }
         places.push(ordered.len() as u32);

@@ -11,6 +11,16 @@ pub fn bit_of(candidate: usize) -> Candidates {
     1 << candidate.min(63)
 }
 
+/// Their indices in order, of `count` in all.
+#[inline]
+pub fn members(candidates: Candidates, count: usize) -> impl Iterator<Item = usize> {
+    let from = move |index: usize| {
+        let left = candidates >> index.min(63);
+        Some(index + left.trailing_zeros() as usize).filter(|&index| left != 0 && index < count)
+    };
+    std::iter::successors(from(0), move |index| from(index + 1))
+}
+
 #[derive(Default)]
 pub struct Gates {
     /// Those that need no feeder.

@@ -2,13 +2,13 @@
 //!
 //! What a rule sees upstream of its root is final by the time the sweep gets there. So another sweep would differ in
 //! three things only, which are checked here: the shape of the graph, the bounds of loops, which are drawn from code
-//! not yet rewritten, and the answers of the [`Outlook`].
+//! not yet rewritten, and the answers of the [`Outlook`](super::outlook::Outlook).
 
 use std::ops::Range;
 
 use super::neighbours::Neighbours;
-use super::outlook::Outlook;
-use super::survey::Survey;
+use super::outlook::Answer;
+use super::survey::{Survey, first_signs};
 use super::sweep::Sweep;
 use crate::analysis::Contraction;
 use crate::ir::{Definition, InstructionId, ValueId};
@@ -30,18 +30,29 @@ enum Check {
 impl Sweep<'_, '_, '_, '_> {
     /// Puts the function in order, and returns whether it is certain that no rule matches any more.
     pub fn review(mut self) -> bool {
-        if !self.graph.settle() || self.outlook.is_lost.get() {
+        if !self.graph.settle() {
             return false;
         }
         let earlier = std::mem::replace(&mut self.contraction, Contraction::new(&self.graph));
-        if !earlier.locks_the_same(&self.contraction) {
-            return false;
-        }
-        let answers = std::mem::take(self.outlook.answers());
-        self.outlook = Outlook::default();
+        let mut outlook = std::mem::take(&mut self.outlook);
         self.neighbours = Neighbours::default();
         self.is_reviewing = true;
+        if outlook.is_lost.get() || !earlier.locks_the_same(&self.contraction) {
+            return self.rehearse();
+        }
+        let checks = self.checks(outlook.answers());
+        checks.is_empty() || self.passes(&checks)
+    }
 
+    /// Sweeps the whole function, up to the first rule that would fire.
+    fn rehearse(&mut self) -> bool {
+        self.facts.reset(&self.graph);
+        self.signs = first_signs(&self.graph, &self.contraction);
+        self.run().is_ok()
+    }
+
+    /// Each with the rank of its block, in order.
+    fn checks(&self, answers: &[Answer]) -> Vec<(u32, Check)> {
         let cfg = &self.graph.cfg;
         let rank = |block| cfg.rank(block).expect("the sweep was there");
         let mut checks = Vec::new();
@@ -60,7 +71,7 @@ impl Sweep<'_, '_, '_, '_> {
             }
         }
         checks.sort_by_key(|&(rank, _)| rank);
-        checks.is_empty() || self.passes(&checks)
+        checks
     }
 
     /// Replays the facts of the blocks that dominate a check, which are all that it can see.
@@ -78,7 +89,7 @@ impl Sweep<'_, '_, '_, '_> {
                 && next == rank
             {
                 if !self.facts.bounds_hold(&self.graph, self.block, &record) {
-                    return false;
+                    return self.rehearse();
                 }
                 checks = rest;
             }

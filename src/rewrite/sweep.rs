@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::catalog::{Action, Candidate, Catalog};
-use super::gates::bit_of;
+use super::gates::{bit_of, members};
 use super::matcher::Outcome;
 use super::memory::{Memory, Refuted};
 use super::neighbours::Neighbours;
@@ -171,15 +171,12 @@ impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
         let first_answer = self.outlook.answers().len();
         let sources = self.graph.sources(root).iter();
         let behind = sources.fold(Signs::NONE, |all, source| all | self.signs[source.index()].behind);
-        for (index, candidate) in self.catalog.get(self.graph[root].form).candidates.iter().enumerate() {
-            if candidates & bit_of(index) != 0
-                && behind.include(candidate.needs_behind)
-                && signs.include(candidate.needs)
-            {
+        let all = &self.catalog.get(self.graph[root].form).candidates;
+        for index in members(candidates, all.len()) {
+            let candidate = &all[index];
+            if behind.include(candidate.needs_behind) && signs.include(candidate.needs) {
                 match self.try_candidate(root, candidate)? {
-                    Outcome::Rewritten => {
-                        return Ok(true);
-                    }
+                    Outcome::Rewritten => return Ok(true),
                     Outcome::Refuted => self.refuted.add(transfer, bit_of(index)),
                     Outcome::Failed => {}
                 }
