@@ -70,9 +70,14 @@ impl Optimized<'_> {
         out.write_all(&self.source[copied..])
     }
 
+    /// That of the optimized module, in bytes.
+    pub fn text_length(&self) -> usize {
+        self.edits().fold(self.source.len(), |length, edit| length + edit.text.len() - edit.range.len())
+    }
+
     /// The optimized module.
     pub fn to_vec(&self) -> Vec<u8> {
-        let mut text = Vec::with_capacity(self.source.len() + self.source.len() / 8);
+        let mut text = Vec::with_capacity(self.text_length());
         self.write_to(&mut text).expect("a Vec accepts every write");
         text
     }

@@ -7,13 +7,30 @@ use std::path::{self, Path, PathBuf};
 use crate::MAX_INPUT_BYTES;
 
 /// Holds many edits and the text between them, so that writing takes few system calls.
-const BUFFER_BYTES: usize = 1 << 16;
+const BUFFER_BYTES: usize = 1 << 18;
+/// How much of a large file one thread reads at a time.
+#[cfg(unix)]
+const SHARE_BYTES: usize = 2 << 20;
 
 /// Reads a file, or refuses it unread if it is too long.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let length = within_limit(file.metadata()?.len())?;
+    #[cfg(unix)]
+    if length > 2 * SHARE_BYTES && rayon::current_num_threads() > 1 {
+        return read_in_shares(&file, length);
+    }
     read_stream(file, length)
+}
+
+/// The kernel clears and fills each page, which would otherwise keep all other threads waiting.
+#[cfg(unix)]
+fn read_in_shares(file: &File, length: usize) -> io::Result<Vec<u8>> {
+    use rayon::prelude::*;
+    let mut bytes = vec![0; length];
+    let read = |(index, share)| std::os::unix::fs::FileExt::read_exact_at(file, share, (index * SHARE_BYTES) as u64);
+    bytes.par_chunks_mut(SHARE_BYTES).enumerate().try_for_each(read)?;
+    Ok(bytes)
 }
 
 /// Reads a stream, and gives up at the limit on one that never ends.
@@ -59,17 +76,27 @@ pub fn is_stdout(path: &Path) -> bool {
 }
 
 /// Writes to an output that the user named. An open descriptor may lead to a log, so it is added to.
-pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+///
+/// A known `length` makes replacing a file quicker, but less sure to outlast a power cut. So give none for an input.
+pub fn write(
+    path: &Path,
+    length: Option<usize>,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     match descriptor(path) {
         Some(_) => write_buffered(File::options().append(true).open(path)?, fill),
-        None => replace(path, fill),
+        None => replace(path, length, fill),
     }
 }
 
 /// Gives the file at `path` new contents in one step, creating its folder if need be.
 ///
 /// A link stays a link, and an existing file keeps its permissions. A device or a pipe is written directly.
-pub fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn replace(
+    path: &Path,
+    length: Option<usize>,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     let old = fs::metadata(path).ok();
     if let Some(old) = &old {
         if old.is_file() && old.permissions().readonly() {
@@ -89,6 +116,7 @@ pub fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>)
     let draft = tempfile::Builder::new().prefix(".ptx-opt-").make_in(folder, |draft| File::create_new(draft))?;
     if let Some(old) = &old {
         copy_access(old, draft.as_file())?;
+        length.inspect(|&length| reserve(draft.as_file(), length));
     }
     write_buffered(draft.as_file(), fill)?;
     draft.persist(&path)?;
@@ -100,6 +128,13 @@ pub fn write_buffered(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> io::
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
     fill(&mut out)?;
     out.flush()
+}
+
+/// ext4 then has no blocks left to place when the file replaces another, and does not stop to write it out.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn reserve(file: &File, length: usize) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, length as u64);
 }
 
 fn copy_access(from: &Metadata, to: &File) -> io::Result<()> {

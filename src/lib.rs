@@ -36,6 +36,7 @@ mod emit;
 pub mod error;
 #[cfg(feature = "cli")]
 mod files;
+
 pub mod ir;
 pub mod isa;
 mod optimizer;

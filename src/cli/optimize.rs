@@ -121,8 +121,12 @@ impl Worker<'_> {
             Mode::Check | Mode::Discard => {}
             // An untouched file keeps its time stamp, and so sets off no rebuild.
             Mode::InPlace if !module.is_changed() => {}
-            Mode::InPlace => files::replace(&output, |out| module.write_to(out)).map_err(unwritten)?,
-            Mode::File(_) | Mode::Folder(_) => files::write(&output, |out| module.write_to(out)).map_err(unwritten)?,
+            Mode::InPlace => files::replace(&output, None, |out| module.write_to(out)).map_err(unwritten)?,
+            Mode::File(_) | Mode::Folder(_) => {
+                let is_input = files::resolve(&output).ok() == input.resolved;
+                let length = (!is_input).then(|| module.optimized.text_length());
+                files::write(&output, length, |out| module.write_to(out)).map_err(unwritten)?;
+            }
             Mode::Stdout => _ = console::print_with(|out| module.write_to(out))?,
             Mode::Diff => UnifiedDiff { optimizer: self.optimizer, is_coloured: console::is_stdout_coloured() }
                 .write(&mut diff, &output, &source, module.edits())

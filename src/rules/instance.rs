@@ -314,7 +314,7 @@ impl<'a> Builder<'a, '_> {
 /// Overwrites each `${...}` so that the PTX parser takes it for one name of the same length.
 fn mask_expressions(text: &str) -> Vec<u8> {
     let mut ptx = text.as_bytes().to_vec();
-    for (start, _) in text.match_indices("${") {
+    for start in memchr::memchr_iter(b'$', text.as_bytes()).filter(|start| text[start + 1..].starts_with('{')) {
         let length = text[start..].find('}').unwrap_or(0);
         ptx[start + 1..=start + length].fill(b'_');
     }

@@ -81,11 +81,13 @@ impl<'a, 'n> ExpressionParser<'a, 'n> {
     /// The next operator and its level.
     fn operator(&mut self) -> Option<(usize, &'static str)> {
         self.rest = self.rest.trim_start();
+        let first = *self.rest.as_bytes().first().filter(|byte| byte.is_ascii_punctuation())?;
         let all = OPERATORS
             .iter()
             .enumerate()
             .flat_map(|(level, symbols)| symbols.iter().map(move |&symbol| (level, symbol)));
-        all.filter(|(_, symbol)| self.rest.starts_with(symbol)).max_by_key(|(_, symbol)| symbol.len())
+        all.filter(|(_, symbol)| symbol.as_bytes()[0] == first && self.rest.starts_with(symbol))
+            .max_by_key(|(_, symbol)| symbol.len())
     }
 
     fn binary(&mut self, loosest: usize) -> Result<Expression, Fault<'a>> {
