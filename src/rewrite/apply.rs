@@ -139,8 +139,8 @@ impl Sweep<'_, '_, '_, '_> {
         }
         self.visit(id)?;
         // A step that came down to a copy need not stay.
-        let is_copy =
-            self.graph[id].form.opcode == Opcode::Mov && written.len() == 1 && self.graph.sources(id).len() == 1;
+        let is_copy = self.graph[id].form.opcode == Opcode::Mov
+            && matches!((self.graph.destinations(id), self.graph.sources(id)), ([_], [_]));
         let copied = is_copy
             .then(|| self.input(id, 0))
             .filter(|input| matches!(input.operand.kind, OperandKind::Register(_) | OperandKind::Constant));

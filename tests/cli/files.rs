@@ -136,3 +136,13 @@ fn arguments_that_make_no_sense_are_refused() {
         assert_eq!(sandbox.run(&format!("ptx-opt {args}"), 2).says(message).stdout, "");
     }
 }
+
+#[test]
+fn a_large_file_is_read_and_replaced_whole_on_any_number_of_threads() {
+    let sandbox = Sandbox::with_kernels(&["one.ptx", "two.ptx"]);
+    let notes: String = (0..600_000).map(|line| format!("// {line}\n")).collect();
+    sandbox.write("large.ptx", notes.clone() + KERNEL);
+    sandbox.run("ptx-opt large.ptx -j1 -o one.ptx && ptx-opt large.ptx -j2 -o two.ptx", 0);
+    let expected = notes + &optimized();
+    assert!(sandbox.read("one.ptx") == expected && sandbox.read("two.ptx") == expected);
+}

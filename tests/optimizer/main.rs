@@ -13,6 +13,7 @@ mod mixed;
 mod names;
 mod pairs;
 mod retype;
+mod rounds;
 mod support;
 mod syntax;
 mod targets;

@@ -3,7 +3,7 @@ use std::process::Command;
 
 use ptx_opt::syntax::Module;
 use ptx_opt::verify::{Settings, Verdict, verify};
-use ptx_opt::{Optimizer, Options, validate};
+use ptx_opt::{Optimizer, Options, RuleFile, validate};
 
 /// The tests' two-instruction rule: `max` with 0, then `min` with 1.
 pub const SATURATE: &str = "minmax/saturate";
@@ -164,6 +164,10 @@ pub fn optimize_unassembled(source: &[u8], options: &Options) -> Outcome {
 #[track_caller]
 pub fn output(source: impl AsRef<[u8]>) -> Vec<u8> {
     Optimizer::new(&Options::default()).unwrap().optimize(source.as_ref()).unwrap().to_vec()
+}
+
+pub fn with_rules(text: &str) -> Options {
+    Options { rule_files: vec![RuleFile { name: "mine.rules".into(), text: text.into() }], ..Options::default() }
 }
 
 pub fn selecting(names: &[&str]) -> Options {

@@ -1,12 +1,8 @@
 //! Users' rules get the engine's protection, and cannot hang it.
 
-use ptx_opt::{Error, ErrorKind, Optimizer, Options, RuleFile};
+use ptx_opt::{Error, ErrorKind, Optimizer, Options};
 
-use crate::support::sm_90;
-
-fn with_rules(text: &str) -> Options {
-    Options { rule_files: vec![RuleFile { name: "mine.rules".into(), text: text.into() }], ..Options::default() }
-}
+use crate::support::{sm_90, with_rules};
 
 fn endless(rules: &str, body: &str) -> Error {
     let error = Optimizer::new(&with_rules(rules)).unwrap().optimize(sm_90().module(body).as_bytes()).unwrap_err();
@@ -54,4 +50,15 @@ fn a_false_rule_is_refused_as_it_loads() {
 fn an_unknown_name_cannot_be_selected() {
     let error = Optimizer::new(&Options { ignore: vec!["bfe/nothing".into()], ..Options::default() }).err().unwrap();
     assert!(error.kind == ErrorKind::Options && error.message.contains("`bfe/nothing`"), "{error}");
+}
+
+#[test]
+fn any_number_of_rules_may_share_a_root() {
+    let addends: Vec<_> = (1..=100).map(|addend| addend.to_string()).collect();
+    let rule =
+        format!("rule negate for K in {} {{ add.s32 %d, %x, $K; => sub.s32 %d, %x, ${{-K}}; }}", addends.join(", "));
+    let body =
+        "add.s32 %t2, %a, 101; add.s32 %t3, %b, 3; add.s32 %d, %t2, 64; add.s32 %t4, %c, 99; add.s32 %e, %t3, 99;";
+    let outcome = sm_90().with(with_rules(&rule)).fires("mine/negate", body);
+    outcome.has("%a, 101;").has("%b, -3;").has("%t2, -64;").has("%c, -99;").has("%t3, -99;");
 }
