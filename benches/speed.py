@@ -85,6 +85,9 @@ class Bench:
     def largest_file(self) -> Path:
         return max(ptx_files(self.large), key=lambda path: path.stat().st_size)
 
+    def smallest_file(self) -> Path:
+        return min(ptx_files(self.large), key=lambda path: path.stat().st_size)
+
     def inputs(self) -> Iterator[tuple[str, Path, int]]:
         """Three sizes of job, each with its name and how many runs it gets."""
         yield "One small file", small_kernel(), SMALL_RUNS
@@ -173,30 +176,51 @@ def python(bench: Bench) -> None:
     print_table("`ptx_opt.optimize`", ["Input", "Time", "Over the command"], itertools.starmap(row, inputs))
 
 
-def commands(bench: Bench) -> None:
-    """These take as long as ptxas and go file by file, so many files would take hours and show nothing new."""
+def command_costs(bench: Bench, title: str, inputs: Sequence[tuple[str, Path, int, int]]) -> None:
+    """Each input is a name, a file, how many copies of it to take, and how many runs it gets."""
 
-    def row(name: str, source: Path, arch: str, runs: int) -> Row:
-        after = bench.scratch / "after.ptx"
-        run(bench.binary, source, "-o", after)
-        assemble: list[Argument] = ["ptxas", f"-arch={arch}", source, "-o", bench.scratch / "cubin"]
-        baseline = bench.time(*assemble, runs=runs)
-        commands: list[list[Argument]] = [
-            [bench.binary, "wrap", *assemble],
-            [bench.binary, "verify", source, after],
-            [bench.binary, "compare", source, after],
-            bench.optimize(source, "--tune"),
+    def row(name: str, source: Path, count: int, runs: int) -> Row:
+        before = bench.copies(name, source, count) if count > 1 else source
+        run(*bench.optimize(before))
+        after = bench.optimize(before)[-1]
+        arch = f"-arch={source.suffixes[-2].removeprefix('.')}"
+
+        def cost(*command: Argument, runs: int = runs) -> float:
+            return bench.time(*command, runs=runs, clock=child_cpu_time)
+
+        # A build starts these two once for each file.
+        assemble: list[Argument] = ["ptxas", arch, source, "-o", bench.scratch / "cubin"]
+        baseline = count * cost(*assemble, runs=bench.runs)
+        costs = [
+            count * cost(bench.binary, "wrap", *assemble, runs=bench.runs),
+            cost(bench.binary, "verify", before, after),
+            cost(bench.binary, "compare", before, after),
+            cost(*bench.optimize(before, "--tune")),
         ]
-        ratios = (f"{bench.time(*command, runs=runs) / baseline:.2f}" for command in commands)
-        return [name, duration(baseline), *ratios]
+        return [name, duration(baseline), *(f"{taken / baseline:.2f}" for taken in costs)]
 
-    small, large = small_kernel(), min(ptx_files(bench.large), key=lambda path: path.stat().st_size)
-    inputs = [
-        ("One small file", small, small.suffixes[-2].removeprefix("."), bench.runs),
-        (f"One file of {large.stat().st_size / MB:.1f} MB", large, "sm_90", 1),
-    ]
     header = ["Input", "ptxas", "`wrap ptxas`", "`verify`", "`compare`", "`--tune`"]
-    print_table("Other commands, as time over assembling", header, itertools.starmap(row, inputs))
+    print_table(f"{title}, as CPU time over assembling", header, itertools.starmap(row, inputs))
+
+
+def commands(bench: Bench) -> None:
+    large = bench.smallest_file()
+    inputs = [
+        ("One small file", small_kernel(), 1, bench.runs),
+        (f"One file of {large.stat().st_size / MB:.1f} MB", large, 1, 1),
+    ]
+    command_costs(bench, "Other commands", inputs)
+
+
+def libraries(bench: Bench) -> None:
+    """Nearly two hours of CPU time."""
+    large = bench.smallest_file()
+    count = round(MANY_BYTES / large.stat().st_size)
+    inputs = [
+        (f"{MANY_FILES:,} small files", small_kernel(), MANY_FILES, 1),
+        (f"{count * large.stat().st_size / MB:.0f} MB", large, count, 1),
+    ]
+    command_costs(bench, "Other commands on whole libraries", inputs)
 
 
 def growth(bench: Bench) -> None:
@@ -215,14 +239,15 @@ def growth(bench: Bench) -> None:
     print_table(title, header, itertools.starmap(row, shapes.SHAPES.items()))
 
 
-SECTIONS = {
-    section.__name__: section for section in (throughput, threads, startup, growth, options, python, proofs, commands)
-}
+USUAL_SECTIONS = (throughput, threads, startup, growth, options, python, proofs, commands)
+SECTIONS = {section.__name__: section for section in (*USUAL_SECTIONS, libraries)}
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all but the last)"
+    )
     parser.add_argument("--large", type=Path, default=LIBRARIES / "large", help="a folder of large sm_90 modules")
     parser.add_argument("--runs", type=int, default=3, help="runs of each command (default: 3)")
     parser.add_argument("--cpu-time", action="store_true", help="steadier on a busy machine; `threads` ignores it")
@@ -233,7 +258,7 @@ def main() -> None:
 
     binary = args.binary or release_binary()
     clock = child_cpu_time if args.cpu_time else time.perf_counter
-    for name in args.sections or SECTIONS:
+    for name in args.sections or [section.__name__ for section in USUAL_SECTIONS]:
         with TemporaryDirectory() as scratch:
             SECTIONS[name](Bench(binary, args.large, Path(scratch), args.runs, clock))
 

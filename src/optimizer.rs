@@ -3,13 +3,14 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use crate::edit::{Edit, FunctionEdits, Optimized, RuleId};
 use crate::ir::{Function, check_availability};
 use crate::isa::{Modifier, Opcode, Target};
 use crate::rewrite::{Catalog, rewrite};
 use crate::rules::{Rule, RuleFile, built_in};
-use crate::syntax::{Module, Span};
+use crate::syntax::{Module, Span, input_error};
 use crate::{Error, ErrorKind, emit};
 
 /// A smaller module is optimized on the calling thread, since starting others costs more than they save.
@@ -147,6 +148,10 @@ fn refuse_unsynchronized(function: &Function) -> Result<(), Error> {
 /// Checks a module's syntax, names and operand types, and that its `.version` and `.target` have its instructions.
 pub fn validate(source: &[u8]) -> Result<(), Error> {
     let module = Module::parse(source)?;
+    let mut names = FxHashSet::default();
+    if let Some(second) = module.functions.iter().find(|function| !names.insert(function.name.text(source))) {
+        return Err(input_error(source, second.name.start, format!("{} is defined twice", second.name.quote(source))));
+    }
     for_each_function(&module, |index| check_availability(&Function::parse(&module, &module.functions[index])?))
         .map(drop)
 }

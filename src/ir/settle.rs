@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use super::cfg::blocks_of;
-use super::{Definition, Graph, InstructionId, ValueId, filled, with_room};
+use super::{Definition, Graph, Instruction, InstructionId, ValueId, filled, with_room};
 
 impl Graph<'_, '_> {
     /// Values keep their numbers. Returns whether [`Graph::new`] would find the same blocks, chains and use counts.
@@ -16,7 +16,6 @@ impl Graph<'_, '_> {
             }
         }
         self.chains[ValueId::NONE].definition = Definition::Entry;
-
         has_same_blocks && self.chains.escaping().next().is_none() && self.forget_dead_merges()
     }
 
@@ -35,33 +34,8 @@ impl Graph<'_, '_> {
 
     /// Returns whether each block that had instructions still has some.
     fn reorder(&mut self) -> bool {
+        let (ordered, places) = self.ordered();
         let Self { function, cfg, previous, is_removed, .. } = self;
-        let count = cfg.starts[cfg.block_count()] as usize;
-        let mut ordered = with_room(previous.len(), []);
-        // The new index of each old place, before the instructions that were inserted there.
-        let mut places = with_room(count + 1, []);
-        let mut next = 0;
-        while next < count {
-            let is_disturbed =
-                |(&before, &is_removed): (&u32, &bool)| is_removed || before.wrapping_add(1) as usize > count;
-            let quiet =
-                previous[next..count].iter().zip(&is_removed[next..]).position(is_disturbed).unwrap_or(count - next);
-            places.extend(ordered.len() as u32..(ordered.len() + quiet) as u32);
-            ordered.extend_from_slice(&function.instructions[next..next + quiet]);
-            next += quiet;
-            if next < count {
-                let place = ordered.len();
-                places.push(place as u32);
-                let inserted =
-                    |&at: &usize| Some(previous[at] as usize).filter(|at| (count..previous.len()).contains(at));
-                ordered.extend(
-                    successors(Some(next), inserted).filter(|&at| !is_removed[at]).map(|at| function.instructions[at]),
-                );
-                ordered[place..].reverse();
-                next += 1;
-            }
-        }
-        places.push(ordered.len() as u32);
         function.targets.iter_mut().flatten().for_each(|target| target.0 = places[target.index()]);
         let is_emptied = |pair: &[u32]| pair[0] < pair[1] && places[pair[0] as usize] == places[pair[1] as usize];
         let has_same_blocks = !cfg.starts.windows(2).any(is_emptied);
@@ -71,6 +45,26 @@ impl Graph<'_, '_> {
         *is_removed = filled(false, ordered.len());
         function.instructions = ordered;
         has_same_blocks
+    }
+
+    /// The instructions in order, and the new index of each old place, before those that were inserted there.
+    fn ordered(&self) -> (Vec<Instruction>, Vec<u32>) {
+        let Self { function, cfg, previous, is_removed, .. } = self;
+        let count = cfg.starts[cfg.block_count()] as usize;
+        let inserted_before =
+            |&at: &usize| Some(previous[at] as usize).filter(|at| (count..previous.len()).contains(at));
+        let disturbed = (0..count).filter(|at| is_removed[*at] || inserted_before(at).is_some());
+        let (mut ordered, mut places) = (with_room(previous.len(), []), with_room(count + 1, []));
+        for at in disturbed.chain([count]) {
+            let (first, untouched) = (ordered.len() as u32, &function.instructions[places.len()..at]);
+            ordered.extend_from_slice(untouched);
+            let place = ordered.len();
+            places.extend(first..place as u32 + 1);
+            let here = successors((at < count).then_some(at), inserted_before).filter(|&at| !is_removed[at]);
+            ordered.extend(here.map(|at| function.instructions[at]));
+            ordered[place..].reverse();
+        }
+        (ordered, places)
     }
 
     /// Returns false if some merges have no uses left but each other, which counting cannot see.

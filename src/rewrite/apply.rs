@@ -254,7 +254,7 @@ impl Sweep<'_, '_, '_, '_> {
         self.grow();
         let has_foreign_facts = form.effect == Effect::Pure && self.graph.cfg.block_of(id) != self.block;
         if self.define(id).candidates != 0 || has_foreign_facts {
-            self.outlook.is_lost.set(true);
+            self.outlook.needs_rehearsal.set(true);
         }
     }
 }

@@ -9,7 +9,7 @@ mod catalog;
 mod gates;
 mod literals;
 mod matcher;
-mod memory;
+mod memo;
 mod neighbours;
 mod outlook;
 mod passes;
@@ -24,7 +24,7 @@ use std::cell::Cell;
 use rustc_hash::FxHashMap;
 
 pub use catalog::Catalog;
-use memory::Memory;
+use memo::Memo;
 use sweep::Sweep;
 
 use crate::edit::RuleId;
@@ -52,7 +52,7 @@ pub struct History {
 }
 
 thread_local! {
-    static MEMORY: Cell<Option<Box<Memory>>> = const { Cell::new(None) };
+    static MEMO: Cell<Option<Box<Memo>>> = const { Cell::new(None) };
 }
 
 /// Applies the catalog's rules until none matches.
@@ -65,10 +65,10 @@ pub fn rewrite(function: &mut Function, catalog: &Catalog) -> Result<History, Er
     if !function.instructions().any(|(_, instruction)| catalog.get(instruction.form).has_rules) {
         return Ok(history);
     }
-    let mut memory = MEMORY.take().unwrap_or_default();
+    let mut memo = MEMO.take().unwrap_or_default();
     for round in 0.. {
         let before = history.events.len();
-        let mut sweep = Sweep::new(function, catalog, &mut memory, &mut history.events);
+        let mut sweep = Sweep::new(function, catalog, &mut memo, &mut history.events);
         let is_bounded = sweep.run().is_ok();
         let is_finished = is_bounded && (sweep.events.len() == before || sweep.review());
         if !is_bounded || round >= MAX_REWRITES {
@@ -78,7 +78,7 @@ pub fn rewrite(function: &mut Function, catalog: &Catalog) -> Result<History, Er
             break;
         }
     }
-    MEMORY.set(Some(memory));
+    MEMO.set(Some(memo));
     Ok(history)
 }
 

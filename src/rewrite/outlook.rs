@@ -19,15 +19,15 @@ pub enum Answer {
 pub struct Outlook {
     demand: OnceCell<Demand>,
     answers: RefCell<Vec<Answer>>,
-    /// Whether the sweep did something that no review can follow.
-    pub is_lost: Cell<bool>,
+    /// Whether the sweep did something that only going through it again can check.
+    pub needs_rehearsal: Cell<bool>,
 }
 
 impl Outlook {
     /// For a graph that is about to change. The default one looks at the graph when it is first asked.
     pub fn new(graph: &Graph) -> Self {
         let answers = with_room(graph.function.instruction_count(), []).into();
-        Self { demand: Demand::new(graph).into(), answers, is_lost: Cell::new(false) }
+        Self { demand: Demand::new(graph).into(), answers, needs_rehearsal: Cell::new(false) }
     }
 
     #[inline]

@@ -37,7 +37,7 @@ impl Sweep<'_, '_, '_, '_> {
         let mut outlook = std::mem::take(&mut self.outlook);
         self.neighbours = Neighbours::default();
         self.is_reviewing = true;
-        if outlook.is_lost.get() || !earlier.locks_the_same(&self.contraction) {
+        if outlook.needs_rehearsal.get() || !earlier.locks_the_same(&self.contraction) {
             return self.rehearse();
         }
         let checks = self.checks(outlook.answers());

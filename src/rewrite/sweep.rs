@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::catalog::{Action, Candidate, Catalog};
 use super::gates::{bit_of, members};
 use super::matcher::Outcome;
-use super::memory::{Memory, Refuted};
+use super::memo::{Memo, Refuted};
 use super::neighbours::Neighbours;
 use super::outlook::Outlook;
 use super::passes::Shuffles;
@@ -57,7 +57,7 @@ pub struct Sweep<'s, 'f, 'a, 'c> {
     pub refuted: &'s mut Refuted,
     pub outlook: Outlook,
     pub doubts: Vec<Doubt>,
-    /// Those of the blocks in which a rule fired.
+    /// The ranks of the blocks in which a rule fired.
     pub changed_ranks: Vec<u32>,
     pub contraction: Contraction,
     pub neighbours: Neighbours,
@@ -80,17 +80,17 @@ impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
     pub fn new(
         function: &'f mut Function<'a>,
         catalog: &'c Catalog,
-        memory: &'s mut Memory,
+        memo: &'s mut Memo,
         events: &'s mut Vec<Event>,
     ) -> Self {
-        memory.prepare(catalog, function.platform);
+        memo.prepare(catalog, function.platform);
         let graph = Graph::new(function);
         let contraction = Contraction::new(&graph);
         Self {
-            facts: Facts::new(&graph, &mut memory.transfers),
-            shuffles: &mut memory.shuffles,
+            facts: Facts::new(&graph, &mut memo.transfers),
+            shuffles: &mut memo.shuffles,
             signs: first_signs(&graph, &contraction),
-            refuted: &mut memory.refuted,
+            refuted: &mut memo.refuted,
             outlook: Outlook::new(&graph),
             doubts: with_room(graph.function.instruction_count() / 4, []),
             changed_ranks: Vec::new(),
@@ -186,7 +186,7 @@ impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
         if !answers.is_empty() {
             match self.graph.destinations(root).iter().find(|&&result| result != ValueId::NONE) {
                 Some(&result) => self.doubts.push(Doubt { result, survey, answers }),
-                None => self.outlook.is_lost.set(true),
+                None => self.outlook.needs_rehearsal.set(true),
             }
         }
         Ok(false)

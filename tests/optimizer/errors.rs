@@ -74,6 +74,14 @@ fn a_file_that_is_not_ptx_is_told_what_it_is() {
 }
 
 #[test]
+fn validating_finds_a_function_that_is_defined_twice() {
+    let module = format!("{HEADER}.func f();\n.func f() {{ ret; }}\n");
+    assert_eq!(validate(module.as_bytes()), Ok(()));
+    let error = validate((module + ".func f() { ret; }").as_bytes()).unwrap_err();
+    assert_eq!(error.to_string(), "5:7: `f` is defined twice");
+}
+
+#[test]
 fn a_truncated_file_is_called_so() {
     is_refused(format!("{HEADER}.entry k() {{\n  ret;"), "4:7", "block opened on line 3; is the file truncated?");
     is_refused(format!("{HEADER}  /* unfinished"), "3:3", "is the file truncated?");

@@ -32,7 +32,7 @@ fn pair(sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<bool, Ha
         return Ok(false);
     }
     // This pass looks at uses and at registers all around, and rewrites an instruction that the sweep has passed.
-    sweep.outlook.is_lost.set(true);
+    sweep.outlook.needs_rehearsal.set(true);
     if !may_pair(sweep, root) {
         return Ok(false);
     }

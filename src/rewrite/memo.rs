@@ -7,13 +7,13 @@ use crate::analysis::{TransferId, Transfers};
 use crate::isa::Platform;
 
 #[derive(Default)]
-pub struct Memory {
+pub struct Memo {
     pub transfers: Transfers,
     pub shuffles: Shuffles,
     pub refuted: Refuted,
 }
 
-impl Memory {
+impl Memo {
     /// Forgets what does not hold for the next sweep, and all transfers if many have gathered.
     pub fn prepare(&mut self, catalog: &Catalog, platform: Platform) {
         let setting = Some((catalog.serial, platform));
