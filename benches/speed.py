@@ -32,6 +32,7 @@ from benches.harness import (
 
 MB = 1_000_000
 SMALL_KERNEL = 10_000  # Bytes.
+HEADLINE_RUNS = 10
 SMALL_RUNS = 50  # A run of milliseconds needs more tries to meet a quiet moment.
 MANY_FILES = 10_000
 MANY_BYTES = 120 * MB
@@ -65,6 +66,11 @@ class Bench:
 
     def time(self, *command: Argument, runs: int | None = None, clock: Clock | None = None) -> float:
         return least_time(lambda: run(*command), runs or self.runs, clock or self.clock)
+
+    def in_turns(self, commands: Sequence[Sequence[Argument]], runs: int, clock: Clock | None = None) -> list[float]:
+        """Each command's least time. They take turns, so that a slow spell of the machine meets them all."""
+        rounds = [[self.time(*command, runs=1, clock=clock) for command in commands] for _ in range(runs)]
+        return [min(times) for times in zip(*rounds, strict=True)]
 
     def peak_bytes(self, *command: Argument) -> int:
         """Asks GNU time, because Linux would count this process's memory toward a direct child's peak."""
@@ -105,14 +111,15 @@ def throughput(bench: Bench) -> None:
     files = ptx_files(bench.large)
     size = sum(path.stat().st_size for path in files) / MB
     parse: list[Argument] = ["ptxas", "-arch=compute_90", "-c", "-o", bench.scratch / "parsed"]
-    baseline = sum(bench.time(*parse, path) for path in files)
     first_families = ["--select", "retype,bfe,mixed"]
-    times = {
-        "`ptxas -arch=compute_90 -c`, which only parses": baseline,
-        "`validate`": bench.time(bench.binary, "validate", bench.large, "-q", "-j1"),
-        f"`{' '.join(first_families)}`": bench.time(*bench.optimize(bench.large, "-j1", *first_families)),
-        "All rules": bench.time(*bench.optimize(bench.large, "-j1")),
+    ours: dict[str, list[Argument]] = {
+        "`validate`": [bench.binary, "validate", bench.large, "-q", "-j1"],
+        f"`{' '.join(first_families)}`": bench.optimize(bench.large, "-j1", *first_families),
+        "All rules": bench.optimize(bench.large, "-j1"),
     }
+    each = bench.in_turns([*ours.values(), *([*parse, path] for path in files)], HEADLINE_RUNS)
+    baseline = sum(each[len(ours) :])
+    times = {"`ptxas -arch=compute_90 -c`, which only parses": baseline, **dict(zip(ours, each, strict=False))}
     rows = ([name, duration(taken), f"{size / taken:.0f}", f"{baseline / taken:.1f}"] for name, taken in times.items())
     print_table(f"One thread on {len(files)} files, {size:.0f} MB", ["Run", "Time", "MB/s", "Speed over ptxas"], rows)
 
@@ -121,7 +128,7 @@ def threads(bench: Bench) -> None:
     path = bench.largest_file()
     size = path.stat().st_size
     commands = [bench.optimize(path, f"-j{jobs}") for jobs in (1, 2)]
-    times = [bench.time(*command, clock=time.perf_counter) for command in commands]
+    times = bench.in_turns(commands, 2 * HEADLINE_RUNS, time.perf_counter)
     rows = (
         [jobs, duration(taken), f"{times[0] / taken:.2f}", f"{bench.peak_bytes(*command) / size:.1f}"]
         for jobs, (command, taken) in enumerate(zip(commands, times, strict=True), 1)
@@ -131,11 +138,9 @@ def threads(bench: Bench) -> None:
 
 def startup(bench: Bench) -> None:
     path = small_kernel()
-    times = {
-        "`--version`": bench.time(bench.binary, "--version", runs=SMALL_RUNS),
-        f"A kernel of {path.stat().st_size / 1000:.0f} KB": bench.time(*bench.optimize(path), runs=SMALL_RUNS),
-    }
-    rows = ([name, duration(taken), f"{taken / times['`--version`']:.2f}"] for name, taken in times.items())
+    names = ["`--version`", f"A kernel of {path.stat().st_size / 1000:.0f} KB"]
+    times = bench.in_turns([[bench.binary, "--version"], bench.optimize(path)], 4 * SMALL_RUNS)
+    rows = ([name, duration(taken), f"{taken / times[0]:.2f}"] for name, taken in zip(names, times, strict=True))
     print_table("Start-up", ["Run", "Time", "Over `--version`"], rows)
 
 
@@ -249,7 +254,7 @@ def main() -> None:
         "sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all but the last)"
     )
     parser.add_argument("--large", type=Path, default=LIBRARIES / "large", help="a folder of large sm_90 modules")
-    parser.add_argument("--runs", type=int, default=3, help="runs of each command (default: 3)")
+    parser.add_argument("--runs", type=int, default=3, help="runs of each command after `startup` (default: 3)")
     parser.add_argument("--cpu-time", action="store_true", help="steadier on a busy machine; `threads` ignores it")
     add_binary_option(parser)
     args = parser.parse_args()

@@ -91,7 +91,7 @@ fn intern(mnemonic: &[u8], operand_count: usize) -> Option<&'static Form> {
 }
 
 fn matching_rows(mnemonic: &[u8]) -> impl Iterator<Item = (&'static Row, Filling<'_>)> {
-    let mut words = str::from_utf8(mnemonic).unwrap_or_default().split('.');
+    let mut words = str::from_utf8(mnemonic).unwrap_or_default().split(['.']);
     let rows = grammar::rows_of(words.next().unwrap_or_default());
     let words: SmallVec<[&str; 8]> = words.collect();
     rows.iter().filter_map(move |row| Some((row, row.fill(&words)?)))

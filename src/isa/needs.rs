@@ -29,7 +29,7 @@ impl Platform {
 
     /// Reads `8.6`, `sm_100` or `sm_89@8.1`.
     fn parse_requirement(text: &str) -> Option<Self> {
-        text.split('@').try_fold(Self::FIRST, |platform, part| match part.starts_with("sm_") {
+        text.split(['@']).try_fold(Self::FIRST, |platform, part| match part.starts_with("sm_") {
             true => Some(Self { target: part.parse().ok()?, ..platform }),
             false => Some(Self { version: part.parse().ok()?, ..platform }),
         })
@@ -57,7 +57,7 @@ impl Needs {
     /// Adds a requirement as the grammar spells it: `a|b` or a `$set`, of which one must be met.
     pub(super) fn add(&mut self, text: &'static str) {
         let mut both = Self(SmallVec::new());
-        for alternative in grammar::expand(text).split('|') {
+        for alternative in grammar::expand(text).split(['|']) {
             let added = Platform::parse_requirement(alternative).unwrap_or_else(|| malformed(text));
             for joined in self.0.iter().filter_map(|known| known.join(added)) {
                 if !both.are_met_by(joined) {

@@ -62,9 +62,9 @@ impl Row {
 
     fn parts(&self) -> &Parts {
         self.parts.get_or_init(|| {
-            let (rest, attributes) = self.text.split_once(';').unwrap_or((self.text, ""));
-            let (mnemonic, roles) = rest.rsplit_once(':').unwrap_or_else(|| malformed(self.text));
-            let (opcode, slots) = mnemonic.split_once(' ').unwrap_or_else(|| malformed(self.text));
+            let (rest, attributes) = self.text.split_once([';']).unwrap_or((self.text, ""));
+            let (mnemonic, roles) = rest.rsplit_once([':']).unwrap_or_else(|| malformed(self.text));
+            let (opcode, slots) = mnemonic.split_once([' ']).unwrap_or_else(|| malformed(self.text));
             let slots = slots.split_ascii_whitespace().map(Slot::parse).collect();
             let each_role = roles.split_ascii_whitespace();
             let operand_counts = each_role.clone().filter(|role| !strip_brackets(role).1).count()..=each_role.count();

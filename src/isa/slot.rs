@@ -19,10 +19,10 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    /// Reads `a|b|$set`.
+    /// Reads `a|b|$set`. On texts this short, a pattern of `[char]` is much quicker than one of `char`.
     pub fn parse_all(text: &'static str) -> Cow<'static, [Self]> {
         let mut choices = Cow::Borrowed(&[][..]);
-        for alternative in text.split('|') {
+        for alternative in text.split(['|']) {
             match alternative.starts_with('$').then(|| grammar::choices(alternative)) {
                 Some(set) if choices.is_empty() => choices = Cow::Borrowed(set),
                 Some(set) => choices.to_mut().extend(set),
@@ -33,22 +33,22 @@ impl Choice {
     }
 
     fn parse(text: &'static str) -> Self {
-        let (marked, needs) = text.split_once('@').unwrap_or((text, ""));
+        let (marked, needs) = text.split_once(['@']).unwrap_or((text, ""));
         let word = marked.trim_start_matches('>');
         let ty = Type::parse(word);
-        Self { word, ty, is_ordered: ty.is_some() || word != marked, has_number: word.contains('*'), needs }
+        Self { word, ty, is_ordered: ty.is_some() || word != marked, has_number: word.contains(['*']), needs }
     }
 
     /// The requirements that the word adds to those of its row.
     pub fn needs(&self) -> impl Iterator<Item = &'static str> {
-        self.needs.split_terminator('@')
+        self.needs.split_terminator(['@'])
     }
 
     fn matches(&self, word: &str) -> bool {
         if !self.has_number {
             return self.word == word;
         }
-        let number = self.word.split_once('*').and_then(|(head, tail)| word.strip_prefix(head)?.strip_suffix(tail));
+        let number = self.word.split_once(['*']).and_then(|(head, tail)| word.strip_prefix(head)?.strip_suffix(tail));
         number.is_some_and(|digits| matches!(digits.len(), 1..=8) && digits.bytes().all(|byte| byte.is_ascii_digit()))
     }
 }

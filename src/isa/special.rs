@@ -2,10 +2,12 @@
 
 use std::sync::LazyLock;
 
+use rustc_hash::FxHashMap;
+
 use super::{Type, data_lines, malformed};
 
 /// A predefined, read-only register, or one component of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SpecialRegister(u8);
 
 /// One register of `grammar/special-registers.txt`.
@@ -17,12 +19,13 @@ struct Entry {
     range: (u64, u64),
 }
 
-/// Sorted by name.
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let lines = data_lines(include_str!("../../grammar/special-registers.txt"));
-    let mut entries: Vec<Entry> = lines.flat_map(|line| parse(line).unwrap_or_else(|| malformed(line))).collect();
-    entries.sort_unstable_by_key(|entry| entry.name);
-    entries
+    lines.flat_map(|line| parse(line).unwrap_or_else(|| malformed(line))).collect()
+});
+
+static BY_NAME: LazyLock<FxHashMap<&[u8], SpecialRegister>> = LazyLock::new(|| {
+    ENTRIES.iter().zip(0..).map(|(entry, index)| (entry.name.as_bytes(), SpecialRegister(index))).collect()
 });
 
 fn parse(line: &'static str) -> Option<impl Iterator<Item = Entry>> {
@@ -48,8 +51,7 @@ impl SpecialRegister {
         {
             return Self::lookup(&[vector, b".", &b"xyzw"[index..=index]].concat());
         }
-        let index = ENTRIES.binary_search_by(|entry| entry.name.as_bytes().cmp(name)).ok()?;
-        Some(Self(index.try_into().ok()?))
+        BY_NAME.get(name).copied()
     }
 
     pub fn name(self) -> &'static str {

@@ -53,8 +53,8 @@ impl From<bool> for Outcome {
 
 pub type Bindings = SmallVec<[Input; 12]>;
 
-fn reads(steps: &[Step], id: VariableId) -> bool {
-    steps.iter().flat_map(|step| &step.sources).any(|slot| slot.variable() == Some(id))
+fn reads<'s>(steps: impl IntoIterator<Item = &'s Step>, id: VariableId) -> bool {
+    steps.into_iter().flat_map(|step| &step.sources).any(|slot| slot.variable() == Some(id))
 }
 
 impl Matcher {
@@ -73,17 +73,17 @@ impl Matcher {
             }
         }
         // The replacement depends on what it reads, and on all that those were computed from.
-        let mut kept = this.instance.replacement.clone();
+        let mut kept: Vec<_> = this.instance.replacement.iter().collect();
         for step in this.instance.pattern.iter().rev().skip(1) {
-            if step.destinations.iter().filter_map(Slot::variable).any(|id| reads(&kept, id)) {
-                kept.push(step.clone());
+            if step.destinations.iter().filter_map(Slot::variable).any(|id| reads(kept.iter().copied(), id)) {
+                kept.push(step);
             }
         }
         let ids = (0..this.instance.variables.len()).map(|index| VariableId(index as u8));
         let is_input = |id: &VariableId| {
             matches!(this.instance.variables[id.index()].kind, VariableKind::Input | VariableKind::Constant)
         };
-        this.dropped = ids.filter(is_input).filter(|&id| !reads(&kept, id)).collect();
+        this.dropped = ids.filter(is_input).filter(|&id| !reads(kept.iter().copied(), id)).collect();
         this
     }
 

@@ -113,7 +113,7 @@ impl Instance {
         let statement_starts = std::iter::once(0).chain(before.match_indices(';').map(|(at, _)| at + 1));
         let clauses = statement_starts.map(|at| &before[at..]).find(starts_clause).unwrap_or(&before[before.len()..]);
 
-        let label = choice.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ");
+        let label = choice.iter().map(|(name, value)| [*name, value].join("=")).collect::<Vec<_>>().join(" ");
         let mut builder =
             Builder { choice, instance: Self { label, ..Self::default() }, lets: Vec::new(), widths: Vec::new() };
         builder.instance.pattern = builder.steps(&before[..before.len() - clauses.len()], true)?;
