@@ -146,14 +146,16 @@ def startup(bench: Bench) -> None:
 
 def options(bench: Bench) -> None:
     def row(name: str, path: Path, runs: int) -> Row:
-        plain = bench.time(*bench.optimize(path), runs=runs)
         commands: list[list[Argument]] = [
+            bench.optimize(path),
             [bench.binary, path, "-q", "--diff"],
             bench.optimize(path, "--json", bench.scratch / "report.json"),
             bench.optimize(path, "--html", bench.scratch / "report.html"),
             bench.optimize(path, "--rules", USER_RULES),
         ]
-        return [name, duration(plain), *(f"{bench.time(*command, runs=runs) / plain:.2f}" for command in commands)]
+        run(*commands[0])  # Replacing files takes longer than making them, so no timed run may be the first.
+        plain, *others = bench.in_turns(commands, runs)
+        return [name, duration(plain), *(f"{taken / plain:.2f}" for taken in others)]
 
     header = ["Input", "Plain run", "`--diff`", "`--json`", "`--html`", "`--rules`"]
     print_table("Options, as time over the plain run", header, itertools.starmap(row, bench.inputs()))
