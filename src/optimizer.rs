@@ -102,7 +102,7 @@ impl Optimizer {
 
     /// Parses a module and raises its platform. The edits do the same to its text.
     pub(crate) fn parse<'a>(&self, source: &'a [u8]) -> Result<(Module<'a>, Vec<Edit>), Error> {
-        let mut module = Module::parse(source)?;
+        let mut module = outline(source)?;
         let Some(target) = self.target.filter(|&target| target != module.platform.target) else {
             return Ok((module, Vec::new()));
         };
@@ -147,13 +147,18 @@ fn refuse_unsynchronized(function: &Function) -> Result<(), Error> {
 
 /// Checks a module's syntax, names and operand types, and that its `.version` and `.target` have its instructions.
 pub fn validate(source: &[u8]) -> Result<(), Error> {
-    let module = Module::parse(source)?;
+    let module = outline(source)?;
     let mut names = FxHashSet::default();
     if let Some(second) = module.functions.iter().find(|function| !names.insert(function.name.text(source))) {
         return Err(input_error(source, second.name.start, format!("{} is defined twice", second.name.quote(source))));
     }
     for_each_function(&module, |index| check_availability(&Function::parse(&module, &module.functions[index])?))
         .map(drop)
+}
+
+fn outline(source: &[u8]) -> Result<Module<'_>, Error> {
+    let most = source.len() / PARALLEL_BYTES;
+    Module::parse_in_shares(source, if most > 1 { most.min(rayon::current_num_threads()) } else { 1 })
 }
 
 /// Of several errors, the first in the text is returned, however the threads run.

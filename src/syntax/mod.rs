@@ -8,6 +8,7 @@ mod instruction;
 mod lexer;
 mod module;
 mod scanner;
+mod shares;
 mod skip;
 mod statement;
 mod tokens;

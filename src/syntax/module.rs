@@ -9,7 +9,7 @@ use super::declaration::{declaration, parameter, parenthesized};
 use super::skip::BlockSkipper;
 use super::statement::{file, through_semicolon};
 use super::tokens::{Parsed, Problem, Tokens, comma_list, explain, name, token};
-use super::{Declaration, Kind, Space, Span, Token, encoding, input_error, tokenize};
+use super::{Declaration, Kind, Space, Span, Token, encoding, input_error, shares, tokenize};
 use crate::Error;
 use crate::isa::{Platform, Target, Version};
 
@@ -48,16 +48,16 @@ pub struct Module<'a> {
 impl<'a> Module<'a> {
     /// Reads all but the function bodies, which [`Function::parse`](crate::ir::Function::parse) takes one by one.
     pub fn parse(source: &'a [u8]) -> Result<Self, Error> {
+        Self::parse_in_shares(source, 1)
+    }
+
+    /// As [`parse`](Self::parse), in up to `count` shares on the current rayon pool.
+    pub(crate) fn parse_in_shares(source: &'a [u8], count: usize) -> Result<Self, Error> {
         let text = encoding::text_span(source)?;
-        let mut reader = Reader {
-            source: &source[..text.end as usize],
-            at: text.start,
-            blocks: BlockSkipper::new(&source[..text.end as usize]),
-            outline: Outline::default(),
-        };
-        let mut tokens = Vec::new();
-        while reader.read_item(&mut tokens)? {}
-        let Outline { version, targets, variables, functions, declared } = reader.outline;
+        let read = |share: Span| Outline::read(source, share, share.start == text.start);
+        // A share that ends within an item fails, and only the whole text can tell whether that is an error.
+        let outline = shares::each(source, text, count, read).and_then(|all| all.into_iter().reduce(Outline::append));
+        let Outline { version, targets, variables, functions, declared } = outline.map_or_else(|| read(text), Ok)?;
         let (version, version_span) = version.ok_or_else(|| input_error(source, text.start, NO_VERSION))?;
         let no_target = || input_error(source, version_span.end, "no `.target` follows `.version`");
         // A later `.target` may add features for the code after it. The first holds for all code.
@@ -87,6 +87,7 @@ struct Reader<'a> {
     source: &'a [u8],
     at: u32,
     blocks: BlockSkipper<'a>,
+    needs_version: bool,
     outline: Outline,
 }
 
@@ -96,7 +97,7 @@ impl Reader<'_> {
         tokens.clear();
         while !self.read_run(tokens)? {}
         let mut input = Tokens { source: self.source, rest: tokens };
-        if self.outline.version.is_none() && input.text() != b".version" {
+        if std::mem::take(&mut self.needs_version) && input.text() != b".version" {
             return Err(input_error(self.source, input.next().span.start, NO_VERSION));
         }
         while input.kind() != Kind::End {
@@ -158,6 +159,24 @@ struct Outline {
 }
 
 impl Outline {
+    fn read(source: &[u8], share: Span, is_first: bool) -> Result<Self, Error> {
+        let source = &source[..share.end as usize];
+        let blocks = BlockSkipper::new(source);
+        let mut reader = Reader { source, at: share.start, blocks, needs_version: is_first, outline: Self::default() };
+        let mut tokens = Vec::new();
+        while reader.read_item(&mut tokens)? {}
+        Ok(reader.outline)
+    }
+
+    fn append(mut self, later: Self) -> Self {
+        self.version = later.version.or(self.version);
+        self.targets.extend(later.targets);
+        self.variables.extend(later.variables);
+        self.functions.extend(later.functions);
+        self.declared.extend(later.declared);
+        self
+    }
+
     fn item<'t>(&mut self, input: Tokens<'t>) -> Parsed<'t, ()> {
         let (rest, _) = token(Kind::Word, "a directive")(input)?;
         match input.text() {
