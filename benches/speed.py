@@ -153,7 +153,8 @@ def options(bench: Bench) -> None:
             bench.optimize(path, "--html", bench.scratch / "report.html"),
             bench.optimize(path, "--rules", USER_RULES),
         ]
-        run(*commands[0])  # Replacing files takes longer than making them, so no timed run may be the first.
+        # Making files, and replacing those not yet on the disk, is quicker than what all later runs do.
+        bench.time(*commands[0], runs=2)
         plain, *others = bench.in_turns(commands, runs)
         return [name, duration(plain), *(f"{taken / plain:.2f}" for taken in others)]
 
