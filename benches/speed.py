@@ -221,7 +221,7 @@ def commands(bench: Bench) -> None:
 
 
 def libraries(bench: Bench) -> None:
-    """Nearly two hours of CPU time."""
+    """Over an hour of CPU time."""
     large = bench.smallest_file()
     count = round(MANY_BYTES / large.stat().st_size)
     inputs = [
@@ -232,14 +232,15 @@ def libraries(bench: Bench) -> None:
 
 
 def growth(bench: Bench) -> None:
-    def measure(shape: shapes.Shape, size: int) -> tuple[float, int]:
-        path = bench.scratch / "shape.ptx"
+    def command(shape: shapes.Shape, size: int) -> list[Argument]:
+        path = bench.scratch / f"{size}.ptx"
         path.write_text(shapes.module(shape, size))
-        command = bench.optimize(path, "-j1")
-        return bench.time(*command), bench.peak_bytes(*command)
+        return [bench.binary, path, "-q", "-j1", "-o", path.with_suffix(".out")]
 
     def row(name: str, shape: shapes.Shape) -> Row:
-        (small_time, small_peak), (taken, peak) = (measure(shape, size) for size in GROWTH_SIZES)
+        commands = [command(shape, size) for size in GROWTH_SIZES]
+        small_time, taken = bench.in_turns(commands, HEADLINE_RUNS)
+        small_peak, peak = (bench.peak_bytes(*command) for command in commands)
         return [name, duration(taken), f"{taken / small_time:.1f}", f"{peak / MB:.0f} MB", f"{peak / small_peak:.1f}"]
 
     title = "One function of {1:,} instructions, and its growth from {0:,}".format(*GROWTH_SIZES)
@@ -257,7 +258,7 @@ def main() -> None:
         "sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all but the last)"
     )
     parser.add_argument("--large", type=Path, default=LIBRARIES / "large", help="a folder of large sm_90 modules")
-    parser.add_argument("--runs", type=int, default=3, help="runs of each command after `startup` (default: 3)")
+    parser.add_argument("--runs", type=int, default=3, help="runs of each command after `growth` (default: 3)")
     parser.add_argument("--cpu-time", action="store_true", help="steadier on a busy machine; `threads` ignores it")
     add_binary_option(parser)
     args = parser.parse_args()
