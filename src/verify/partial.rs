@@ -39,15 +39,21 @@ impl Partial {
         Self { open: self.open | other.open | (self.bits ^ other.bits), ..self }
     }
 
-    /// Whether `bits` is one of the allowed values.
+    /// Whether `other` is one of the allowed values.
     pub fn allows(self, other: Self) -> bool {
-        let is_nan_lost = |format: Format| {
-            self.lanes(format)
-                .zip(other.lanes(format))
-                .any(|(mine, theirs)| mine.open == payload(format) && mine.is_nan(format) && !theirs.is_nan(format))
-        };
-        (self.bits ^ other.bits) & !self.open & mask(other.width) == 0
-            && (self.open == 0 || ![Format::F16, Format::Bf16, Format::F32, Format::F64].into_iter().any(is_nan_lost))
+        (self.bits ^ other.bits) & !self.open & mask(other.width) == 0 && !self.loses_nan(other)
+    }
+
+    /// Wider formats come first, since the upper half of an f32 NaN looks like a bf16 one but need not stay one.
+    fn loses_nan(self, other: Self) -> bool {
+        let is_computed_nan =
+            |&format: &Format| format.width() == self.width && self.open == payload(format) && self.is_nan(format);
+        let low = self.width.next_power_of_two() / 2;
+        let in_part = |offset, width| self.part(offset, width).loses_nan(other.part(offset, width));
+        match [Format::F16, Format::Bf16, Format::F32, Format::F64].into_iter().find(is_computed_nan) {
+            Some(format) => !other.is_nan(format),
+            None => self.open != 0 && low >= 16 && (in_part(0, low) || in_part(low, self.width - low)),
+        }
     }
 
     /// Fixes the top fraction bit of each NaN with an open payload, since no choice of payload makes it an infinity.
@@ -262,6 +268,23 @@ mod tests {
         let nan = Unspecified { noise: 0 }.any_nan(Partial::exact(Format::F16.nan(), 16), Format::F16);
         for bits in 0..1 << 16 {
             assert_eq!(nan.allows(Partial::exact(bits, 16)), Format::F16.decode(bits).is_nan(), "{bits:#x}");
+        }
+    }
+
+    #[test]
+    fn each_lane_keeps_a_nan_of_its_own_format() {
+        let nan =
+            |format: Format| Unspecified { noise: 0 }.any_nan(Partial::exact(format.nan(), format.width()), format);
+        let pair = |one: Partial| Partial::new(one.bits << one.width, one.open << one.width, 2 * one.width);
+        for (value, bits, is_allowed) in [
+            (nan(Format::F32), 0x7f80_0001, true),
+            (nan(Format::F32), 0x7f80_0000, false),
+            (pair(nan(Format::F32)), 0x7f80_0001 << 32, true),
+            (pair(nan(Format::F32)), 0x7f80_0000 << 32, false),
+            (pair(nan(Format::Bf16)), 0x7f81_0000, true),
+            (pair(nan(Format::Bf16)), 0x7f80_0000, false),
+        ] {
+            assert_eq!(value.allows(Partial::exact(bits, value.width)), is_allowed, "{value:x?} and {bits:#x}");
         }
     }
 }
