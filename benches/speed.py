@@ -78,8 +78,8 @@ class Bench:
         run("time", "--format=%M", f"--output={report}", *command)
         return int(report.read_text()) * 1024
 
-    def optimize(self, path: Path, *options: Argument) -> list[Argument]:
-        return [self.binary, path, "-q", *options, "-o", self.scratch / ("out" if path.is_dir() else "out.ptx")]
+    def optimize(self, path: Path, *options: Argument, output: str = "out") -> list[Argument]:
+        return [self.binary, path, "-q", *options, "-o", self.scratch / (output if path.is_dir() else f"{output}.ptx")]
 
     def copies(self, name: str, source: Path, count: int) -> Path:
         folder = self.scratch / name
@@ -235,7 +235,8 @@ def growth(bench: Bench) -> None:
     def command(shape: shapes.Shape, size: int) -> list[Argument]:
         path = bench.scratch / f"{size}.ptx"
         path.write_text(shapes.module(shape, size))
-        return [bench.binary, path, "-q", "-j1", "-o", path.with_suffix(".out")]
+        # With one output for both sizes, the small run would pay for deleting the large one's.
+        return bench.optimize(path, "-j1", output=f"out-{size}")
 
     def row(name: str, shape: shapes.Shape) -> Row:
         commands = [command(shape, size) for size in GROWTH_SIZES]
