@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::edit::{Edit, FunctionEdits, Optimized, RuleId};
 use crate::ir::{Function, check_availability};
 use crate::isa::{Modifier, Opcode, Target};
-use crate::rewrite::{Catalog, rewrite};
+use crate::peephole::{Catalog, rewrite};
 use crate::rules::{Rule, RuleFile, built_in};
 use crate::syntax::{Module, Span, input_error};
 use crate::{Error, ErrorKind, emit};

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::process::Command;
 
-use ptx_opt::toolchain::{Failure, Figures, Ptxas};
+use ptx_opt::cuda::{Failure, KernelStats, Ptxas};
 use rayon::prelude::*;
 
 const EVERYTHING: &str = "tests/data/machine_code.ptx";
@@ -64,7 +64,7 @@ fn can_repeat(start: usize, lines: &[Line], labels: &HashMap<String, usize>) -> 
     seen.contains(&start)
 }
 
-fn figures(ptx: &str, arch: &str, flags: &[&str]) -> Vec<(String, Figures)> {
+fn figures(ptx: &str, arch: &str, flags: &[&str]) -> Vec<(String, KernelStats)> {
     let mut ptxas = Ptxas::find(None).unwrap();
     ptxas.arch = Some(arch.parse().unwrap());
     ptxas.flags = flags.iter().map(|&flag| flag.to_owned()).collect();

@@ -7,7 +7,7 @@ use crate::syntax::Place;
 
 /// A difference between two f32 values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Blindness {
+pub enum IgnoredFloatClass {
     /// Between a subnormal and the zero of its sign.
     Subnormals,
     /// Between +0 and -0.
@@ -16,9 +16,9 @@ pub enum Blindness {
     NanPayload,
 }
 
-const SUBNORMALS: u8 = 1 << Blindness::Subnormals as u8;
-const ZERO_SIGN: u8 = 1 << Blindness::ZeroSign as u8;
-const NAN_PAYLOAD: u8 = 1 << Blindness::NanPayload as u8;
+const SUBNORMALS: u8 = 1 << IgnoredFloatClass::Subnormals as u8;
+const ZERO_SIGN: u8 = 1 << IgnoredFloatClass::ZeroSign as u8;
+const NAN_PAYLOAD: u8 = 1 << IgnoredFloatClass::NanPayload as u8;
 
 /// The bits that uses can see, and the differences between floats that they can.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub struct Demanded {
 }
 
 impl Demanded {
-    pub fn is_blind(self, blindness: Blindness) -> bool {
+    pub fn is_blind(self, blindness: IgnoredFloatClass) -> bool {
         self.floats >> blindness as u8 & 1 == 0
     }
 }

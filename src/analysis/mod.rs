@@ -15,7 +15,7 @@ mod tests;
 mod transfers;
 
 pub use contraction::{Contraction, is_contractible, may_be_made_by};
-pub use demand::{Blindness, Demand, Demanded};
+pub use demand::{Demand, Demanded, IgnoredFloatClass};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
 pub use known::{Abstract, Known};

@@ -306,7 +306,7 @@ fn float_classes_hold_of_every_result() {
 
 #[test]
 fn a_use_that_is_blind_to_a_difference_gives_the_same_result() {
-    // Pairs of floats, in the order of `Blindness`.
+    // Pairs of floats, in the order of `IgnoredFloatClass`.
     let alike: [&[(u64, u64)]; 3] =
         [&[(1, 0), (0x7f_ffff, 0), (0x8040_0000, 0x8000_0000)], &[(0, 0x8000_0000)], &[(0x7fc0_0000, 0xff80_0001)]];
     let mut sampler = Sampler::new(5);

@@ -6,15 +6,16 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use super::batch::Threads;
-use super::compare::CompareArgs;
-use super::optimize::OptimizeArgs;
-use super::prove::ProveArgs;
-use super::rules::RulesArgs;
+use super::commands::compare::CompareArgs;
+use super::commands::optimize::OptimizeArgs;
+use super::commands::prove::ProveArgs;
+use super::commands::rules::RulesArgs;
+use super::commands::validate::ValidateArgs;
+use super::commands::verify::VerifyArgs;
+use super::commands::wrap::WrapArgs;
+use super::files;
 use super::status::Failure;
-use super::validate::ValidateArgs;
-use super::verify::VerifyArgs;
-use super::wrap::WrapArgs;
-use crate::{Options, RuleFile, files};
+use crate::{Options, RuleFile};
 
 const EXAMPLES: &str = "\
 Examples:

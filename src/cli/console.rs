@@ -7,7 +7,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
 use super::status::Failure;
-use crate::files;
+use crate::cli::files;
 
 pub const BOLD: Style = Style::new().bold();
 

@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::args::{BatchArgs, PairArgs};
 use super::console;
 use super::status::Failure;
-use crate::files;
+use crate::cli::files;
 
 /// One module to work on.
 pub struct Input {

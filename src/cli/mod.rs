@@ -2,20 +2,19 @@
 
 mod args;
 mod batch;
-mod compare;
+mod cleaned;
+mod commands;
 mod console;
+mod files;
 mod inputs;
-mod optimize;
 mod outputs;
-mod prove;
+mod panics;
 mod ptxas;
+mod report;
 mod reports;
-mod rules;
 mod status;
 mod tally;
 mod tune;
-mod validate;
-mod verify;
 mod wrap;
 
 use std::ffi::OsString;
@@ -26,11 +25,12 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use args::{Cli, Command};
+use commands::{compare, optimize, prove, rules, validate, verify};
 use status::{Failure, Status};
 
 /// Runs the command with `args`, and returns its exit status. `program` is how a compiler can run it again.
 pub fn run(program: &Path, args: &[OsString]) -> u8 {
-    let args = crate::wrap::stand_in_args(args).unwrap_or_else(|| args.to_vec());
+    let args = wrap::stand_in_args(args).unwrap_or_else(|| args.to_vec());
     let cli = match Cli::try_parse_from(iter::once(program.into()).chain(args)) {
         Ok(cli) => cli,
         Err(usage) => return show_usage(&usage) as u8,
@@ -42,7 +42,9 @@ pub fn run(program: &Path, args: &[OsString]) -> u8 {
         Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Prove(args)) => prove::run(&args),
         Some(Command::Compare(args)) => compare::run(&args),
-        Some(Command::Wrap(args)) => return wrap::run(program, &args).unwrap_or_else(|failure| failure.report() as u8),
+        Some(Command::Wrap(args)) => {
+            return commands::wrap::run(program, &args).unwrap_or_else(|failure| failure.report() as u8);
+        }
         Some(Command::Completions { shell }) => print_completions(shell),
     };
     result.unwrap_or_else(|failure| failure.report()) as u8

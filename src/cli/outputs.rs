@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::args::BatchArgs;
 use super::inputs::{self, Input, is_dash};
 use super::status::Failure;
-use crate::files;
+use crate::cli::files;
 
 #[derive(Args)]
 #[group(multiple = false)]

@@ -7,8 +7,8 @@ use clap::{Args, ValueHint};
 
 use super::console::counted;
 use super::status::Failure;
+use crate::cuda::{self, Ptxas, Totals};
 use crate::isa::Target;
-use crate::toolchain::{self, Ptxas, Totals};
 
 #[derive(Args)]
 #[command(next_help_heading = "ptxas")]
@@ -40,9 +40,9 @@ impl PtxasArgs {
     }
 }
 
-pub fn failure_in(path: &Path, failure: toolchain::Failure) -> Failure {
+pub fn failure_in(path: &Path, failure: cuda::Failure) -> Failure {
     match failure {
-        toolchain::Failure::Module(error) => Failure::in_module(path, &error),
+        cuda::Failure::Module(error) => Failure::in_module(path, &error),
         other => Failure::at(path, other),
     }
 }

@@ -8,8 +8,8 @@ use clap::{Args, ValueHint};
 use super::console;
 use super::status::Failure;
 use crate::Rule;
-use crate::files::{self, is_stdout};
-use crate::report::{Formats, Report};
+use crate::cli::files::{self, is_stdout};
+use crate::cli::report::{Formats, Report};
 
 #[derive(Args)]
 #[command(next_help_heading = "Reports")]

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::Error;
 use crate::edit::{Edit, RuleId};
 use crate::ir::{FRESH_TYPES, Function, InstructionId, Structure};
-use crate::rewrite::{Event, History};
+use crate::peephole::{Event, History};
 use crate::syntax::{Module, Span};
 
 /// The edits, in order.

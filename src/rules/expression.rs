@@ -2,7 +2,7 @@
 //! is exactly what the optimizer has established from its analyses.
 
 use super::{Magic, MagicPart, VariableId};
-use crate::analysis::{Blindness, FloatFact};
+use crate::analysis::{FloatFact, IgnoredFloatClass};
 use crate::semantics::{BinaryOp, Bits, Comparison, Derived};
 
 /// An expression over 64-bit numbers. Truth is 1 or 0.
@@ -44,7 +44,7 @@ pub enum Query {
     /// The bits of the result that its uses can see. The replacement may change the others.
     Demanded,
     /// Whether the result's uses are blind to something, which the replacement may then change.
-    Unseen(Blindness),
+    Unseen(IgnoredFloatClass),
     /// Whether a 32-bit value, read as an f32, is certain to have a property. Only its truth may be relied on.
     Float(FloatFact, VariableId),
 }

@@ -1,6 +1,8 @@
 //! What a rule may conclude from the answers to its questions. The analyses promise exactly this.
 
-use super::{Blindness, Environment, Expression, FloatFact, Instance, MagicPart, Query, VariableId, VariableKind};
+use super::{
+    Environment, Expression, FloatFact, IgnoredFloatClass, Instance, MagicPart, Query, VariableId, VariableKind,
+};
 use crate::isa::Type;
 use crate::semantics::symbolic::{Op, Term, Terms};
 use crate::semantics::{BinaryOp, Bits, Comparison, Derived, FloatBits, Floats, Format, Rounding};
@@ -89,13 +91,13 @@ impl Answers {
 
     /// Merges the f32 values that the result's uses cannot tell apart.
     fn blur(&self, terms: &mut Terms, value: Term) -> Term {
-        let kinds = [Blindness::NanPayload, Blindness::Subnormals, Blindness::ZeroSign];
+        let kinds = [IgnoredFloatClass::NanPayload, IgnoredFloatClass::Subnormals, IgnoredFloatClass::ZeroSign];
         kinds.into_iter().filter(|_| self.result_width == 32).fold(value, |value, blindness| {
             let Some(is_blind) = find(&self.answers, Query::Unseen(blindness)) else { return value };
             let blurred = match blindness {
-                Blindness::NanPayload => terms.canonical(value, Format::F32),
-                Blindness::Subnormals => terms.flush(value, Format::F32),
-                Blindness::ZeroSign => {
+                IgnoredFloatClass::NanPayload => terms.canonical(value, Format::F32),
+                IgnoredFloatClass::Subnormals => terms.flush(value, Format::F32),
+                IgnoredFloatClass::ZeroSign => {
                     let is_negative_zero = terms.compare_with(Comparison::Equal, value, Format::F32.sign());
                     terms.replace_if(is_negative_zero, 0, value)
                 }

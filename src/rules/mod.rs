@@ -18,7 +18,7 @@ mod syntax;
 mod template;
 mod trial;
 
-pub use crate::analysis::{Blindness, FloatFact};
+pub use crate::analysis::{FloatFact, IgnoredFloatClass};
 pub use crate::semantics::{Magic, MagicPart};
 pub use built_in::built_in;
 pub(crate) use built_in::built_in_sketches;

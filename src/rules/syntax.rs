@@ -6,7 +6,7 @@ use nom::combinator::{opt, recognize};
 use nom::{IResult, Parser};
 
 use super::outline::{Fault, fault};
-use super::{Blindness, Expression, FloatFact, MagicPart, Query, VariableId};
+use super::{Expression, FloatFact, IgnoredFloatClass, MagicPart, Query, VariableId};
 use crate::semantics::{BinaryOp, Comparison};
 
 /// Bounds the depth of recursion, and what repeated `let`s can multiply.
@@ -136,9 +136,9 @@ fn query(name: &str) -> Option<Expression> {
         "sm" => Query::Sm,
         "feeds_conversion" => Query::FeedsConversion,
         "demanded" => Query::Demanded,
-        "subnormals_unseen" => Query::Unseen(Blindness::Subnormals),
-        "zero_sign_unseen" => Query::Unseen(Blindness::ZeroSign),
-        "nan_payload_unseen" => Query::Unseen(Blindness::NanPayload),
+        "subnormals_unseen" => Query::Unseen(IgnoredFloatClass::Subnormals),
+        "zero_sign_unseen" => Query::Unseen(IgnoredFloatClass::ZeroSign),
+        "nan_payload_unseen" => Query::Unseen(IgnoredFloatClass::NanPayload),
         _ => return None,
     }))
 }

@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::runs::{Runs, WHOLE, name_of};
 use super::search::is_acceptable;
+use crate::cuda::Assembly;
 use crate::edit::Optimized;
 use crate::syntax::Kind;
-use crate::toolchain::Assembly;
 
 /// After this many checks have found a loss, all edits go.
 const ATTEMPTS: usize = 3;
@@ -19,7 +19,7 @@ pub fn revert_losses(module: &mut Optimized, runs: &mut Runs) -> (Assembly, FxHa
     let mut reverted = FxHashSet::default();
     for _ in 0..ATTEMPTS {
         let text = module.to_vec();
-        runs.funds -= if runs.knows(&text) { 0.0 } else { WHOLE };
+        runs.budget -= if runs.knows(&text) { 0.0 } else { WHOLE };
         let assembly = match runs.assemble(&text, &[]) {
             Ok(assembly) => assembly,
             Err(failure) => {

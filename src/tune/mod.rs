@@ -12,8 +12,8 @@ mod switches;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::cuda::{Failure, ModuleComparison, Ptxas};
 use crate::edit::Optimized;
-use crate::toolchain::{Failure, ModuleComparison, Ptxas};
 use crate::{Error, Optimizer, Options};
 use runs::Runs;
 use switches::Switchboard;

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use super::runs::{OVERHEAD, Runs, WHOLE, name_of};
 use super::search::{Search, TrialId, Variant};
 use super::switches::{RuleSet, Switch, Switchboard};
+use crate::cuda::{Failure, KernelStats};
 use crate::edit::Optimized;
 use crate::syntax::Module;
-use crate::toolchain::{Failure, Figures};
 
 /// The runs of a round, which go in parallel. With more, each function would learn less from the one before.
 const RUNS_PER_ROUND: usize = 2;
@@ -36,7 +36,7 @@ struct Rounds<'a> {
     module: &'a Module<'a>,
     /// The module with every subject as it came.
     background: &'a Optimized<'a>,
-    /// The cheapest first, since those go on longest when funds run low.
+    /// The cheapest first, since those go on longest when budget run low.
     subjects: Vec<Subject<'a>>,
     /// How often flipping each switch has helped and been tried. A module's kernels tend to be alike.
     lessons: FxHashMap<&'a Switch, (u32, u32)>,
@@ -62,7 +62,7 @@ pub fn search_all(
         lessons: FxHashMap::default(),
         splits: SPLITS,
     };
-    runs.funds -= final_check;
+    runs.budget -= final_check;
     while rounds.play(runs) {}
     let settle = |subject: Subject| {
         let (edits, left_out) = subject.search.finish();
@@ -92,11 +92,11 @@ fn subjects<'a>(module: &Optimized<'a>, runs: &Runs, speculative: &'a RuleSet) -
 }
 
 impl<'a> Rounds<'a> {
-    /// Returns whether there was anything left to try, and funds for it.
+    /// Returns whether there was anything left to try, and budget for it.
     fn play(&mut self, runs: &mut Runs) -> bool {
-        let mut batches: Vec<_> = (0..RUNS_PER_ROUND).map_while(|_| self.next_batch(&mut runs.funds)).collect();
+        let mut batches: Vec<_> = (0..RUNS_PER_ROUND).map_while(|_| self.next_batch(&mut runs.budget)).collect();
         let has_played = !batches.is_empty();
-        let mut results = BTreeMap::<usize, Vec<(TrialId, Figures)>>::new();
+        let mut results = BTreeMap::<usize, Vec<(TrialId, KernelStats)>>::new();
         while !batches.is_empty() {
             let outcomes: Vec<_> = batches.par_iter().map(|batch| self.assemble(batch, runs)).collect();
             for (batch, outcome) in std::mem::take(&mut batches).into_iter().zip(outcomes) {
@@ -117,7 +117,7 @@ impl<'a> Rounds<'a> {
     }
 
     /// Starts the next trial of as many subjects as can be paid for.
-    fn next_batch(&mut self, funds: &mut f64) -> Option<Vec<Entry>> {
+    fn next_batch(&mut self, budget: &mut f64) -> Option<Vec<Entry>> {
         let (switchboard, module, lessons) = (self.switchboard, self.module, &self.lessons);
         let promise =
             |switch: &Switch| lessons.get(switch).map_or(500, |(wins, tries)| 1000 * (wins + 1) / (tries + 2));
@@ -139,15 +139,15 @@ impl<'a> Rounds<'a> {
         let entries = trials.into_iter().enumerate().filter_map(|(at, trial)| Some((at, trial?)));
         let affordable = entries.take_while(|&(at, _)| {
             cost += self.subjects[at].cost;
-            cost <= *funds + 1e-9
+            cost <= *budget + 1e-9
         });
         let batch: Vec<_> = affordable.collect();
-        *funds -= if batch.is_empty() { 0.0 } else { cost };
+        *budget -= if batch.is_empty() { 0.0 } else { cost };
         (!batch.is_empty()).then_some(batch)
     }
 
     /// The figures of each entry.
-    fn assemble(&self, batch: &[Entry], runs: &Runs) -> Result<Vec<Figures>, Failure> {
+    fn assemble(&self, batch: &[Entry], runs: &Runs) -> Result<Vec<KernelStats>, Failure> {
         let subjects = || batch.iter().map(|&(at, _)| &self.subjects[at]);
         let mut module = self.background.clone();
         for (subject, &(_, trial)) in subjects().zip(batch) {

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering;
 use rustc_hash::FxHashMap;
 
 use super::Tuner;
+use crate::cuda::{Assembler, Assembly, Failure, KernelStats, ModuleComparison};
 use crate::edit::{FunctionEdits, Optimized};
-use crate::toolchain::{Assembler, Assembly, Failure, Figures, ModuleComparison};
 
 /// Costs are estimated and never timed, so that the output does not depend on the machine's load. This is the cost
 /// of assembling the whole module once.
@@ -23,7 +23,7 @@ pub struct Runs<'t> {
     /// Whole modules by the hash of their text, so that a winner need not be assembled again for the final check.
     known: Mutex<FxHashMap<u64, Assembly>>,
     /// What is left of the budget.
-    pub funds: f64,
+    pub budget: f64,
     pub notes: Vec<String>,
 }
 
@@ -34,7 +34,7 @@ impl<'t> Runs<'t> {
         let (original, assembler) = tuner.ptxas.assemble(&text)?;
         tuner.runs.fetch_add(1, Ordering::Relaxed);
         let known = Mutex::new(FxHashMap::from_iter([(hash(&text), original.clone())]));
-        Ok(Self { tuner, assembler, original, known, funds: f64::from(tuner.budget) - WHOLE, notes: Vec::new() })
+        Ok(Self { tuner, assembler, original, known, budget: f64::from(tuner.budget) - WHOLE, notes: Vec::new() })
     }
 
     pub fn originals(&self) -> &Assembly {
@@ -42,7 +42,7 @@ impl<'t> Runs<'t> {
     }
 
     /// A function's figures at the start, if it has code of its own.
-    pub fn original(&self, source: &[u8], function: &FunctionEdits) -> Option<Figures> {
+    pub fn original(&self, source: &[u8], function: &FunctionEdits) -> Option<KernelStats> {
         self.original.get(name_of(source, function)).copied()
     }
 

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::switches::{RuleSet, Switch, SwitchKind};
+use crate::cuda::{KernelStats, Verdict};
 use crate::edit::Edit;
-use crate::toolchain::{Figures, Verdict};
 
-pub fn is_acceptable(after: &Figures, before: &Figures) -> bool {
+pub fn is_acceptable(after: &KernelStats, before: &KernelStats) -> bool {
     after.versus(before) != Verdict::Worse && !after.is_less_unrolled_than(before)
 }
 
@@ -27,7 +27,7 @@ struct Trial<'s> {
     /// What sets it apart from the variant that it was derived from.
     flip: Option<&'s Switch>,
     /// `None` until it is assembled, and if that fails.
-    figures: Option<Figures>,
+    figures: Option<KernelStats>,
     /// Whether its flip beat the best variant so far.
     helped: bool,
 }
@@ -37,7 +37,7 @@ struct Trial<'s> {
 pub struct TrialId(usize);
 
 pub struct Search<'s> {
-    original: Figures,
+    original: KernelStats,
     speculative: &'s RuleSet,
     /// No two have the same text, and none that of the original.
     trials: Vec<Trial<'s>>,
@@ -48,7 +48,7 @@ pub struct Search<'s> {
 }
 
 impl<'s> Search<'s> {
-    pub fn new(original: Figures, speculative: &'s RuleSet) -> Self {
+    pub fn new(original: KernelStats, speculative: &'s RuleSet) -> Self {
         Self { original, speculative, trials: Vec::new(), asked: FxHashSet::default(), fired: BTreeMap::new() }
     }
 
@@ -112,13 +112,13 @@ impl<'s> Search<'s> {
     }
 
     /// Takes in the results of a round. Returns the switches flipped in it, and whether each helped.
-    pub fn record(&mut self, results: &[(TrialId, Figures)]) -> Vec<(&'s Switch, bool)> {
+    pub fn record(&mut self, results: &[(TrialId, KernelStats)]) -> Vec<(&'s Switch, bool)> {
         // The first round has a flip beside the variant that it was derived from, so that one is taken in first.
-        let (flips, others): (Vec<_>, Vec<&(TrialId, Figures)>) =
+        let (flips, others): (Vec<_>, Vec<&(TrialId, KernelStats)>) =
             results.iter().partition(|(id, _)| self.trials[id.0].flip.is_some());
         others.into_iter().for_each(|&(id, figures)| self.trials[id.0].figures = Some(figures));
         let best = self.trials.iter().map(|trial| self.rank(trial.figures)).min();
-        let take_in = |&(id, figures): &(TrialId, Figures)| {
+        let take_in = |&(id, figures): &(TrialId, KernelStats)| {
             let helped = Some(self.rank(Some(figures))) < best;
             let trial = &mut self.trials[id.0];
             (trial.figures, trial.helped) = (Some(figures), helped);
@@ -128,8 +128,8 @@ impl<'s> Search<'s> {
     }
 
     /// Lower is better.
-    fn rank(&self, figures: Option<Figures>) -> impl Ord + use<> {
-        let key = |it: Figures| {
+    fn rank(&self, figures: Option<KernelStats>) -> impl Ord + use<> {
+        let key = |it: KernelStats| {
             (!is_acceptable(&it, &self.original), it.instructions, it.spills, Reverse(it.warps), it.in_loops, it.slow)
         };
         (figures.is_none(), figures.map(key))

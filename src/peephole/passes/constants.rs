@@ -7,9 +7,9 @@ use super::plan::Plan;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, OperandKind, ValueId};
 use crate::isa::{Effect, Opcode};
-use crate::rewrite::apply::move_form;
-use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Halted, Sweep};
+use crate::peephole::apply::move_form;
+use crate::peephole::signs::Signs;
+use crate::peephole::sweep::{Halted, Sweep};
 use crate::rules::Argument::Literal;
 use crate::semantics::{Concrete, Word, evaluate};
 

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::args::PairArgs;
-use super::batch;
-use super::console::{self, counted};
-use super::inputs::{self, Input};
-use super::status::{Failure, Status};
+use crate::cli::args::PairArgs;
+use crate::cli::batch;
+use crate::cli::console::{self, counted};
+use crate::cli::inputs::{self, Input};
+use crate::cli::status::{Failure, Status};
 use crate::verify::{Finding, Invalid, Settings, Verdict, verify};
 
 #[derive(Args)]

@@ -2,12 +2,12 @@
 
 use clap::Args;
 
-use super::args::BatchArgs;
-use super::batch;
-use super::console::{self, counted};
-use super::inputs::{self, Input};
-use super::status::{Failure, Status};
-use crate::panics::contain_panic;
+use crate::cli::args::BatchArgs;
+use crate::cli::batch;
+use crate::cli::console::{self, counted};
+use crate::cli::inputs::{self, Input};
+use crate::cli::panics::contain_panic;
+use crate::cli::status::{Failure, Status};
 
 #[derive(Args)]
 pub struct ValidateArgs {

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint, value_parser};
 
-use super::args::read_rule_files;
-use super::batch::{self, Threads};
-use super::console::{self, Reader, counted};
-use super::status::{Failure, Status};
+use crate::cli::args::read_rule_files;
+use crate::cli::batch::{self, Threads};
+use crate::cli::console::{self, Reader, counted};
+use crate::cli::status::{Failure, Status};
 use crate::prove::{Verdict, prove};
 use crate::rules::{Rule, built_in};
 

@@ -6,7 +6,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, SectionIndex};
 use rustc_hash::FxHashMap;
 
-use super::figures::warps_for;
+use super::stats::warps_for;
 use super::{Assembly, sass};
 
 pub(super) fn read(cubin: &[u8], log: &str, sm: u32) -> object::Result<Assembly> {

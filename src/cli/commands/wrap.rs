@@ -7,11 +7,11 @@ use std::process::ExitStatus;
 
 use clap::{Args, Parser, ValueHint};
 
-use super::args::RuleArgs;
-use super::console;
-use super::status::Failure;
 use crate::Optimizer;
-use crate::wrap::{Setback, Wrapper};
+use crate::cli::args::RuleArgs;
+use crate::cli::console;
+use crate::cli::status::Failure;
+use crate::cli::wrap::{Setback, Wrapper};
 
 const FLAGS_VARIABLE: &str = "PTX_OPT_FLAGS";
 

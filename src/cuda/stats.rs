@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 /// The figures of each function that has code of its own: the kernels, and in relocatable code the rest too.
-pub type Assembly = BTreeMap<String, Figures>;
+pub type Assembly = BTreeMap<String, KernelStats>;
 
 /// Static counts over one function's SASS, subroutines that ptxas appends to it included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Figures {
+pub struct KernelStats {
     /// Every instruction but `NOP`.
     pub instructions: u32,
     /// Those on a cycle of the control-flow graph.
@@ -47,7 +47,7 @@ pub enum Verdict {
     Worse,
 }
 
-impl Figures {
+impl KernelStats {
     pub fn versus(&self, before: &Self) -> Verdict {
         if self.instructions > before.instructions || self.spills > before.spills || self.warps < before.warps {
             Verdict::Worse
@@ -82,12 +82,12 @@ mod tests {
 
     #[test]
     fn shorter_code_is_still_worse_if_it_spills_or_loses_warps() {
-        let before = Figures { instructions: 100, registers: 33, warps: 48, ..Figures::default() };
-        let shorter = Figures { instructions: 90, ..before };
+        let before = KernelStats { instructions: 100, registers: 33, warps: 48, ..KernelStats::default() };
+        let shorter = KernelStats { instructions: 90, ..before };
         assert_eq!(shorter.versus(&before), Verdict::Better);
         assert_eq!(before.versus(&shorter), Verdict::Worse);
-        assert_eq!(Figures { registers: 40, ..before }.versus(&before), Verdict::Same);
-        assert_eq!(Figures { spills: 4, ..shorter }.versus(&before), Verdict::Worse);
-        assert_eq!(Figures { warps: 40, ..shorter }.versus(&before), Verdict::Worse);
+        assert_eq!(KernelStats { registers: 40, ..before }.versus(&before), Verdict::Same);
+        assert_eq!(KernelStats { spills: 4, ..shorter }.versus(&before), Verdict::Worse);
+        assert_eq!(KernelStats { warps: 40, ..shorter }.versus(&before), Verdict::Worse);
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anstyle::{AnsiColor, Style};
 
 use super::demangle::demangle;
-use crate::toolchain::{ModuleComparison, Sums, Totals, Verdict};
+use crate::cuda::{ModuleComparison, Sums, Totals, Verdict};
 
 const COLUMNS: [&str; 7] = ["instructions", "in loops", "slow pipes", "cold", "registers", "spills", "warps"];
 
@@ -18,7 +18,7 @@ pub struct Table {
 
 enum Row {
     Heading(String),
-    Figures { cells: [String; 7], label: String, style: Style },
+    KernelStats { cells: [String; 7], label: String, style: Style },
 }
 
 impl Table {
@@ -37,14 +37,14 @@ impl Table {
                 comparison.verdict == Verdict::Better && comparison.after.is_less_unrolled_than(&comparison.before);
             let remark = if is_doubtful { " (seems less unrolled)" } else { remark };
             let label = demangle(name).unwrap_or_else(|| name.clone()) + remark;
-            self.rows.push(Row::Figures { cells: cells(&before, &after, 1), label, style });
+            self.rows.push(Row::KernelStats { cells: cells(&before, &after, 1), label, style });
         }
     }
 
     pub fn add_totals(&mut self, totals: &Totals) {
         let cells = cells(&totals.before, &totals.after, totals.functions);
         let label = "total (registers and warps: mean)".into();
-        self.rows.push(Row::Figures { cells, label, style: Style::new().bold() });
+        self.rows.push(Row::KernelStats { cells, label, style: Style::new().bold() });
     }
 }
 
@@ -64,17 +64,17 @@ fn cells(before: &Sums, after: &Sums, functions: usize) -> [String; 7] {
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let header =
-            Row::Figures { cells: COLUMNS.map(String::from), label: "kernel".into(), style: Style::new().bold() };
+            Row::KernelStats { cells: COLUMNS.map(String::from), label: "kernel".into(), style: Style::new().bold() };
         let rows = || [&header].into_iter().chain(&self.rows);
         let mut widths = [0; COLUMNS.len()];
         for row in rows() {
-            if let Row::Figures { cells, .. } = row {
+            if let Row::KernelStats { cells, .. } = row {
                 widths = std::array::from_fn(|at| widths[at].max(cells[at].len()));
             }
         }
         rows().try_for_each(|row| match row {
             Row::Heading(text) => writeln!(out, "{text}"),
-            Row::Figures { cells, label, style } => {
+            Row::KernelStats { cells, label, style } => {
                 let cells: String = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}  ")).collect();
                 writeln!(out, "{style}{cells}{label}{style:#}")
             }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Assembly, Failure, Figures, Verdict};
+use super::{Assembly, Failure, KernelStats, Verdict};
 use crate::isa::Target;
 
 /// Two versions of a function.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Comparison {
-    pub before: Figures,
-    pub after: Figures,
+    pub before: KernelStats,
+    pub after: KernelStats,
     pub verdict: Verdict,
 }
 
@@ -25,7 +25,7 @@ pub struct ModuleComparison {
 impl ModuleComparison {
     /// Compares the functions that both versions have. Every kernel must remain; a helper may have become unused.
     pub fn new(arch: Target, before: &Assembly, after: &Assembly) -> Result<Self, Failure> {
-        let pair = |(name, &before): (&String, &Figures)| match after.get(name) {
+        let pair = |(name, &before): (&String, &KernelStats)| match after.get(name) {
             Some(&after) => Some(Ok((name.clone(), Comparison { before, after, verdict: after.versus(&before) }))),
             None => before.is_kernel.then(|| Err(Failure::MissingKernel(name.clone()))),
         };
@@ -46,7 +46,7 @@ pub struct Sums {
 }
 
 impl Sums {
-    pub fn add(&mut self, figures: &Figures) {
+    pub fn add(&mut self, figures: &KernelStats) {
         self.instructions += u64::from(figures.instructions);
         self.in_loops += u64::from(figures.in_loops);
         self.slow += u64::from(figures.slow);
@@ -111,7 +111,8 @@ mod tests {
 
     fn module(lengths: &[(u32, u32)]) -> ModuleComparison {
         let assembly = |length: fn(&(u32, u32)) -> u32| -> Assembly {
-            let figures = lengths.iter().map(|pair| Figures { instructions: length(pair), ..Figures::default() });
+            let figures =
+                lengths.iter().map(|pair| KernelStats { instructions: length(pair), ..KernelStats::default() });
             ('a'..).map(String::from).zip(figures).collect()
         };
         ModuleComparison::new("sm_90".parse().unwrap(), &assembly(|pair| pair.0), &assembly(|pair| pair.1)).unwrap()

@@ -6,7 +6,7 @@ use super::plan::Plan;
 use super::trace::origin_in;
 use super::tree::Word;
 use crate::analysis::{Origin, Traced};
-use crate::rewrite::sweep::Input;
+use crate::peephole::sweep::Input;
 use crate::rules::Argument::{self, Literal};
 
 /// How the bits of one source reach their places. Other places are then cleared by `mask`, if there is one.

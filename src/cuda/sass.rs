@@ -5,7 +5,7 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::Figures;
+use super::KernelStats;
 
 /// From sm_70 on, every instruction takes this many bytes.
 const WIDTH: usize = 16;
@@ -68,13 +68,13 @@ impl Instruction {
 }
 
 /// The figures that a function's code shows. `is_cold` is asked about byte offsets.
-pub(super) fn count(code: &[u8], sm: u32, is_cold: impl Fn(u64) -> bool) -> Figures {
+pub(super) fn count(code: &[u8], sm: u32, is_cold: impl Fn(u64) -> bool) -> KernelStats {
     let code: Vec<_> =
         code.as_chunks::<WIDTH>().0.iter().map(|&bytes| Instruction(u128::from_le_bytes(bytes))).collect();
     let nests = loop_nests(&code, sm);
     let mut repeats = vec![false; code.len()];
     nests.iter().flatten().for_each(|node| repeats[node.index()] = true);
-    let mut figures = Figures { loops: nests.len() as u32, ..Figures::default() };
+    let mut figures = KernelStats { loops: nests.len() as u32, ..KernelStats::default() };
     for (index, kind) in code.iter().map(|instruction| instruction.kind()).enumerate() {
         if kind != Kind::Nop {
             figures.instructions += 1;

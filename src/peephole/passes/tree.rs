@@ -6,8 +6,8 @@ use std::hash::{Hash, Hasher};
 use crate::analysis::Facts;
 use crate::ir::{Definition, InstructionId, OperandKind, ValueId, View};
 use crate::isa::{Effect, Form, Modifier, Opcode};
-use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Input, Sweep};
+use crate::peephole::signs::Signs;
+use crate::peephole::sweep::{Input, Sweep};
 use crate::semantics::mask;
 
 /// How many instructions one tree may hold.

@@ -8,8 +8,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::demangle::demangle;
 use super::locator::Locator;
+use crate::cuda::{Comparison, ModuleComparison};
 use crate::edit::{Edit, Optimized};
-use crate::toolchain::{Comparison, ModuleComparison};
 use crate::tune::Findings;
 
 /// A module's edits, its machine code before and after, or both.

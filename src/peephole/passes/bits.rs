@@ -12,8 +12,8 @@ use crate::analysis::Origin;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, ValueId, View};
 use crate::isa::{Modifier, Opcode};
-use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Halted, Input, Sweep};
+use crate::peephole::signs::Signs;
+use crate::peephole::sweep::{Halted, Input, Sweep};
 use crate::rules::Argument::Literal;
 use crate::semantics::mask;
 

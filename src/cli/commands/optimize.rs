@@ -5,22 +5,23 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::{BatchArgs, RuleArgs};
-use super::batch;
-use super::console::{self, Reader};
-use super::outputs::{Job, Mode, OutputArgs};
-use super::ptxas::{self, failure_in};
-use super::reports::ReportArgs;
-use super::status::{Failure, Status};
-use super::tally::{RuleCounts, Tally};
-use super::tune::TuneArgs;
-use crate::cleaned::Cleaned;
+use crate::cli::args::{BatchArgs, RuleArgs};
+use crate::cli::batch;
+use crate::cli::cleaned::Cleaned;
+use crate::cli::console::{self, Reader};
+use crate::cli::files;
+use crate::cli::outputs::{Job, Mode, OutputArgs};
+use crate::cli::panics::contain_panic;
+use crate::cli::ptxas::{self, failure_in};
+use crate::cli::report::{Formats, ModuleView, Part, Report, UnifiedDiff};
+use crate::cli::reports::ReportArgs;
+use crate::cli::status::{Failure, Status};
+use crate::cli::tally::{RuleCounts, Tally};
+use crate::cli::tune::TuneArgs;
+use crate::cuda::Totals;
 use crate::isa::Target;
-use crate::panics::contain_panic;
-use crate::report::{Formats, ModuleView, Part, Report, UnifiedDiff};
-use crate::toolchain::Totals;
 use crate::tune::{Findings, Tuner};
-use crate::{Optimizer, Options, files};
+use crate::{Optimizer, Options};
 
 #[derive(Args)]
 pub struct OptimizeArgs {

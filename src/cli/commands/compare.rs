@@ -2,14 +2,14 @@
 
 use clap::Args;
 
-use super::args::PairArgs;
-use super::inputs::{self, Input};
-use super::ptxas::{self, PtxasArgs, failure_in};
-use super::reports::ReportArgs;
-use super::status::{Failure, Status};
-use super::{batch, console};
-use crate::report::{ModuleView, Report, Table};
-use crate::toolchain::{ModuleComparison, Ptxas, Totals};
+use crate::cli::args::PairArgs;
+use crate::cli::inputs::{self, Input};
+use crate::cli::ptxas::{self, PtxasArgs, failure_in};
+use crate::cli::report::{ModuleView, Report, Table};
+use crate::cli::reports::ReportArgs;
+use crate::cli::status::{Failure, Status};
+use crate::cli::{batch, console};
+use crate::cuda::{ModuleComparison, Ptxas, Totals};
 
 #[derive(Args)]
 pub struct CompareArgs {

@@ -7,9 +7,9 @@ use crate::analysis::may_be_made_by;
 use crate::edit::RuleId;
 use crate::ir::{Definition, InstructionId, Operand, OperandKind, RegisterId, ValueId, Valued};
 use crate::isa::{Form, Modifier, Opcode, Type};
-use crate::rewrite::apply::{at, move_form};
-use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Halted, Input, Sweep};
+use crate::peephole::apply::{at, move_form};
+use crate::peephole::signs::Signs;
+use crate::peephole::sweep::{Halted, Input, Sweep};
 use crate::semantics::Rounding;
 use crate::syntax::Place;
 

@@ -19,9 +19,10 @@ use memchr::memmem;
 pub use clang::stand_in_args;
 use command::{CompilerCommand, Tool};
 
-use crate::cleaned::Cleaned;
-use crate::panics::contain_panic;
-use crate::{Optimizer, files};
+use crate::Optimizer;
+use crate::cli::cleaned::Cleaned;
+use crate::cli::files;
+use crate::cli::panics::contain_panic;
 
 /// Why a module reaches ptxas as the compiler wrote it.
 pub enum Setback {

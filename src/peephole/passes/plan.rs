@@ -3,9 +3,9 @@
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, role_at};
 use crate::isa::Form;
-use crate::rewrite::apply::Rewrite;
-use crate::rewrite::matcher::Bindings;
-use crate::rewrite::sweep::{Halted, Input, Sweep};
+use crate::peephole::apply::Rewrite;
+use crate::peephole::matcher::Bindings;
+use crate::peephole::sweep::{Halted, Input, Sweep};
 use crate::rules::{Argument, Instance, Slot, Step, VariableId};
 use crate::syntax::Place;
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::args::read_rule_files;
-use super::console;
-use super::status::{Failure, Status};
+use crate::cli::args::read_rule_files;
+use crate::cli::console;
+use crate::cli::status::{Failure, Status};
 use crate::edit::RuleId;
 use crate::{Optimizer, Options, Rule};
 

@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 
 use super::view::ModuleView;
 use crate::Rule;
+use crate::cuda::{self, ModuleComparison};
 use crate::edit::RuleId;
-use crate::toolchain::{self, ModuleComparison};
 
 /// Grows when a field goes or changes its meaning, and not when one is added.
 const SCHEMA: u32 = 1;
@@ -18,7 +18,7 @@ pub(super) struct Totals {
     files: usize,
     functions: usize,
     rewrites: usize,
-    sass: Option<toolchain::Totals>,
+    sass: Option<cuda::Totals>,
     #[serde(skip)]
     by_rule: BTreeMap<RuleId, usize>,
 }

@@ -6,9 +6,9 @@ use super::Pass;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, ValueId, Valued};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type, Version};
-use crate::rewrite::apply::{at, move_form};
-use crate::rewrite::signs::Signs;
-use crate::rewrite::sweep::{Halted, Input, Sweep};
+use crate::peephole::apply::{at, move_form};
+use crate::peephole::signs::Signs;
+use crate::peephole::sweep::{Halted, Input, Sweep};
 use crate::syntax::Place;
 
 pub const SIGNED_LOAD: Pass = Pass {

@@ -1,0 +1,9 @@
+//! One file for each command: its arguments, and what it does with them.
+
+pub mod compare;
+pub mod optimize;
+pub mod prove;
+pub mod rules;
+pub mod validate;
+pub mod verify;
+pub mod wrap;
