@@ -159,7 +159,7 @@ pub fn validate(source: &[u8]) -> Result<(), Error> {
 fn outline(source: &[u8]) -> Result<Module<'_>, Error> {
     let most = source.len() / PARALLEL_BYTES;
     // Asking for the number of threads starts them, so a small module does not ask.
-    Module::parse_in_shares(source, if most > 1 { most.min(rayon::current_num_threads()) } else { 1 })
+    Module::parse_in_chunks(source, if most > 1 { most.min(rayon::current_num_threads()) } else { 1 })
 }
 
 /// Of several errors, the first in the text is returned, however the threads run.

@@ -27,25 +27,19 @@
 //! # Ok::<(), ptx_opt::Error>(())
 //! ```
 
-mod build;
 mod cfg;
-mod check;
 mod def_use;
 mod dominators;
-mod familiar;
 mod function;
 mod graph;
 mod groups;
-mod labels;
 mod merges;
 mod mutate;
+mod parse;
 mod print;
-mod scopes;
 mod settle;
-mod verdicts;
 
 pub use cfg::{BlockId, Cfg};
-pub(crate) use check::{check_availability, constant_bits, fits, role_at, role_of};
 pub use def_use::{DefUse, Definition, User, Users, Value, ValueId};
 pub use function::{
     Function, Instruction, InstructionId, Operand, OperandKind, Register, RegisterId, Structure, Symbol, SymbolId,
@@ -53,6 +47,7 @@ pub use function::{
 };
 pub(crate) use graph::{Graph, View};
 pub(crate) use mutate::Valued;
+pub(crate) use parse::{check_availability, constant_bits, is_safe_operand, role_at, role_of};
 pub(crate) use print::FRESH_TYPES;
 
 /// A list of `count` items, with room for those that rewriting adds. Sizes are powers of two, so that one function

@@ -73,6 +73,11 @@ impl Form {
         })
     }
 
+    /// The one form of everything that the grammar lacks.
+    pub fn unknown() -> &'static Self {
+        &UNKNOWN
+    }
+
     /// The fewest and the most operands of a mnemonic, or `None` if the grammar lacks it.
     pub fn operand_counts(mnemonic: &[u8]) -> Option<RangeInclusive<usize>> {
         let counts = matching_rows(mnemonic).map(|(row, _)| row.operand_counts());

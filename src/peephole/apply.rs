@@ -10,7 +10,7 @@ use super::scene::Scene;
 use super::sweep::{Halted, Input, Sweep};
 use crate::analysis::Abstract;
 use crate::edit::RuleId;
-use crate::ir::{Definition, InstructionId, Operand, OperandKind, ValueId, Valued, fits};
+use crate::ir::{Definition, InstructionId, Operand, OperandKind, ValueId, Valued, is_safe_operand};
 use crate::isa::{Effect, Form, Opcode, Role, Takes};
 use crate::rules::{Argument, Instance, Slot, Step, VariableKind};
 use crate::semantics::{Concrete, Word, evaluate, mask};
@@ -189,10 +189,7 @@ impl Sweep<'_, '_, '_, '_> {
     fn fits_role(&self, operand: &Operand, role: Role) -> bool {
         let Some(ty) = role.ty else { return true };
         match operand.register().map(|register| self.graph.function[register].ty) {
-            // A vector cannot mix floats and integers.
-            Some(own) => {
-                fits(own, ty, role.may_be_wider, Place::Alone) && !(operand.place == Place::Vector && own.is_float())
-            }
+            Some(own) => is_safe_operand(own, ty, role.may_be_wider, operand.place),
             // Only f32 and f64 have literals, and none is wider than its type.
             None => {
                 role.takes != Takes::Register

@@ -1,26 +1,26 @@
 //! PTX text as tokens, statements and a module outline. Everything refers to the source by [`Span`], so
 //! nothing is lost and nothing is copied. `grammar/syntax.ebnf` describes the language.
 
+mod chunks;
 mod constant;
+mod cursor;
 mod declaration;
 mod encoding;
 mod instruction;
 mod lexer;
 mod module;
-mod scanner;
-mod shares;
 mod skip;
 mod statement;
 mod tokens;
 
 pub use constant::Constant;
+pub(crate) use cursor::{Cursor, Mnemonic, Numbered, Prefix};
 pub use declaration::{Declaration, Declarator, Space};
 pub use encoding::MAX_INPUT_BYTES;
 pub(crate) use encoding::text_span;
 pub use instruction::{Atom, Instruction, Place, Term};
 pub use lexer::{Kind, Token, tokenize};
 pub use module::{FunctionOutline, Module};
-pub(crate) use scanner::{Mnemonic, Numbered, Prefix, Scanner};
 
 pub use statement::{Statement, Statements};
 

@@ -9,7 +9,7 @@ use super::declaration::{declaration, parameter, parenthesized};
 use super::skip::BlockSkipper;
 use super::statement::{file, through_semicolon};
 use super::tokens::{Parsed, Problem, Tokens, comma_list, explain, name, token};
-use super::{Declaration, Kind, Space, Span, Token, encoding, input_error, shares, tokenize};
+use super::{Declaration, Kind, Space, Span, Token, chunks, encoding, input_error, tokenize};
 use crate::Error;
 use crate::isa::{Platform, Target, Version};
 
@@ -43,20 +43,22 @@ pub struct Module<'a> {
     pub names: FxHashMap<&'a [u8], Space>,
     /// Those that start with `%`, and so might clash with a new register.
     pub(crate) percent_names: Vec<&'a [u8]>,
+    /// Whether a `.reg` stands at module scope, as only code without the ABI may have.
+    pub(crate) has_registers: bool,
 }
 
 impl<'a> Module<'a> {
     /// Reads all but the function bodies, which [`Function::parse`](crate::ir::Function::parse) takes one by one.
     pub fn parse(source: &'a [u8]) -> Result<Self, Error> {
-        Self::parse_in_shares(source, 1)
+        Self::parse_in_chunks(source, 1)
     }
 
-    /// As [`parse`](Self::parse), in up to `count` shares on the current rayon pool.
-    pub(crate) fn parse_in_shares(source: &'a [u8], count: usize) -> Result<Self, Error> {
+    /// As [`parse`](Self::parse), in up to `count` chunks on the current rayon pool.
+    pub(crate) fn parse_in_chunks(source: &'a [u8], count: usize) -> Result<Self, Error> {
         let text = encoding::text_span(source)?;
-        let read = |share: Span| Outline::read(source, share, share.start == text.start);
-        // A share that ends within an item fails, and only the whole text can tell whether that is an error.
-        let outline = shares::each(source, text, count, read).and_then(|all| all.into_iter().reduce(Outline::append));
+        let read = |chunk: Span| Outline::read(source, chunk, chunk.start == text.start);
+        // A chunk that ends within an item fails, and only the whole text can tell whether that is an error.
+        let outline = chunks::each(source, text, count, read).and_then(|all| all.into_iter().reduce(Outline::append));
         let Outline { version, targets, variables, functions, declared } = outline.map_or_else(|| read(text), Ok)?;
         let (version, version_span) = version.ok_or_else(|| input_error(source, text.start, NO_VERSION))?;
         let no_target = || input_error(source, version_span.end, "no `.target` follows `.version`");
@@ -73,17 +75,25 @@ impl<'a> Module<'a> {
             version_span,
             targets,
             percent_names,
+            has_registers: variables.iter().any(|variable| variable.space == Space::Register),
             variables,
             functions,
             names,
         })
+    }
+
+    /// Whether the name is that of a register at module scope, or has the prefix of a range of them.
+    pub(crate) fn declares_register(&self, name: &[u8]) -> bool {
+        let is_register = |name| self.names.get(name) == Some(&Space::Register);
+        let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        self.has_registers && (is_register(name) || is_register(&name[..name.len() - digits]))
     }
 }
 
 const NO_VERSION: &str = "this is not a PTX module: it does not start with `.version`";
 
 /// Cuts the text into runs of tokens that end at a `;` or a block, and leaves the blocks unlexed.
-struct Reader<'a> {
+struct ItemReader<'a> {
     source: &'a [u8],
     at: u32,
     blocks: BlockSkipper<'a>,
@@ -91,7 +101,7 @@ struct Reader<'a> {
     outline: Outline,
 }
 
-impl Reader<'_> {
+impl ItemReader<'_> {
     /// Returns whether any text is left.
     fn read_item(&mut self, tokens: &mut Vec<Token>) -> Result<bool, Error> {
         tokens.clear();
@@ -159,10 +169,11 @@ struct Outline {
 }
 
 impl Outline {
-    fn read(source: &[u8], share: Span, is_first: bool) -> Result<Self, Error> {
-        let source = &source[..share.end as usize];
+    fn read(source: &[u8], chunk: Span, is_first: bool) -> Result<Self, Error> {
+        let source = &source[..chunk.end as usize];
         let blocks = BlockSkipper::new(source);
-        let mut reader = Reader { source, at: share.start, blocks, needs_version: is_first, outline: Self::default() };
+        let mut reader =
+            ItemReader { source, at: chunk.start, blocks, needs_version: is_first, outline: Self::default() };
         let mut tokens = Vec::new();
         while reader.read_item(&mut tokens)? {}
         Ok(reader.outline)
@@ -211,15 +222,24 @@ impl Outline {
         let (mut input, (returns, name, parameters)) = (parameter_list, name, parameter_list).parse(input)?;
         let mut function = FunctionOutline { name, is_kernel, returns, parameters, ..FunctionOutline::default() };
         self.declared.push(name);
-        while input.kind() == Kind::Word {
+        while input.kind() == Kind::Word && !starts_item(input.text()) {
             input = tuning_directive(input, &mut function)?.0;
         }
-        if !input.eat(Kind::Semicolon) {
+        // The prototype of a `.func` needs no semicolon, and nvcc 3 and 4 wrote none.
+        let is_prototype = input.eat(Kind::Semicolon) || !is_kernel && matches!(input.kind(), Kind::Word | Kind::End);
+        if !is_prototype {
             (input, function.body) = block(input)?;
             self.functions.push(function);
         }
         Ok((input, ()))
     }
+}
+
+/// Whether the directive cannot be part of a function's signature.
+fn starts_item(word: &[u8]) -> bool {
+    const WORDS: &str = ".visible .extern .weak .common .entry .func .global .shared .const .local .reg .tex .align \
+        .file .section .nv_intermediate_source_section .alias .version .target .address_size";
+    WORDS.split(' ').any(|each| each.as_bytes() == word)
 }
 
 fn block(input: Tokens) -> Parsed<Span> {

@@ -7,7 +7,7 @@ use nom::sequence::preceded;
 use super::constant::integer_literal;
 use super::declaration::declaration;
 use super::tokens::{Parsed, Tokens, comma, comma_list, explain, name, semicolon, skip_balanced, token};
-use super::{Declaration, Instruction, Kind, Scanner, Span, Token, tokenize};
+use super::{Cursor, Declaration, Instruction, Kind, Span, Token, tokenize};
 use crate::Error;
 
 #[derive(Debug)]
@@ -30,8 +30,8 @@ pub enum Statement<'a> {
 
 /// Parses a body.
 pub struct Statements<'a> {
-    scanner: Scanner<'a>,
-    /// Text before the scanner that is still to be parsed.
+    cursor: Cursor<'a>,
+    /// Text before the cursor that is still to be parsed.
     tokens: Vec<Token>,
     next_token: usize,
     instruction: Instruction,
@@ -39,16 +39,16 @@ pub struct Statements<'a> {
 
 impl<'a> Statements<'a> {
     pub fn new(source: &'a [u8], within: Span) -> Self {
-        let scanner = Scanner::new(&source[..within.end as usize], within.start as usize);
-        Self { scanner, tokens: Vec::new(), next_token: 0, instruction: Instruction::default() }
+        let cursor = Cursor::new(&source[..within.end as usize], within.start as usize);
+        Self { cursor, tokens: Vec::new(), next_token: 0, instruction: Instruction::default() }
     }
 
     /// The next statement, or `None` at the end.
     pub fn advance(&mut self) -> Result<Option<Statement<'_>>, Error> {
-        if let Some(scanner) = self.scanner() {
-            scanner.skip_space_and_comments();
-            let start = scanner.at();
-            if let Some(statement) = scanner.simple_statement() {
+        if let Some(cursor) = self.cursor() {
+            cursor.skip_space_and_comments();
+            let start = cursor.at();
+            if let Some(statement) = cursor.simple_statement() {
                 return Ok(Some(statement));
             }
             self.tokenize_from(start)?;
@@ -57,13 +57,13 @@ impl<'a> Statements<'a> {
     }
 
     /// Lets the caller take the next statements itself, unless they are tokens already.
-    pub(crate) fn scanner(&mut self) -> Option<&mut Scanner<'a>> {
-        (self.next_token + 1 >= self.tokens.len()).then_some(&mut self.scanner)
+    pub(crate) fn cursor(&mut self) -> Option<&mut Cursor<'a>> {
+        (self.next_token + 1 >= self.tokens.len()).then_some(&mut self.cursor)
     }
 
     /// Stops after a `;` outside any brackets, which is certain to end a statement.
     fn tokenize_from(&mut self, start: usize) -> Result<(), Error> {
-        let (source, mut depth) = (self.scanner.source, 0u32);
+        let (source, mut depth) = (self.cursor.source, 0u32);
         self.tokens.clear();
         self.next_token = 0;
         tokenize(source, Span::new(start..source.len()), &mut self.tokens, |kind| {
@@ -74,12 +74,12 @@ impl<'a> Statements<'a> {
             }
             kind == Kind::Semicolon && depth == 0
         })?;
-        self.scanner = Scanner::new(source, self.tokens[self.tokens.len() - 1].span.end as usize);
+        self.cursor = Cursor::new(source, self.tokens[self.tokens.len() - 1].span.end as usize);
         Ok(())
     }
 
     fn parse_tokens(&mut self) -> Result<Option<Statement<'_>>, Error> {
-        let input = Tokens { source: self.scanner.source, rest: &self.tokens[self.next_token..] };
+        let input = Tokens { source: self.cursor.source, rest: &self.tokens[self.next_token..] };
         let parsed = match input.kind() {
             Kind::End => return Ok(None),
             Kind::OpenBrace => Ok((input.advance(), Statement::Open(input.next().span))),

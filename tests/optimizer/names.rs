@@ -1,6 +1,6 @@
 //! Which register a name means: scopes, ranges, aliases, vector elements, and the names of fresh registers.
 
-use crate::support::{SATURATE, sm_90};
+use crate::support::{SATURATE, output, sm_90};
 
 /// `bfe` expands only if its length is known.
 const FIELD: &str = "mov.b32 %t2, 5; HERE bfe.u32 %d, %a, 3, %t2;";
@@ -96,4 +96,67 @@ fn a_fresh_register_takes_no_name_that_is_in_use() {
     sm_90().after(global).fires("bfe", &format!("{field} ld.global.b32 %e, [{fresh}];"));
     let formal = format!(".func (.reg .b32 {fresh}) f(.reg .b32 n) {{ bfe.u32 {fresh}, n, 3, 5; ret; }}").leak();
     sm_90().after(formal).fires("bfe", "call (%d), f, (%a);");
+}
+
+#[test]
+fn an_instruction_that_names_a_register_at_module_scope_stays() {
+    let module = |body: &str| {
+        format!(
+            ".version 2.3\n.target sm_20\n.reg .b32 g, %g<2>;\n.reg .pred flag;\n.reg .v2 .b32 pair;
+.entry k(.param .u32 data) {{
+.reg .b32 %at, %r<4>; .reg .b64 %x;
+ld.param.u32 %at, [data]; ld.global.b64 %x, [%at]; ld.global.b32 %r0, [%at+8];
+{body}
+and.b32 %r2, %r1, 0; st.global.b32 [%at], %r2;
+exit;
+}}"
+        )
+    };
+    let optimized = |body| String::from_utf8(output(module(body))).unwrap();
+    for body in [
+        "mov.b64 {g, %r1}, %x;",
+        "mov.b64 {%g1, %r1}, %x;",
+        "mov.b64 {pair.y, %r1}, %x;",
+        "@flag mov.b64 {%r3, %r1}, %x;",
+        "mov.b32 %r3, g; mov.b32 g, %r0; xor.b32 %r1, %r3, g; st.global.b32 [%at+4], %r1;",
+    ] {
+        let text = optimized(body);
+        assert!(text.contains(body) && !text.contains("and.b32"), "{text}");
+    }
+    assert!(!optimized("{ .reg .b32 g; mov.b64 {g, %r1}, %x; }").contains("mov.b64"));
+}
+
+#[test]
+fn optix_functions_need_no_declaration() {
+    let module = |callee| sm_90().module(&format!("call (%a), {callee}, (); bfe.u32 %d, %a, 3, 5;"));
+    for callee in ["_optix_get_payload_0", "_rt_get_ray_flags"] {
+        let text = String::from_utf8(output(module(callee))).unwrap();
+        assert!(text.contains(&format!("call (%a), {callee}, ();")) && !text.contains("bfe"), "{text}");
+    }
+    assert!(ptx_opt::validate(module("misspelt").as_bytes()).is_err());
+}
+
+#[test]
+fn a_prototype_needs_no_semicolon() {
+    for globals in [
+        ".func (.reg .b32 r) f()\n.func (.reg .b32 r) f() { mov.b32 r, 1; ret; }",
+        ".func f() .noreturn .global .u32 n[] = {1};\n.func f() .noreturn { trap; }",
+        ".func f\n.func f { ret; }",
+    ] {
+        sm_90().after(globals).fires("bfe", "bfe.u32 %d, %a, 3, 5;");
+    }
+}
+
+#[test]
+fn a_packed_half_register_may_be_an_integer_operand() {
+    let body = ".reg .f16x2 %pair; mov.b32 %pair, %a; bfe.u32 %pair, %pair, 3, 5; shr.u32 %d, %pair, 1;";
+    sm_90().fires("bfe", body);
+}
+
+#[test]
+fn a_packed_integer_instruction_gets_no_typed_register() {
+    let body = ".reg .u32 %left, %least; .reg .s32 %right; ld.global.v2.b32 {%left, %right}, [%at+96];
+        mov.b32 {%k0, %k1}, %left; mov.b32 {%k2, %k3}, %right;
+        min.s16 %k4, %k0, %k2; min.s16 %k5, %k1, %k3; mov.b32 %least, {%k4, %k5}; st.global.b32 [%at+96], %least;";
+    sm_90().optimize(body).has("min.s16x2");
 }

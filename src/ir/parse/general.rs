@@ -1,17 +1,17 @@
-//! Statements to an instruction list.
+//! The general parser: statements to an instruction list.
 
 use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
 use super::check::{check_operand, check_operand_count, constant_bits, has_usual_layout, role_of};
+use super::form_cache::FormCache;
 use super::labels::{Label, Labels};
 use super::scopes::{Resolved, Scopes};
-use super::verdicts::Verdicts;
-use super::{
+use crate::Error;
+use crate::ir::{
     Function, Instruction, InstructionId, Operand, OperandKind, RegisterId, Structure, Symbol, SymbolId, with_room,
 };
-use crate::Error;
 use crate::isa::{Access, Effect, Form, Opcode, Role, SpecialRegister, Takes, Type, Version};
 use crate::syntax::{
     self, Atom, FunctionOutline, Module, Place, Space, Span, Statement, Statements, Term, input_error,
@@ -28,7 +28,7 @@ const CARRY: Operand = Operand {
 };
 
 thread_local! {
-    static VERDICTS: RefCell<Verdicts> = RefCell::default();
+    static FORM_CACHE: RefCell<FormCache> = RefCell::default();
 }
 
 pub(super) fn guard_operand(register: RegisterId, is_negated: bool) -> Operand {
@@ -57,7 +57,7 @@ impl<'a> Function<'a> {
         };
         outline.returns.iter().for_each(|result| builder.scopes.declare(result, true));
         outline.parameters.iter().for_each(|parameter| builder.scopes.declare(parameter, false));
-        VERDICTS.with_borrow_mut(|verdicts| builder.add_all(Statements::new(source, outline.body), verdicts))?;
+        FORM_CACHE.with_borrow_mut(|cache| builder.add_all(Statements::new(source, outline.body), cache))?;
         let targets = builder.resolve_labels()?;
         let Builder { mut scopes, structure, instructions, operands, .. } = builder;
         scopes.hide_covered_names();
@@ -93,18 +93,18 @@ pub(super) struct Builder<'a, 'm> {
 }
 
 impl<'a> Builder<'a, '_> {
-    fn add_all(&mut self, mut statements: Statements<'a>, verdicts: &mut Verdicts) -> Result<(), Error> {
+    fn add_all(&mut self, mut statements: Statements<'a>, cache: &mut FormCache) -> Result<(), Error> {
         loop {
-            let unfamiliar = statements.scanner().and_then(|scanner| self.add_familiar(scanner, verdicts));
+            let miss = statements
+                .cursor()
+                .filter(|_| !self.module.has_registers)
+                .and_then(|cursor| self.add_cached(cursor, cache));
             let Some(statement) = statements.advance()? else { return Ok(()) };
-            let lesson = if let Statement::Instruction(instruction) = statement {
-                unfamiliar.zip(Some(instruction))
-            } else {
-                None
-            };
+            let uncached =
+                if let Statement::Instruction(instruction) = statement { miss.zip(Some(instruction)) } else { None };
             self.add(statement)?;
-            if let Some((unfamiliar, instruction)) = lesson {
-                verdicts.learn(unfamiliar, instruction, &self.instructions[self.instructions.len() - 1], self.source);
+            if let Some((miss, instruction)) = uncached {
+                cache.insert(miss, instruction, &self.instructions[self.instructions.len() - 1], self.source);
             }
         }
     }
@@ -142,9 +142,15 @@ impl<'a> Builder<'a, '_> {
 
     fn add_instruction(&mut self, syntax: &syntax::Instruction) -> Result<(), Error> {
         let (mnemonic, first_operand) = (syntax.mnemonic(self.source), self.operands.len());
-        let form = Form::lookup(mnemonic, syntax.operand_count);
+        let mut form = Form::lookup(mnemonic, syntax.operand_count);
         if form.effect == Effect::Unknown {
             check_operand_count(mnemonic, syntax.operand_count).map_err(|cause| self.error(syntax.span, cause))?;
+        }
+        // Any function may read and write a register at module scope, so no chain can track it.
+        if self.module.has_registers
+            && syntax.terms.iter().chain(&syntax.guard).any(|term| self.is_module_register(term))
+        {
+            form = Form::unknown();
         }
         let mut is_irregular = syntax.is_irregular;
         self.first_source = first_operand;
@@ -158,9 +164,17 @@ impl<'a> Builder<'a, '_> {
             let (written, read) = self.operands[first_operand..].split_at(self.first_source - first_operand);
             is_irregular |= !has_usual_layout(form, written, read);
         }
-        let guard = syntax.guard.as_ref().map(|guard| self.resolve_guard(guard)).transpose()?;
+        let guard = syntax.guard.as_ref().filter(|guard| !self.is_module_register(guard));
+        let guard = guard.map(|guard| self.resolve_guard(guard)).transpose()?;
         self.finish_instruction(form, syntax.span, first_operand, guard, is_irregular);
         Ok(())
+    }
+
+    fn is_module_register(&mut self, term: &Term) -> bool {
+        let name = term.span.text(self.source).split(|&byte| byte == b'.').next().unwrap_or_default();
+        matches!(term.atom, Atom::Name { .. })
+            && self.module.declares_register(name)
+            && self.scopes.resolve(name).is_none()
     }
 
     fn resolve_guard(&mut self, guard: &Term) -> Result<Operand, Error> {
@@ -309,7 +323,9 @@ impl<'a> Builder<'a, '_> {
         let may_be_special = matches!(form.opcode, Opcode::Mov | Opcode::Cvt)
             && role.access == Access::Read
             && self.module.platform.version > Version::NEWEST;
-        OperandKind::Targets(self.labels.refer(name, may_be_special || form.effect == Effect::Unknown))
+        // OptiX resolves these itself, before it assembles.
+        let is_optix_call = form.effect == Effect::Call && (text.starts_with(b"_optix_") || text.starts_with(b"_rt_"));
+        OperandKind::Targets(self.labels.refer(name, may_be_special || is_optix_call || form.effect == Effect::Unknown))
     }
 
     fn new_symbol(&mut self, name: Span, space: Space) -> OperandKind {

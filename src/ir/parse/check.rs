@@ -1,7 +1,7 @@
 //! Holds operands against the grammar. The same checks run on the input and on every edit.
 
-use super::{Function, Operand};
 use crate::Error;
+use crate::ir::{Function, Operand};
 use crate::isa::{Access, Class, Form, Modifier, Modifiers, Opcode, Role, Takes, Type};
 use crate::semantics::mask;
 use crate::syntax::{Atom, Constant, Place, Term, input_error};
@@ -82,15 +82,29 @@ fn parts_add_up(written: &[Operand], read: &[Operand]) -> bool {
     }
 }
 
-/// Whether a register of one type may stand for an operand of another.
+/// Whether ptxas is certain to take a register as an operand of a type. Its rules differ among instructions, so
+/// input is held only to [`fits`].
+pub fn is_safe_operand(register: Type, ty: Type, may_be_wider: bool, place: Place) -> bool {
+    let has_width = register.bits() == ty.bits() || may_be_wider && register.bits() > ty.bits();
+    has_width
+        && match register.class() {
+            Class::Bits | Class::Predicate => true,
+            // A vector cannot mix floats and integers.
+            Class::Float => place != Place::Vector && (register == ty || ty.class() == Class::Bits),
+            Class::Signed | Class::Unsigned => !ty.is_float() && ty.lanes() == 1,
+        }
+}
+
+/// Whether a register of one type may stand for an operand of another, in at least some instructions.
 #[inline]
-pub fn fits(register: Type, ty: Type, may_be_wider: bool, place: Place) -> bool {
+fn fits(register: Type, ty: Type, may_be_wider: bool, place: Place) -> bool {
     let has_width = register.bits() == ty.bits() || may_be_wider && register.bits() > ty.bits();
     has_width
         && match (register.class(), ty.class()) {
             (Class::Bits, _) | (_, Class::Bits) => true,
             // ptxas types a vector as a whole, by rules that the manual does not give.
             _ if place == Place::Vector => true,
+            (_, Class::Signed | Class::Unsigned) if register == Type::F16x2 => true,
             (Class::Float, _) | (_, Class::Float) => register == ty,
             _ => true,
         }

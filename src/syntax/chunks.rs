@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::Span;
 use crate::Error;
 
-/// What `read` makes of each of up to `count` shares of `text`. `None` if there is no cut, or a share fails.
+/// What `read` makes of each of up to `count` chunks of `text`. `None` if there is no cut, or a chunk fails.
 pub fn each<T: Send>(
     source: &[u8],
     text: Span,
@@ -41,6 +41,7 @@ mod tests {
         ".visible .entry a(.param .u64 p) .maxntid 64 {\nret;\n}",
         ".func (.reg .b32 r) b() {\n{\n}\nret;\n}",
         ".weak .func c();",
+        ".func c()",
         ".visible\n.entry d() { ret; }",
         ".extern\n.func e();",
         ".entry f() .pragma \"nounroll\";\n{ ret; }",
@@ -57,13 +58,13 @@ mod tests {
     const FAULTS: &[&str] = &["{", "}", "/*", "\"", ".visible", ".global .u32 n", ".entry o()", ".alias p, q", "`"];
 
     fn described(source: &str, count: usize) -> Result<String, String> {
-        let module = Module::parse_in_shares(source.as_bytes(), count).map_err(|error| error.to_string())?;
+        let module = Module::parse_in_chunks(source.as_bytes(), count).map_err(|error| error.to_string())?;
         let Module { platform, version_span, targets, variables, functions, names, .. } = module;
         Ok(format!("{:?}", (platform, version_span, targets, variables, functions, BTreeMap::from_iter(names))))
     }
 
     #[test]
-    fn shares_give_the_outline_or_the_error_of_the_whole() {
+    fn chunks_give_the_outline_or_the_error_of_the_whole() {
         let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..1000 {
             let mut lines = vec![if random.u8(..20) > 0 { ".version 8.0\n.target sm_80" } else { "// none" }];
@@ -75,7 +76,7 @@ mod tests {
             let whole = described(&source, 1);
             accepted += usize::from(whole.is_ok());
             for count in [2, 3, 7] {
-                assert_eq!(described(&source, count), whole, "{count} shares of\n{source}");
+                assert_eq!(described(&source, count), whole, "{count} chunks of\n{source}");
             }
         }
         assert!((300..900).contains(&accepted), "{accepted} modules were accepted");
@@ -85,7 +86,7 @@ mod tests {
     fn compiler_output_is_cut_before_functions() {
         let function = ".visible .entry k()\n{\n.reg .b32 r;\n{\n}\nret;\n}\n";
         let source = function.repeat(8);
-        let read = |share: Span| Ok(share.range().len() / function.len());
+        let read = |chunk: Span| Ok(chunk.range().len() / function.len());
         assert_eq!(each(source.as_bytes(), Span::new(0..source.len()), 4, read), Some(vec![3, 2, 2, 1]));
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Register, RegisterId, Symbol, SymbolId, with_room};
+use crate::ir::{Register, RegisterId, Symbol, SymbolId, with_room};
 use crate::isa::Type;
 use crate::syntax::{Declaration, Prefix, Space, Span};
 

@@ -85,7 +85,7 @@ fn read(body: &str) -> Option<Vec<String>> {
 }
 
 #[test]
-fn the_short_cut_agrees_with_the_general_parser() {
+fn the_fast_path_agrees_with_the_general_parser() {
     let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
     for _ in 0..20_000 {
         let mut line = LINES[random.usize(..LINES.len())].to_owned();
@@ -93,7 +93,7 @@ fn the_short_cut_agrees_with_the_general_parser() {
             let at = random.usize(..line.len());
             line.replace_range(at..at + random.usize(..2), PIECES[random.usize(..PIECES.len())]);
         }
-        // No short cut takes a form feed for a space, and an open block keeps the lexer going.
+        // The fast path takes no form feed for a space, and an open block keeps the lexer going.
         let [short, general] = [' ', '\x0c'].map(|space| read(&format!("{space}{{\n{line}\n}}").repeat(3)));
         assert_eq!(short, general, "{line}");
         accepted += usize::from(general.is_some());

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{InstructionId, TargetsId};
 use crate::Error;
+use crate::ir::{InstructionId, TargetsId};
 use crate::syntax::{Span, input_error};
 
 pub enum Label {

@@ -72,12 +72,12 @@ impl Prefix {
 }
 
 #[derive(Clone, Copy)]
-pub struct Scanner<'a> {
+pub struct Cursor<'a> {
     pub(super) source: &'a [u8],
     rest: &'a [u8],
 }
 
-impl<'a> Scanner<'a> {
+impl<'a> Cursor<'a> {
     pub(super) fn new(source: &'a [u8], at: usize) -> Self {
         Self { source, rest: &source[at..] }
     }

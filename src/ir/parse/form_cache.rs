@@ -1,18 +1,19 @@
 //! What the general parser has made of each mnemonic with each list of kinds of operands. The grammar and the checks
-//! look at nothing else, so a verdict holds for every such instruction.
+//! look at nothing else, so an entry holds for every such instruction.
 
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Instruction, role_of};
+use super::check::role_of;
+use crate::ir::Instruction;
 use crate::isa::{Access, Effect, Form, Role, Takes, Type};
 use crate::syntax::{self, Mnemonic, Span};
 
 /// One byte of a [`Key::kinds`] for each.
 pub const MAX_TERMS: usize = 16;
 /// Bounds what odd input can make a thread keep.
-const MAX_VERDICTS: usize = 8192;
+const MAX_ENTRIES: usize = 8192;
 
 const HEAD: usize = size_of::<u128>();
 
@@ -41,7 +42,7 @@ impl Key<'_> {
     }
 }
 
-pub struct Verdict {
+pub struct Entry {
     head: u128,
     mnemonic: Box<[u8]>,
     kinds: u128,
@@ -52,19 +53,19 @@ pub struct Verdict {
 }
 
 #[derive(Default)]
-pub struct Verdicts(FxHashMap<u64, Verdict>);
+pub struct FormCache(FxHashMap<u64, Entry>);
 
-/// A plain instruction that has no verdict yet.
-pub struct Unfamiliar<'a> {
+/// A plain instruction that has no entry yet.
+pub struct Miss<'a> {
     pub key: Key<'a>,
     pub span: Span,
 }
 
-impl Verdicts {
+impl FormCache {
     /// Keeps what the general path has made of an instruction, if it is regular and has its destinations first.
-    pub fn learn(
+    pub fn insert(
         &mut self,
-        Unfamiliar { key, span }: Unfamiliar,
+        Miss { key, span }: Miss,
         syntax: &syntax::Instruction,
         instruction: &Instruction,
         source: &[u8],
@@ -87,22 +88,20 @@ impl Verdicts {
             && roles().skip(destination_count).all(|role| role.access == Access::Read)
             && roles().enumerate().all(is_as_scanned)
         {
-            if self.0.len() == MAX_VERDICTS {
+            if self.0.len() == MAX_ENTRIES {
                 self.0.clear();
             }
             let others = roles().enumerate().filter(|&(index, _)| kind(index) >= INTEGER).collect();
             let (mnemonic, form) = (key.mnemonic.text.into(), instruction.form);
-            let verdict =
-                Verdict { head: key.mnemonic.head, mnemonic, kinds: key.kinds, form, destination_count, others };
-            self.0.insert(key.hash(), verdict);
+            let entry = Entry { head: key.mnemonic.head, mnemonic, kinds: key.kinds, form, destination_count, others };
+            self.0.insert(key.hash(), entry);
         }
     }
 
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<&Verdict> {
-        let (verdict, Mnemonic { head, text }) = (self.0.get(&key.hash())?, key.mnemonic);
-        let is_same =
-            (verdict.kinds, verdict.head) == (key.kinds, head) && (text.len() < HEAD || *verdict.mnemonic == *text);
-        is_same.then_some(verdict)
+    pub fn get(&self, key: Key) -> Option<&Entry> {
+        let (entry, Mnemonic { head, text }) = (self.0.get(&key.hash())?, key.mnemonic);
+        let is_same = (entry.kinds, entry.head) == (key.kinds, head) && (text.len() < HEAD || *entry.mnemonic == *text);
+        is_same.then_some(entry)
     }
 }
