@@ -12,6 +12,8 @@ pub enum ErrorKind {
     Options,
     /// A rule file is malformed, or a rule is false or never ends.
     Rules,
+    /// A launch file is malformed, or a launch does not fit its kernel.
+    Launches,
     /// ptx-opt's own output failed its check.
     Internal,
 }
@@ -32,12 +34,12 @@ impl Position {
     }
 }
 
-/// Why a module or a rule file was refused. Displays as `[file:][line:column: ]cause`.
+/// Why a module, a rule file or a launch file was refused. Displays as `[file:][line:column: ]cause`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
-    /// The rule file at fault. Errors in PTX have none: the caller knows what it passed.
+    /// The rule file or launch file at fault. Errors in PTX have none: the caller knows what it passed.
     pub file: Option<String>,
     pub position: Option<Position>,
 }

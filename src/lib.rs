@@ -23,6 +23,7 @@
 //! | Walk instructions, blocks and def-use chains | [`syntax::Module`], [`ir`] |
 //! | Add rules and prove them | [`RuleFile`], [`prove`] |
 //! | Run two modules against each other | [`verify`] |
+//! | Read how kernels are launched | [`launch`] |
 //!
 //! The default feature `cli` builds the command, with what only it needs. Turn it off in a library or a build script.
 
@@ -36,6 +37,7 @@ mod emit;
 pub mod error;
 pub mod ir;
 pub mod isa;
+pub mod launch;
 mod optimizer;
 mod peephole;
 pub mod prove;

@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod files;
 mod inputs;
+pub mod launches;
 mod outputs;
 mod panics;
 mod ptxas;
