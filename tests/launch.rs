@@ -1,5 +1,6 @@
 //! Launch files: reading, writing, matching, binding and seeded contents.
 
+use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
@@ -195,4 +196,16 @@ fn a_sample_has_one_block_from_each_part_of_the_grid() {
     let sampled = |count| parse(&format!("{}sample = {count}", table("k", "1", ""))).launches[0].sampled_blocks();
     assert_eq!(sampled(3).iter().map(|block| block[1]).collect::<Vec<_>>(), [0, 1, 2]);
     assert_eq!(sampled(100), (0..15).map(|index| [index % 5, index / 5, 0]).collect::<Vec<_>>());
+}
+
+#[test]
+fn each_launch_of_the_corpus_fits_its_kernel() {
+    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus");
+    let file = parse(&fs::read_to_string(corpus.join("launches.toml")).unwrap());
+    for (index, launch) in file.launches.iter().enumerate() {
+        let path = corpus.join("ptx").join(launch.file.as_ref().unwrap());
+        let kernels = Signature::all(&Module::parse(&fs::read(&path).unwrap()).unwrap());
+        let found = file.matches(Some(&path), &kernels).into_iter().find(|found| found.index == index);
+        launch.bind(found.unwrap_or_else(|| panic!("{}", launch.label())).kernel.unwrap()).unwrap();
+    }
 }
