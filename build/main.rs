@@ -1,8 +1,11 @@
 //! Indexes `grammar/` and `rules/`. The tool starts once per file in a build, so it should parse only the rows and
 //! the rules of the instructions that it meets.
+//!
+//! Also hashes the sources, for cache keys.
 
 mod grammar;
 mod rules;
+mod sources;
 
 /// The parts of the library that reading rules takes. Not all of each is needed here.
 #[allow(dead_code)]
@@ -29,6 +32,8 @@ use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    sources::FOLDERS.iter().for_each(|folder| println!("cargo::rerun-if-changed={folder}"));
+    fs::write(out.join("source_hash.txt"), sources::hash(".".as_ref())?)?;
     fs::write(out.join("grammar.rs"), grammar::index()?)?;
     Ok(fs::write(out.join("rules.rs"), rules::index()?)?)
 }

@@ -32,11 +32,14 @@ mod analysis;
 pub mod cli;
 #[cfg(feature = "cli")]
 pub mod cuda;
+mod demangle;
 pub mod edit;
 mod emit;
 pub mod error;
+mod fingerprint;
 pub mod ir;
 pub mod isa;
+mod kernel_filter;
 pub mod launch;
 mod optimizer;
 mod peephole;

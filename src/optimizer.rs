@@ -1,17 +1,16 @@
 //! The library's front door: options in, verified edits out.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::edit::{Edit, FunctionEdits, Optimized, RuleId};
 use crate::ir::{Function, check_availability};
 use crate::isa::{Modifier, Opcode, Target};
+use crate::kernel_filter::KernelFilter;
 use crate::peephole::{Catalog, rewrite};
 use crate::rules::{Rule, RuleFile, built_in};
 use crate::syntax::{Module, Span, input_error};
-use crate::{Error, ErrorKind, emit};
+use crate::{Error, ErrorKind, emit, fingerprint};
 
 /// A smaller module is optimized on the calling thread, since starting others costs more than they save.
 pub const PARALLEL_BYTES: usize = 128 << 10;
@@ -30,12 +29,19 @@ pub struct Options {
     /// Also runs the rules that often lose, for a caller that checks what ptxas makes of them.
     pub speculative: bool,
     pub rule_files: Vec<RuleFile>,
+    /// Regular expressions. If there are any, a function is optimized only if one matches within its mangled or
+    /// demangled name.
+    pub kernels: Vec<String>,
+    /// Those for the functions to leave as they are.
+    pub skip_kernels: Vec<String>,
+    /// Assumes nothing from `.maxntid`, which ptxas and the driver can be told to override.
+    pub ignore_maxntid: bool,
 }
 
 impl Options {
-    /// A key for a cache of the output: ptx-opt's version, and a hash of these options and their rule files.
+    /// A key for a cache of the output: ptx-opt's version, and a hash of its sources, these options and their rule files.
     pub fn fingerprint(&self) -> String {
-        format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), BuildHasherDefault::<DefaultHasher>::new().hash_one(self))
+        fingerprint::of(self)
     }
 }
 
@@ -43,10 +49,13 @@ impl Options {
 pub struct Optimizer {
     catalog: Catalog,
     target: Option<Target>,
+    filter: KernelFilter,
+    ignores_maxntid: bool,
 }
 
 impl Optimizer {
-    /// Fails if a rule file is malformed or holds a false rule, or if a selected name does not exist.
+    /// Fails if a rule file is malformed or holds a false rule, if a selected name does not exist, or if a
+    /// regular expression is malformed.
     pub fn new(options: &Options) -> Result<Self, Error> {
         let mut rules = built_in();
         let built_in_count = rules.len();
@@ -77,7 +86,12 @@ impl Optimizer {
                 && (options.speculative || !rule.is_speculative())
         };
         let enabled = rules.iter().map(is_enabled).collect();
-        Ok(Self { catalog: Catalog::new(rules, built_in_count, enabled), target: options.target })
+        Ok(Self {
+            catalog: Catalog::new(rules, built_in_count, enabled),
+            target: options.target,
+            filter: KernelFilter::new(&options.kernels, &options.skip_kernels)?,
+            ignores_maxntid: options.ignore_maxntid,
+        })
     }
 
     /// Every rule, enabled or not, in the order of their [`RuleId`]s.
@@ -93,6 +107,11 @@ impl Optimizer {
         self.catalog.is_enabled(id)
     }
 
+    /// Whether [`Options::kernels`] and [`Options::skip_kernels`] let the function of this name be optimized.
+    pub(crate) fn admits(&self, name: &[u8]) -> bool {
+        self.filter.admits(name)
+    }
+
     /// Finds the edits that optimize a module. The functions of a large one run on the current rayon pool.
     pub fn optimize<'a>(&self, source: &'a [u8]) -> Result<Optimized<'a>, Error> {
         let (module, header) = self.parse(source)?;
@@ -103,6 +122,9 @@ impl Optimizer {
     /// Parses a module and raises its platform. The edits do the same to its text.
     pub(crate) fn parse<'a>(&self, source: &'a [u8]) -> Result<(Module<'a>, Vec<Edit>), Error> {
         let mut module = outline(source)?;
+        if self.ignores_maxntid {
+            module.functions.iter_mut().for_each(|function| function.max_threads = None);
+        }
         let Some(target) = self.target.filter(|&target| target != module.platform.target) else {
             return Ok((module, Vec::new()));
         };
@@ -123,8 +145,11 @@ impl Optimizer {
         if self.target.is_some_and(|target| target.number() > 70) {
             refuse_unsynchronized(&function)?;
         }
-        let history = rewrite(&mut function, &self.catalog)?;
-        let edits = emit::edits(module, &mut function, history)?;
+        let mut edits = Vec::new();
+        if self.admits(outline.name.text(module.source)) {
+            let history = rewrite(&mut function, &self.catalog)?;
+            edits = emit::edits(module, &mut function, history)?;
+        }
         Ok(FunctionEdits {
             name: outline.name.range(),
             body: outline.body.range(),

@@ -1,60 +1,13 @@
-//! The commands, and the options that several of them share.
+//! The options that several commands share.
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueHint};
-use clap_complete::Shell;
+use clap::{Args, ValueHint};
 
 use super::batch::Threads;
-use super::commands::compare::CompareArgs;
-use super::commands::optimize::OptimizeArgs;
-use super::commands::prove::ProveArgs;
-use super::commands::rules::RulesArgs;
-use super::commands::validate::ValidateArgs;
-use super::commands::verify::VerifyArgs;
-use super::commands::wrap::WrapArgs;
 use super::files;
 use super::status::Failure;
 use crate::{Options, RuleFile};
-
-const EXAMPLES: &str = "\
-Examples:
-  ptx-opt kernel.ptx -o fast.ptx          optimize one file
-  ptx-opt kernels/ -o fast/ --stats       mirror a folder, and count the rewrites
-  ptx-opt kernels/ --diff --select bfe    see what one group of rules would do
-  ptx-opt rules bfe                       explain a group's rules
-  ptx-opt wrap nvcc -c kernel.cu          optimize within a build
-
-Exit status: 0 success, 1 a finding (--check or --diff would change a file), 2 an error.";
-
-/// A peephole optimizer for NVIDIA PTX
-#[derive(Parser)]
-#[command(name = "ptx-opt", bin_name = "ptx-opt", version, after_help = EXAMPLES, max_term_width = 120)]
-#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Option<Command>,
-    #[command(flatten)]
-    pub optimize: OptimizeArgs,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Parse and type-check only
-    Validate(ValidateArgs),
-    /// List the rules, or explain some
-    Rules(RulesArgs),
-    /// Run both versions of each changed function, and compare the results
-    Verify(VerifyArgs),
-    /// Prove the built-in rules, or your own, for all inputs (needs z3)
-    Prove(ProveArgs),
-    /// Assemble two versions with ptxas, and compare the machine code
-    Compare(CompareArgs),
-    /// Run nvcc, clang or ptxas with the PTX optimized on the way
-    Wrap(WrapArgs),
-    /// Print a completion script for a shell
-    Completions { shell: Shell },
-}
 
 /// Which files to work on, and how.
 #[derive(Args)]

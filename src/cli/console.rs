@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
-use super::status::Failure;
+use super::status::{Failure, Status};
 use crate::cli::files;
 
 pub const BOLD: Style = Style::new().bold();
@@ -55,6 +55,13 @@ pub fn warning(message: impl Display) {
 
 pub fn error(message: impl Display) {
     say_labelled(AnsiColor::Red, "error", message);
+}
+
+impl Failure {
+    pub fn report(&self) -> Status {
+        error(&self.0);
+        Status::Error
+    }
 }
 
 fn say_labelled(colour: AnsiColor, label: &str, message: impl Display) {

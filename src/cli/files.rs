@@ -12,6 +12,15 @@ const BUFFER_BYTES: usize = 1 << 18;
 #[cfg(unix)]
 const SHARE_BYTES: usize = 2 << 20;
 
+/// Whether new contents reach the disk before they replace the old.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// For a file that may be the only copy of an input, which a power cut must not leave empty.
+    Synced,
+    /// For a file that can be made again.
+    Buffered,
+}
+
 /// Reads a file, or refuses it unread if it is too long.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
@@ -76,16 +85,14 @@ pub fn is_stdout(path: &Path) -> bool {
 }
 
 /// Writes to an output that the user named. An open descriptor may lead to a log, so it is added to.
-///
-/// A known `length` makes replacing a file quicker, but less sure to outlast a power cut. So give none for an input.
 pub fn write(
     path: &Path,
-    length: Option<usize>,
+    durability: Durability,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     match descriptor(path) {
         Some(_) => write_buffered(File::options().append(true).open(path)?, fill),
-        None => replace(path, length, fill),
+        None => replace(path, durability, fill),
     }
 }
 
@@ -94,7 +101,7 @@ pub fn write(
 /// A link stays a link, and an existing file keeps its permissions. A device or a pipe is written directly.
 pub fn replace(
     path: &Path,
-    length: Option<usize>,
+    durability: Durability,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let old = fs::metadata(path).ok();
@@ -116,9 +123,11 @@ pub fn replace(
     let draft = tempfile::Builder::new().prefix(".ptx-opt-").make_in(folder, |draft| File::create_new(draft))?;
     if let Some(old) = &old {
         copy_access(old, draft.as_file())?;
-        length.inspect(|&length| reserve(draft.as_file(), length));
     }
     write_buffered(draft.as_file(), fill)?;
+    if old.is_some() && durability == Durability::Synced {
+        draft.as_file().sync_all()?;
+    }
     draft.persist(&path)?;
     Ok(())
 }
@@ -128,13 +137,6 @@ pub fn write_buffered(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> io::
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
     fill(&mut out)?;
     out.flush()
-}
-
-/// ext4 then has no blocks left to place when the file replaces another, and does not stop to write it out.
-#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-fn reserve(file: &File, length: usize) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, length as u64);
 }
 
 fn copy_access(from: &Metadata, to: &File) -> io::Result<()> {

@@ -34,6 +34,11 @@ impl Input {
         Ok(Self { path: path.into(), relative: relative.into(), resolved: Some(resolved) })
     }
 
+    /// Whether this may be the file at `path`. There is no telling which file a pipe is fed from.
+    pub fn may_be(&self, path: &Path) -> bool {
+        self.resolved.as_ref().is_none_or(|file| !file.is_file() || files::resolve(path).is_ok_and(|it| it == *file))
+    }
+
     pub fn read(&self) -> Result<Vec<u8>, Failure> {
         let text = match self.resolved {
             Some(_) => files::read(&self.path),

@@ -3,6 +3,7 @@
 mod args;
 mod batch;
 mod cleaned;
+mod command_line;
 mod commands;
 mod console;
 mod files;
@@ -25,7 +26,7 @@ use std::path::Path;
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
-use args::{Cli, Command};
+use command_line::{Cli, Command};
 use commands::{compare, optimize, prove, rules, validate, verify};
 use status::{Failure, Status};
 

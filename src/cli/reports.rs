@@ -8,7 +8,7 @@ use clap::{Args, ValueHint};
 use super::console;
 use super::status::Failure;
 use crate::Rule;
-use crate::cli::files::{self, is_stdout};
+use crate::cli::files::{self, Durability, is_stdout};
 use crate::cli::report::{Formats, Report};
 
 #[derive(Args)]
@@ -60,7 +60,7 @@ impl ReportArgs {
 fn write(path: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     match path {
         Some(path) if is_stdout(path) => console::print_with(fill).map(drop),
-        Some(path) => files::write(path, None, fill).map_err(|error| Failure::writing(path, error)),
+        Some(path) => files::write(path, Durability::Buffered, fill).map_err(|error| Failure::writing(path, error)),
         None => Ok(()),
     }
 }

@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use super::console;
 use crate::Error;
 
 /// The exit status. A run ends with the greatest of its files'.
@@ -37,11 +36,6 @@ impl Failure {
             Error { file: None, position: Some(_), .. } => Self(format!("{}:{error}", path.display())),
             _ => Self::at(path, error),
         }
-    }
-
-    pub fn report(&self) -> Status {
-        console::error(&self.0);
-        Status::Error
     }
 }
 

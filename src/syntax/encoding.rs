@@ -12,8 +12,18 @@ pub const MAX_INPUT_BYTES: usize = 1 << 30;
 pub fn text_span(source: &[u8]) -> Result<Span, Error> {
     let cause = match source {
         _ if source.len() > MAX_INPUT_BYTES => "the input is larger than the limit of 1 GiB",
-        [0x7f, b'E', b'L', b'F', ..] => "this is a cubin or another ELF binary, not PTX text",
-        [0x50, 0xed, 0x55, 0xba, ..] => "this is a fatbin, not PTX text; extract its PTX with `cuobjdump -ptx`",
+        [0x7f, b'E', b'L', b'F', ..] => {
+            "this is a cubin or another ELF binary, not PTX text; `cuobjdump -xptx all FILE` extracts any PTX in it"
+        }
+        [0x50, 0xed, 0x55, 0xba, ..] => "this is a fatbin, not PTX text; `cuobjdump -xptx all FILE` extracts its PTX",
+        _ if source.starts_with(b"!<arch>\n") => {
+            "this is an archive of object files, not PTX text; `cuobjdump -xptx all FILE` extracts its PTX"
+        }
+        [b'P', b'K', 3, 4, ..] => {
+            "this is a wheel or another zip archive, not PTX text; unzip it, and `cuobjdump -xptx all FILE` extracts \
+             the PTX of each library in it"
+        }
+        _ if is_packed(source) => "this is a compressed file or a tar archive, not PTX text; unpack it first",
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
             "the text is UTF-16; save it as UTF-8 or ASCII"
         }
@@ -25,6 +35,12 @@ pub fn text_span(source: &[u8]) -> Result<Span, Error> {
         }
     };
     Err(input_error(source, 0, cause))
+}
+
+/// gzip, xz, zstd, bzip2 or tar.
+fn is_packed(source: &[u8]) -> bool {
+    [&b"\x1f\x8b"[..], b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh"].iter().any(|magic| source.starts_with(magic))
+        || matches!(source.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"))
 }
 
 fn is_one_long_comment(source: &[u8]) -> bool {

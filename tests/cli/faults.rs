@@ -116,3 +116,36 @@ fn a_log_behind_a_descriptor_is_added_to() {
     sandbox.run("ptx-opt --in-place /dev/fd/3 3< k.ptx", 0);
     assert_eq!(sandbox.read("k.ptx"), optimized());
 }
+
+#[test]
+fn an_input_is_replaced_only_once_its_new_text_is_on_the_disk() {
+    let sandbox = Sandbox::with_kernels(&["in/k.ptx", "other.ptx"]);
+    sandbox.write("bad_disk.c", "#include <errno.h>\nint fsync(int file) { errno = EIO; return -1; }");
+    sandbox.run("gcc -shared -fPIC bad_disk.c -o bad_disk.so", 0);
+    let on_bad_disk = |args, status| sandbox.run(&format!("LD_PRELOAD=./bad_disk.so ptx-opt {args}"), status);
+    for args in
+        ["--in-place in", "in -o in", "in/k.ptx -o in/k.ptx", "- -o in/k.ptx < in/k.ptx", "<(cat in/k.ptx) -o in/k.ptx"]
+    {
+        on_bad_disk(args, 2).says("k.ptx: cannot write: Input/output error");
+        assert_eq!((sandbox.read("in/k.ptx"), sandbox.list("in")), (KERNEL.into(), vec!["k.ptx".into()]), "{args}");
+    }
+    on_bad_disk("in/k.ptx -o other.ptx", 0);
+}
+
+#[test]
+fn binaries_and_archives_are_named_with_advice_that_works() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    sandbox.run("nvcc -arch=sm_80 -fatbin k.ptx && gzip -k k.ptx && tar cf k.tar k.ptx", 0);
+    sandbox.write("field.cu", include_str!("../data/field.cu"));
+    sandbox.run("nvcc -arch=sm_80 -c field.cu && ar rc libk.a field.o && python3 -m zipfile -c k.whl libk.a", 0);
+    for (file, kind) in [("k.fatbin", "a fatbin"), ("field.o", "ELF binary"), ("libk.a", "an archive of object files")]
+    {
+        sandbox.run(&format!("ptx-opt {file}"), 2).says(kind).says("`cuobjdump -xptx all FILE`");
+        let extract = format!("cd $(mktemp -dp .) && cuobjdump -xptx all ../{file} && ptx-opt --in-place .");
+        sandbox.run(&extract, 0).says("1 of 1 file changed");
+    }
+    sandbox.run("ptx-opt k.whl", 2).says("a wheel").says("unzip it");
+    for file in ["k.ptx.gz", "k.tar"] {
+        sandbox.run(&format!("ptx-opt {file}"), 2).says("unpack it first");
+    }
+}

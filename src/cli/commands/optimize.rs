@@ -9,7 +9,7 @@ use crate::cli::args::{BatchArgs, RuleArgs};
 use crate::cli::batch;
 use crate::cli::cleaned::Cleaned;
 use crate::cli::console::{self, Reader};
-use crate::cli::files;
+use crate::cli::files::{self, Durability};
 use crate::cli::outputs::{Job, Mode, OutputArgs};
 use crate::cli::panics::contain_panic;
 use crate::cli::ptxas::{self, failure_in};
@@ -122,11 +122,12 @@ impl Worker<'_> {
             Mode::Check | Mode::Discard => {}
             // An untouched file keeps its time stamp, and so sets off no rebuild.
             Mode::InPlace if !module.is_changed() => {}
-            Mode::InPlace => files::replace(&output, None, |out| module.write_to(out)).map_err(unwritten)?,
+            Mode::InPlace => {
+                files::replace(&output, Durability::Synced, |out| module.write_to(out)).map_err(unwritten)?
+            }
             Mode::File(_) | Mode::Folder(_) => {
-                let is_input = files::resolve(&output).ok() == input.resolved;
-                let length = (!is_input).then(|| module.optimized.text_length());
-                files::write(&output, length, |out| module.write_to(out)).map_err(unwritten)?;
+                let durability = if input.may_be(&output) { Durability::Synced } else { Durability::Buffered };
+                files::write(&output, durability, |out| module.write_to(out)).map_err(unwritten)?;
             }
             Mode::Stdout => _ = console::print_with(|out| module.write_to(out))?,
             Mode::Diff => UnifiedDiff { optimizer: self.optimizer, is_coloured: console::is_stdout_coloured() }

@@ -2,7 +2,6 @@
 
 mod changes;
 mod collector;
-mod demangle;
 mod diff;
 mod html;
 mod json;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 
-use super::demangle::demangle;
 use crate::cuda::{ModuleComparison, Sums, Totals, Verdict};
+use crate::demangle::demangle;
 
 const COLUMNS: [&str; 7] = ["instructions", "in loops", "slow pipes", "cold", "registers", "spills", "warps"];
 

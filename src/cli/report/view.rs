@@ -6,9 +6,9 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::demangle::demangle;
 use super::locator::Locator;
 use crate::cuda::{Comparison, ModuleComparison};
+use crate::demangle::demangle;
 use crate::edit::{Edit, Optimized};
 use crate::tune::Findings;
 

@@ -86,7 +86,7 @@ impl Wrapper<'_> {
     fn rewrite(&self, from: &Path, to: &Path, is_ptx: fn(&[u8]) -> bool) -> bool {
         let written = files::read(from).and_then(|source| {
             let module = is_ptx(&source).then(|| self.optimize(from, &source)).flatten();
-            module.map(|module| files::replace(to, None, |out| module.write_to(out))).transpose()
+            module.map(|module| files::replace(to, files::Durability::Buffered, |out| module.write_to(out))).transpose()
         });
         written.map_err(|error| (self.warn)(from, Setback::Io(error))).is_ok_and(|written| written.is_some())
     }
