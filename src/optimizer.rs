@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use crate::analysis::Contraction;
 use crate::edit::{Edit, FunctionEdits, Optimized, RuleId};
 use crate::ir::{Function, check_availability};
 use crate::isa::{Modifier, Opcode, Target};
@@ -115,7 +116,10 @@ impl Optimizer {
     /// Finds the edits that optimize a module. The functions of a large one run on the current rayon pool.
     pub fn optimize<'a>(&self, source: &'a [u8]) -> Result<Optimized<'a>, Error> {
         let (module, header) = self.parse(source)?;
-        let functions = for_each_function(&module, |index| self.optimize_function(&module, index))?;
+        let mut functions = for_each_function(&module, |index| self.optimize_function(&module, index))?;
+        if functions.iter().any(|function| !function.is_kernel && !function.edits.is_empty()) {
+            Contraction::pinned_callees(&module).for_each(|index| functions[index].edits.clear());
+        }
         Ok(Optimized { source, header, functions })
     }
 

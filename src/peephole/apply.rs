@@ -96,14 +96,16 @@ impl Sweep<'_, '_, '_, '_> {
     fn permits(&self, rewrite: &Rewrite) -> bool {
         let Rewrite { root, instance, ref bindings, .. } = *rewrite;
         let results = self.graph.destinations(root);
-        let passes_on = |step: &Step| {
+        let is_allowed = |step: &Step| {
             let inputs = step.sources.iter().filter_map(Slot::variable).map(|id| bindings[id.index()].value);
-            inputs.into_iter().any(|input| {
-                results.iter().any(|&result| self.contraction.would_join(&self.graph, result, step.form, input))
-            })
+            step.form.is_available(self.graph.function.platform)
+                && self.contraction.may_insert(&self.graph, root, step.form, inputs)
         };
-        instance.replacement.iter().all(|step| step.form.is_available(self.graph.function.platform) && !passes_on(step))
-            && !(rewrite.drops_input && results.iter().any(|&result| self.contraction.is_fragile(result)))
+        let reveals = |&result: &ValueId| {
+            self.contraction.is_fragile(result) && (rewrite.drops_input || self.facts.is_constant(result))
+        };
+        instance.replacement.iter().all(is_allowed)
+            && !results.iter().any(reveals)
             // No fresh register has 8 bits.
             && instance.variables.iter().all(|variable| variable.width != 8 || variable.kind == VariableKind::Constant)
     }

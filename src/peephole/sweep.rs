@@ -7,7 +7,7 @@ use super::gates::{bit_of, members};
 use super::matcher::Outcome;
 use super::memo::{Memo, Refuted};
 use super::neighbours::Neighbours;
-use super::outlook::Outlook;
+use super::outlook::{Answer, Outlook};
 use super::passes::Shuffles;
 use super::review::Doubt;
 use super::signs::Signs;
@@ -193,6 +193,10 @@ impl<'s, 'f, 'a, 'c> Sweep<'s, 'f, 'a, 'c> {
     }
 
     fn try_candidate(&mut self, root: InstructionId, candidate: &Candidate) -> Result<Outcome, Halted> {
+        if !self.contraction.may_rewrite(root) {
+            self.outlook.note(Answer::Other);
+            return Ok(Outcome::Failed);
+        }
         match &candidate.action {
             Action::Pass(pass) => (pass.run)(self, root, candidate.rule).map(Outcome::from),
             Action::Match { instance, matcher } => {

@@ -78,7 +78,7 @@ fn an_argument_may_be_a_product_since_ptxas_inlines() {
         )
         .leak()
     };
-    let body = "mul.f32 %t2, %a, %b; call (%d), widen, (%h, %t2);";
+    let body = "mul.rn.f32 %t2, %a, %b; call (%d), widen, (%h, %t2);";
     kernel("8.7", "sm_100").after(callee("add.rn")).fires("mixed", body);
     kernel("8.7", "sm_100").after(callee("add")).spares("mixed", body);
 }

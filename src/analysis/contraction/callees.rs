@@ -1,0 +1,53 @@
+//! The `.func`s whose code decides how a caller rounds, once ptxas has inlined them.
+
+use memchr::memmem;
+use rustc_hash::FxHashMap;
+
+use super::Contraction;
+use crate::ir::{Function, Graph, InstructionId, OperandKind};
+use crate::isa::Effect;
+use crate::syntax::{Module, Space};
+
+impl Contraction {
+    /// The indices of the functions that must stay as they are for the sake of a caller.
+    pub fn pinned_callees(module: &Module) -> impl Iterator<Item = usize> {
+        let Module { source, functions, .. } = module;
+        let callees = functions.iter().enumerate().filter(|(_, outline)| !outline.is_kernel);
+        let by_name: FxHashMap<_, _> = callees.map(|(index, outline)| (outline.name.text(source), index)).collect();
+        let (mut calls, mut pending) = (vec![Vec::new(); functions.len()], Vec::new());
+        let finder = memmem::Finder::new("call");
+        for (caller, outline) in functions.iter().enumerate() {
+            // The optimizer reports an error when it gets to the function.
+            let parsed = finder.find(outline.body.text(source)).and_then(|_| Function::parse(module, outline).ok());
+            let Some(mut function) = parsed else { continue };
+            let graph = Graph::new(&mut function);
+            let contraction = Contraction::new(&graph);
+            for (id, _) in graph.function.instructions().filter(|(_, it)| it.form.effect == Effect::Call) {
+                let Some(&callee) = callee_name(graph.function, id).and_then(|name| by_name.get(name)) else {
+                    continue;
+                };
+                calls[caller].push(callee);
+                if contraction.reads_call_results || !contraction.may_rewrite(id) {
+                    pending.push(callee);
+                }
+            }
+        }
+        let mut is_pinned = vec![false; functions.len()];
+        while let Some(index) = pending.pop() {
+            if !std::mem::replace(&mut is_pinned[index], true) {
+                pending.append(&mut calls[index]);
+            }
+        }
+        (0..functions.len()).filter(move |&index| is_pinned[index])
+    }
+}
+
+/// `None` for an indirect call, which ptxas does not inline.
+fn callee_name<'a>(function: &Function<'a>, call: InstructionId) -> Option<&'a [u8]> {
+    function.sources(call).iter().find_map(|operand| match operand.kind {
+        OperandKind::Symbol(symbol) => Some(function.symbols[symbol.index()])
+            .filter(|symbol| symbol.space == Space::Other)
+            .map(|symbol| symbol.name.text(function.source)),
+        _ => None,
+    })
+}

@@ -1,0 +1,331 @@
+//! Keeps the choices by which ptxas changes a float result: which `mul` and `add` it fuses, and which approximate
+//! instructions it folds.
+//!
+//! ptxas fuses an unrounded pair that it finds in one block, once it has inlined, unrolled, expanded and folded. So an
+//! edit far from both instructions can change a result. Three kinds of protection follow:
+//!
+//! - A *locked* value is a product on its way to a sum, or the result of code that shapes the blocks between the two.
+//!   The instructions that read or write it stay as they are.
+//! - A *fragile* value keeps such code alive, or must not become a literal. It may be rewritten if it keeps its inputs.
+//! - A *pinned* instruction may be part of a match, but not its root.
+//!
+//! `cuda::rounding` reads what ptxas did choose, and the tests hold this analysis against it.
+
+mod callees;
+mod forms;
+mod memory;
+mod pairs;
+mod provenance;
+mod regions;
+mod slices;
+
+use std::cell::OnceCell;
+
+pub use forms::is_contractible;
+use forms::{ANY_FORMAT, F32, Formats, format, is_approximate, is_transparent, may_split_block};
+use memory::{Memory, Private};
+use pairs::own_formats;
+use provenance::Provenance;
+use regions::Line;
+use rustc_hash::FxHashSet;
+use slices::Level;
+
+use crate::ir::{BlockId, Definition, Graph, InstructionId, User, Users, ValueId, filled};
+use crate::isa::{Effect, Form, Opcode, Type};
+
+// Flags of a value. The bits below them are the formats of the unrounded sums that it may reach.
+const LOCKED: u16 = 0x10;
+/// A product whose only use is a sum.
+const CLOSED: u16 = 0x20;
+const FRAGILE: u16 = 0x40;
+/// It depends on a locked value.
+const DEPENDENT: u16 = 0x80;
+/// One for each [`Level`].
+const TRACED: u16 = 0x100;
+const SENSITIVE: u16 = 0x200;
+const GUARDED: u16 = 0x400;
+
+// Flags of an instruction.
+/// It lies between a product and a sum.
+const BETWEEN: u8 = 1;
+const PINNED: u8 = 2;
+const FROZEN: u8 = 4;
+
+/// How many values a query looks through before it assumes the worst.
+const SEARCH_BUDGET: u32 = 32;
+
+pub struct Contraction {
+    /// Both are empty if the function has nothing that ptxas could fuse or fold.
+    values: Vec<u16>,
+    instructions: Vec<u8>,
+    locked: Vec<ValueId>,
+    /// Whether a callee's result must not become a literal.
+    reads_call_results: bool,
+}
+
+impl Contraction {
+    pub fn new(graph: &Graph) -> Self {
+        let mut result =
+            Self { values: Vec::new(), instructions: Vec::new(), locked: Vec::new(), reads_call_results: false };
+        let matters = |form: &Form| form.has_float && (is_contractible(form) || is_approximate(form));
+        // A caller without floats still carries products and literals from one callee to another.
+        if !graph.has_calls() && !graph.function.instructions().any(|(_, instruction)| matters(instruction.form)) {
+            return result;
+        }
+        result.values = filled(0, graph.chains.value_count());
+        result.instructions = filled(0, graph.function.instruction_count());
+        Builder::new(graph, result).finish()
+    }
+
+    /// An instruction that reads or writes one of these must stay as it is, with no rule looking into it.
+    pub fn locked(&self) -> &[ValueId] {
+        &self.locked
+    }
+
+    pub fn locks_the_same(&self, other: &Self) -> bool {
+        self.locked.iter().chain(&other.locked).all(|&value| self.has(value, LOCKED) && other.has(value, LOCKED))
+    }
+
+    /// Whether an instruction may be the root of a rewrite.
+    #[inline]
+    pub fn may_rewrite(&self, id: InstructionId) -> bool {
+        self.instructions.get(id.index()).is_none_or(|flags| flags & PINNED == 0)
+    }
+
+    /// Whether the control flow and the size of the code at an instruction may change, without changing what ptxas
+    /// fuses or folds. For a branch, that is whether it may be decided.
+    pub fn may_reshape(&self, id: InstructionId) -> bool {
+        self.instructions.get(id.index()).is_none_or(|&flags| flags == 0)
+    }
+
+    /// Whether a rewrite of the value must keep reading every input, and must not show ptxas that it is a constant.
+    pub fn is_fragile(&self, value: ValueId) -> bool {
+        self.has(value, FRAGILE)
+    }
+
+    /// Whether the replacement of `root` may have an instruction of `form` that reads `inputs`.
+    pub fn may_insert(
+        &self,
+        graph: &Graph,
+        root: InstructionId,
+        form: &Form,
+        mut inputs: impl Iterator<Item = ValueId>,
+    ) -> bool {
+        if self.values.is_empty() {
+            return true;
+        }
+        let reached = graph.destinations(root).iter().fold(0, |all, &result| all | self.reached_formats(result));
+        let would_join = |input: ValueId| {
+            let formats = match form.opcode {
+                // The other factor might be one that ptxas merges into the product.
+                Opcode::Mul if format(form) == F32 && !graph.sources(root).contains(&input) => F32,
+                _ if is_transparent(form) => reached,
+                _ => 0,
+            };
+            formats != 0 && {
+                let memory = Memory::of(graph);
+                may_come_from(graph, input, |value| own_formats(graph, memory, value) & formats != 0)
+            }
+        };
+        (!may_split_block(form) || self.may_reshape(root)) && !inputs.any(would_join)
+    }
+
+    /// Gives a new value the standing of the one that it helps to compute.
+    pub fn inherit(&mut self, new: ValueId, from: ValueId) {
+        if !self.values.is_empty() {
+            self.values.resize(self.values.len().max(new.index() + 1), 0);
+            self.values[new.index()] = self.values[from.index()];
+        }
+    }
+
+    fn has(&self, value: ValueId, flag: u16) -> bool {
+        self.values.get(value.index()).is_some_and(|flags| flags & flag != 0)
+    }
+
+    fn set(&mut self, value: ValueId, flags: u16) {
+        if value != ValueId::NONE {
+            self.values[value.index()] |= flags;
+        }
+    }
+
+    fn reached_formats(&self, value: ValueId) -> Formats {
+        self.values.get(value.index()).map_or(0, |&flags| flags as Formats & ANY_FORMAT)
+    }
+}
+
+/// Whether ptxas may see through to an instruction that `accepts`, or to code outside the function.
+pub fn may_be_made_by(graph: &Graph, value: ValueId, accepts: impl Fn(InstructionId) -> bool) -> bool {
+    let memory = Memory::of(graph);
+    may_come_from(graph, value, |value| {
+        own_formats(graph, memory, value) == ANY_FORMAT
+            || matches!(graph.chains[value].definition, Definition::Instruction(id) if accepts(id))
+    })
+}
+
+fn may_come_from(graph: &Graph, value: ValueId, is_source: impl Fn(ValueId) -> bool) -> bool {
+    fn search(graph: &Graph, value: ValueId, is_source: &impl Fn(ValueId) -> bool, budget: &mut u32) -> bool {
+        if value == ValueId::NONE || graph.width(value) == Type::Pred.bits() {
+            return false;
+        }
+        *budget = budget.saturating_sub(1);
+        *budget == 0
+            || is_source(value)
+            || graph.inputs(value, is_transparent).any(|input| search(graph, input, is_source, budget))
+    }
+    search(graph, value, &is_source, &mut { SEARCH_BUDGET })
+}
+
+/// Runs two worklists to a fixed point. Each value enters each a bounded number of times.
+struct Builder<'g, 'f, 'a> {
+    graph: &'g Graph<'f, 'a>,
+    provenance: Provenance,
+    line: Line,
+    users: OnceCell<Users>,
+    result: Contraction,
+    /// Locked values whose uses are still to be kept alive.
+    anchors: Vec<ValueId>,
+    /// Hidden values whose inputs are still to be hidden.
+    hidden: Vec<(ValueId, Level)>,
+    /// The first positions of the frozen loops.
+    frozen_loops: FxHashSet<u32>,
+    seen_joins: FxHashSet<BlockId>,
+    /// The branches of all blocks below this rank are hidden.
+    hidden_branches: usize,
+    /// The ranks whose branches are hidden because they lead to a use of a locked value.
+    live_ranks: Option<std::ops::Range<u32>>,
+    has_hidden_locals: bool,
+}
+
+impl<'g, 'f, 'a> Builder<'g, 'f, 'a> {
+    fn new(graph: &'g Graph<'f, 'a>, result: Contraction) -> Self {
+        Self {
+            graph,
+            provenance: Provenance::new(graph),
+            line: Line::new(graph),
+            users: OnceCell::new(),
+            result,
+            anchors: Vec::new(),
+            hidden: Vec::new(),
+            frozen_loops: FxHashSet::default(),
+            seen_joins: FxHashSet::default(),
+            hidden_branches: 0,
+            live_ranks: None,
+            has_hidden_locals: false,
+        }
+    }
+
+    fn finish(mut self) -> Contraction {
+        self.find_pairs();
+        self.hide_float_operands();
+        while !self.anchors.is_empty() || !self.hidden.is_empty() {
+            self.keep_alive();
+            while let Some((value, level)) = self.hidden.pop() {
+                self.trace(value, level);
+            }
+        }
+        self.result
+    }
+
+    fn users(&self) -> &Users {
+        self.users.get_or_init(|| self.graph.chains.users(self.graph.function, &self.graph.cfg))
+    }
+
+    /// Keeps an instruction in the machine code as it is: no rule rewrites it, and ptxas neither folds nor deletes it.
+    fn freeze(&mut self, id: InstructionId) {
+        let graph = self.graph;
+        if self.result.instructions[id.index()] & FROZEN == 0 {
+            self.result.instructions[id.index()] |= FROZEN | PINNED;
+            let is_branch = matches!(graph[id].form.effect, Effect::Branch | Effect::Exit);
+            let level = if is_branch { Level::Constant } else { Level::Inputs };
+            graph.sources(id).iter().for_each(|&source| self.hide(source, level));
+            graph.guard(id).inspect(|&guard| self.hide(guard, Level::Constant));
+            for &result in graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE) {
+                self.result.set(result, LOCKED);
+                self.result.locked.push(result);
+                self.anchors.push(result);
+            }
+        }
+    }
+
+    /// ptxas unrolls a loop by its size and its trip count.
+    fn freeze_loop_around(&mut self, block: BlockId) {
+        let positions = self.line.loop_around(self.graph, block);
+        if !positions.is_empty() && self.frozen_loops.insert(positions.start) {
+            positions.for_each(|position| self.freeze(self.line.instructions[position as usize]));
+        }
+    }
+
+    fn pin_with_operands(&mut self, id: InstructionId) {
+        let graph = self.graph;
+        self.result.instructions[id.index()] |= PINNED;
+        graph.sources(id).iter().copied().chain(graph.guard(id)).for_each(|read| self.hide(read, Level::Constant));
+    }
+
+    /// The accesses to local arrays, and the calls that may make more.
+    fn local_accesses(&self) -> Vec<InstructionId> {
+        let (graph, memory) = (self.graph, self.provenance.memory);
+        let may_access = |&id: &InstructionId| {
+            memory.private(graph, id) == Some(Private::Local)
+                || memory.has_locals() && graph[id].form.effect == Effect::Call
+        };
+        self.line.instructions.iter().copied().filter(may_access).collect()
+    }
+
+    /// Flags the values, and all that come from them through instructions that `passes`. Returns them all.
+    fn spread_forward(&mut self, mut values: Vec<ValueId>, flag: u16, passes: fn(&Form) -> bool) -> Vec<ValueId> {
+        let graph = self.graph;
+        values.iter().for_each(|&value| self.result.set(value, flag));
+        let mut next = 0;
+        while let Some(&value) = values.get(next) {
+            next += 1;
+            for user in self.users.get_or_init(|| graph.chains.users(graph.function, &graph.cfg)).of(value) {
+                let results = match user {
+                    User::Instruction(id) if passes(graph[*id].form) => graph.destinations(*id),
+                    User::Instruction(_) => &[],
+                    User::Value(phi) => std::slice::from_ref(phi),
+                };
+                for &result in results.iter().filter(|&&result| result != ValueId::NONE) {
+                    if !self.result.has(result, flag) {
+                        self.result.set(result, flag);
+                        values.push(result);
+                    }
+                }
+            }
+        }
+        values
+    }
+
+    /// Keeps all that depends on the anchors in use, by hiding the guards, selects, masks and branches that decide it.
+    fn keep_alive(&mut self) {
+        let graph = self.graph;
+        let mut anchors = std::mem::take(&mut self.anchors);
+        anchors.retain(|&value| !self.result.has(value, DEPENDENT));
+        for value in self.spread_forward(anchors, DEPENDENT, |_| true) {
+            self.result.set(value, FRAGILE);
+            self.hide_branches_to(graph.chains[value].block);
+            if let Definition::Instruction(id) = graph.chains[value].definition {
+                graph.guard(id).inspect(|&guard| self.hide(guard, Level::Inputs));
+            }
+            for index in 0..self.users().of(value).len() {
+                let User::Instruction(id) = self.users().of(value)[index] else { continue };
+                self.hide_branches_to(graph.cfg.block_of(id));
+                // What decides a use of the product itself matters most.
+                let is_direct = self.result.has(value, LOCKED) && self.provenance.may_be_product(value);
+                let level = if is_direct { Level::Constant } else { Level::Inputs };
+                let masks =
+                    graph.sources(id).iter().filter(|&&source| source != value && is_transparent(graph[id].form));
+                masks.copied().chain(graph.guard(id)).for_each(|decider| self.hide(decider, level));
+            }
+        }
+    }
+
+    /// Extends the ranks that hold the uses of locked values to a block, and hides the branches among them.
+    fn hide_branches_to(&mut self, block: BlockId) {
+        let cfg = &self.graph.cfg;
+        let Some(rank) = cfg.rank(block) else { return };
+        let old = self.live_ranks.clone().unwrap_or(rank..rank);
+        let new = old.start.min(rank)..old.end.max(rank);
+        self.live_ranks = Some(new.clone());
+        (new.start..old.start).chain(old.end..new.end).for_each(|rank| self.hide_branch(cfg.order()[rank as usize]));
+    }
+}

@@ -1,0 +1,181 @@
+//! Finds the products that may reach a sum, and the code between them.
+
+use super::forms::{ANY_FORMAT, Formats, format, is_transparent, may_split_block, product_format, sum_format};
+use super::memory::{Memory, Private};
+use super::regions::Cover;
+use super::{BETWEEN, Builder, CLOSED, LOCKED};
+use crate::ir::{Definition, Graph, InstructionId, User, ValueId};
+use crate::isa::{Effect, Opcode};
+
+/// The stretches from each product to its sums.
+struct Stretches {
+    all: Cover,
+    /// Those that leave their block.
+    long: Cover,
+}
+
+impl Stretches {
+    fn add(&mut self, builder: &Builder, one: u32, other: u32, is_long: bool) {
+        let range = one.min(other)..one.max(other) + 1;
+        let block =
+            |position: u32| Some(builder.graph.cfg.block_of(*builder.line.instructions.get(position as usize)?));
+        if is_long || block(one) != block(other) {
+            self.long.add(range.clone());
+        }
+        self.all.add(range);
+    }
+}
+
+impl Builder<'_, '_, '_> {
+    /// Locks each product that may reach a sum, and freezes what decides whether ptxas sees the two in one block.
+    pub(super) fn find_pairs(&mut self) {
+        let graph = self.graph;
+        let direct_sums = self.lock_products();
+        if self.result.locked.is_empty() {
+            return;
+        }
+        let mut stretches = Stretches { all: Cover::new(&self.line), long: Cover::new(&self.line) };
+        // A product that only one sum beside it reads depends on no other use.
+        let is_closed = |value: ValueId| graph.chains[value].use_count == 1 && graph.producer(value).is_some();
+        for &(product, sum) in &direct_sums {
+            if self.result.has(product, LOCKED) && is_closed(product) {
+                stretches.add(self, self.line.position_of(graph, product), self.line.position(sum), false);
+                self.result.values[product.index()] |= CLOSED;
+            }
+        }
+        let open = self.result.locked.iter().copied().filter(|&value| !self.result.has(value, CLOSED));
+        let carriers = self.spread_forward(open.collect(), LOCKED, is_transparent);
+        carriers.iter().for_each(|&carrier| self.add_stretches(carrier, &mut stretches));
+        self.add_private_stretches(&mut stretches);
+        self.result.locked.extend(&carriers);
+        self.anchors.extend(carriers);
+
+        for id in stretches.all.instructions(&self.line).collect::<Vec<_>>() {
+            self.result.instructions[id.index()] |= BETWEEN;
+            // ptxas branches round a guarded instruction, unless a select will do.
+            if graph[id].is_guarded || may_split_block(graph[id].form) {
+                self.freeze(id);
+            }
+        }
+        for id in stretches.long.instructions(&self.line).collect::<Vec<_>>() {
+            self.freeze(id);
+            self.freeze_loop_around(graph.cfg.block_of(id));
+        }
+    }
+
+    /// The formats of the products that ptxas may merge into an instruction.
+    fn absorbed_formats(&self, id: InstructionId) -> Formats {
+        let form = self.graph[id].form;
+        match form.opcode {
+            Opcode::St | Opcode::Call if self.provenance.memory.private(self.graph, id).is_some() => ANY_FORMAT,
+            Opcode::Mul | Opcode::Div if self.provenance.may_scale_product(self.graph, id) => format(form),
+            _ => sum_format(form),
+        }
+    }
+
+    /// A scaled product counts as a product.
+    fn yielded_formats(&self, value: ValueId) -> Formats {
+        let graph = self.graph;
+        match graph.chains[value].definition {
+            Definition::Instruction(id) if self.provenance.may_scale_product(graph, id) => format(graph[id].form),
+            _ => own_formats(graph, self.provenance.memory, value),
+        }
+    }
+
+    /// Notes the formats of the sums that each value may reach, and locks the products among them. Returns what each
+    /// unguarded sum reads.
+    fn lock_products(&mut self) -> Vec<(ValueId, InstructionId)> {
+        let graph = self.graph;
+        let mut direct_sums = Vec::new();
+        let mut pending: Vec<_> = graph.chains.escaping().map(|value| (value, ANY_FORMAT)).collect();
+        for (id, instruction) in graph.function.instructions() {
+            if let formats @ 1.. = self.absorbed_formats(id) {
+                for &value in graph.sources(id).iter().skip(usize::from(instruction.form.opcode == Opcode::St)) {
+                    pending.push((value, formats));
+                    if instruction.form.effect == Effect::Pure && !instruction.is_guarded {
+                        direct_sums.push((value, id));
+                    }
+                }
+            }
+        }
+        while let Some((value, formats)) = pending.pop() {
+            if value != ValueId::NONE && formats & !self.result.reached_formats(value) != 0 {
+                self.result.values[value.index()] |= u16::from(formats);
+                if !self.result.has(value, LOCKED) && formats & self.yielded_formats(value) != 0 {
+                    self.result.values[value.index()] |= LOCKED;
+                    self.result.locked.push(value);
+                }
+                pending.extend(graph.inputs(value, is_transparent).map(|input| (input, formats)));
+            }
+        }
+        direct_sums
+    }
+
+    /// Adds the way from a value that carries a product to each use that takes it nearer to a sum.
+    fn add_stretches(&self, carrier: ValueId, stretches: &mut Stretches) {
+        let graph = self.graph;
+        // Callers answer for what crosses the boundary of a `.func`.
+        if !self.provenance.may_be_product(carrier) || graph.chains[carrier].definition == Definition::Entry {
+            return;
+        }
+        let start = self.line.position_of(graph, carrier);
+        let leads_on = |value: ValueId| self.result.has(value, LOCKED) && self.result.reached_formats(value) != 0;
+        for &user in self.users().of(carrier) {
+            match user {
+                User::Instruction(id)
+                    if self.absorbed_formats(id) != 0 || graph.destinations(id).iter().any(|&it| leads_on(it)) =>
+                {
+                    stretches.add(self, start, self.line.position(id), false);
+                }
+                User::Value(next) if leads_on(next) => {
+                    let is_phi = matches!(graph.chains[next].definition, Definition::Merge(_));
+                    stretches.add(self, start, self.line.position_of(graph, next), is_phi);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds the ways through local arrays, and those between a call and the accesses to its arguments and results.
+    fn add_private_stretches(&self, stretches: &mut Stretches) {
+        let graph = self.graph;
+        let is_locked = |values: &[ValueId]| values.iter().any(|&value| self.result.has(value, LOCKED));
+        let (mut last_call, mut first_argument) = (None, None);
+        let (mut loads_product, mut stores_product) = (false, false);
+        for (position, &id) in (0..).zip(&self.line.instructions) {
+            match (self.provenance.memory.private(graph, id), graph[id].form.opcode) {
+                (Some(Private::Call), Opcode::Call) => {
+                    first_argument.take().inspect(|&start| stretches.add(self, start, position, false));
+                    last_call = Some(position);
+                }
+                (Some(Private::Call), Opcode::St) if is_locked(graph.sources(id)) => {
+                    first_argument.get_or_insert(position);
+                }
+                (Some(Private::Call), _) if is_locked(graph.destinations(id)) => {
+                    last_call.inspect(|&start| stretches.add(self, start, position, false));
+                }
+                (Some(Private::Local), Opcode::St) => stores_product |= is_locked(graph.sources(id)),
+                (Some(Private::Local), _) => loads_product |= is_locked(graph.destinations(id)),
+                _ => {}
+            }
+        }
+        // A callee may do the load or the store.
+        if loads_product && stores_product || (loads_product || stores_product) && last_call.is_some() {
+            let accesses = self.local_accesses();
+            if let (Some(&first), Some(&last)) = (accesses.first(), accesses.last()) {
+                stretches.add(self, self.line.position(first), self.line.position(last), true);
+            }
+        }
+    }
+}
+
+/// The formats of the unrounded products that a value's own definition may yield.
+pub fn own_formats(graph: &Graph, memory: Memory, value: ValueId) -> Formats {
+    match graph.chains[value].definition {
+        Definition::Instruction(id) if memory.private(graph, id).is_some() => ANY_FORMAT,
+        Definition::Instruction(id) => product_format(graph[id].form),
+        Definition::Entry if graph.function.outline.is_kernel => 0,
+        Definition::Merge(_) => 0,
+        Definition::Entry | Definition::Untraced => ANY_FORMAT,
+    }
+}

@@ -1,0 +1,130 @@
+//! Where each value comes from: whether ptxas could ever take it for a literal, or for an unrounded product.
+
+use super::forms::{is_transparent, product_format};
+use super::memory::{Memory, Private};
+use crate::ir::{Definition, Graph, InstructionId, OperandKind, ValueId, filled};
+use crate::isa::{Effect, Modifier, Opcode};
+
+/// Data that no rewrite can make a literal.
+const OPAQUE: u8 = 1;
+/// Opaque data or a kernel's argument, of which ptxas knows no bit.
+const UNKNOWN: u8 = 2;
+/// On some path the value comes from literals alone, so unrolling or inlining may fold it.
+const FOLDABLE: u8 = 4;
+const PRODUCT: u8 = 8;
+
+pub struct Provenance {
+    flags: Vec<u8>,
+    pub memory: Memory,
+}
+
+impl Provenance {
+    pub fn new(graph: &Graph) -> Self {
+        // What the pass does not reach is an argument, undefined, or carried round a loop.
+        let mut this = Self { flags: filled(PRODUCT, graph.chains.value_count()), memory: Memory::of(graph) };
+        for &block in graph.cfg.order() {
+            for &phi in graph.chains.merges(block) {
+                let inputs = graph.chains.merge_inputs(&graph.cfg, phi).iter().filter(|&&input| input != ValueId::NONE);
+                this.flags[phi.index()] = inputs.map(|input| this.flags[input.index()]).reduce(either).unwrap_or(0);
+            }
+            for id in graph.cfg.instructions(block) {
+                let flags = this.of_results(graph, id);
+                for &result in graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE) {
+                    this.flags[result.index()] = match graph.chains[result].overwritten {
+                        ValueId::NONE => flags,
+                        old => either(flags, this.flags[old.index()]),
+                    };
+                }
+            }
+        }
+        this
+    }
+
+    fn of_results(&self, graph: &Graph, id: InstructionId) -> u8 {
+        let (view, form) = (graph.view(id), graph[id].form);
+        if form.effect != Effect::Pure {
+            return match self.memory.private(graph, id) {
+                Some(Private::Local) => FOLDABLE | PRODUCT,
+                Some(Private::Call) => PRODUCT,
+                None if form.effect == Effect::Unknown => PRODUCT,
+                None if form.has(Modifier::Param) => UNKNOWN,
+                None => OPAQUE | UNKNOWN,
+            };
+        }
+        let (mut all, mut any) = (u8::MAX, 0);
+        let data_count = if form.opcode == Opcode::Selp { 2 } else { usize::MAX };
+        for (operand, &source) in view.read.iter().zip(view.sources).take(data_count) {
+            let flags = match operand.kind {
+                OperandKind::Register(_) => self.flags[source.index()],
+                OperandKind::Constant => FOLDABLE,
+                _ => 0,
+            };
+            (all, any) = (all & flags, any | flags);
+        }
+        let product = if product_format(form) != 0 || any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
+        product
+            | match form.opcode {
+                Opcode::Mov => all & !PRODUCT,
+                Opcode::Selp => all & (OPAQUE | UNKNOWN) | any & FOLDABLE,
+                // Float arithmetic folds only if all of its operands are literals.
+                _ if form.has_float && form.opcode != Opcode::Slct => any & (OPAQUE | UNKNOWN) | all & FOLDABLE,
+                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | FOLDABLE),
+                _ => all & FOLDABLE,
+            }
+    }
+
+    fn has(&self, value: ValueId, flag: u8) -> bool {
+        value != ValueId::NONE && self.flags[value.index()] & flag != 0
+    }
+
+    pub fn is_opaque(&self, value: ValueId) -> bool {
+        self.has(value, OPAQUE)
+    }
+
+    pub fn is_unknown(&self, value: ValueId) -> bool {
+        self.has(value, UNKNOWN)
+    }
+
+    pub fn is_foldable(&self, value: ValueId) -> bool {
+        self.has(value, FOLDABLE)
+    }
+
+    pub fn may_be_product(&self, value: ValueId) -> bool {
+        self.has(value, PRODUCT)
+    }
+
+    /// Whether an instruction may multiply a product by 1, which ptxas drops, or by 2, 4, 8 or their inverses, which it
+    /// merges into the product.
+    pub fn may_scale_product(&self, graph: &Graph, id: InstructionId) -> bool {
+        let (form, sources) = (graph[id].form, graph.sources(id));
+        let may_be_scale = |index: usize| match literal(graph, id, index) {
+            Some(bits) if form.types[0].bits() == 32 && form.types[0].lanes() == 1 => {
+                (0.125..=8.0).contains(&f32::from_bits(bits as u32).abs()) && bits & 0x7f_ffff == 0
+            }
+            Some(bits) if form.types[0].lanes() == 1 && form.types[0].bits() == 64 => f64::from_bits(bits).abs() == 1.0,
+            Some(_) => true,
+            None => self.is_foldable(sources[index]),
+        };
+        matches!(form.opcode, Opcode::Mul | Opcode::Div)
+            && form.has_float
+            && sources.len() == 2
+            && (0..2).any(|index| self.may_be_product(sources[1 - index]) && may_be_scale(index))
+    }
+}
+
+/// The flags of a value that is one of two.
+fn either(one: u8, other: u8) -> u8 {
+    one & other & (OPAQUE | UNKNOWN) | (one | other) & (FOLDABLE | PRODUCT)
+}
+
+/// The bits of a source that is a literal, or a copy of one.
+fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
+    let operand = match graph.chains[graph.origin(graph.sources(id)[index])].definition {
+        Definition::Instruction(copy) if graph[copy].form.opcode == Opcode::Mov && !graph[copy].is_guarded => {
+            let ([operand], [_]) = (graph.function.sources(copy), graph.destinations(copy)) else { return None };
+            operand
+        }
+        _ => &graph.function.sources(id)[index],
+    };
+    (operand.kind == OperandKind::Constant).then_some(operand.bits)
+}

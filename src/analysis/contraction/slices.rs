@@ -1,0 +1,149 @@
+//! Protects the backward slices of the values that ptxas must not come to see as constants.
+
+use super::forms::is_approximate;
+use super::memory::Private;
+use super::{Builder, FRAGILE, GUARDED, LOCKED, PINNED, SENSITIVE, TRACED};
+use crate::ir::{BlockId, Definition, InstructionId, ValueId};
+use crate::isa::{Effect, Opcode};
+
+/// How many blocks back the branch that decides a phi is sought. Beyond that, all earlier branches count.
+const MAX_BLOCKS_TO_BRANCH: usize = 64;
+
+/// How much of a value must stay hidden from ptxas. Each level includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// It is mixed with data that ptxas does not know before it matters, so it need only keep its inputs.
+    Inputs,
+    /// Whether it is a constant.
+    Constant,
+    /// Any of its bits, since an integer instruction may make a constant of those. No rule may rewrite it.
+    Bits,
+}
+
+impl Level {
+    fn flags(self) -> u16 {
+        match self {
+            Self::Inputs => FRAGILE | TRACED,
+            Self::Constant => FRAGILE | TRACED | SENSITIVE,
+            Self::Bits => FRAGILE | TRACED | SENSITIVE | GUARDED,
+        }
+    }
+}
+
+impl Builder<'_, '_, '_> {
+    /// Hides the operands with which ptxas would compute otherwise if they were literals.
+    pub(super) fn hide_float_operands(&mut self) {
+        let graph = self.graph;
+        for (id, instruction) in graph.function.instructions() {
+            let form = instruction.form;
+            let multiplies = form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div);
+            let is_passed = matches!(form.opcode, Opcode::St | Opcode::Call)
+                && self.provenance.memory.private(graph, id) == Some(Private::Call);
+            if !multiplies && !is_passed && !is_approximate(form) {
+                continue;
+            }
+            let (results, sources) = (graph.destinations(id), graph.sources(id));
+            let is_paired = results.iter().any(|&result| self.result.has(result, LOCKED));
+            for (index, &source) in sources.iter().enumerate() {
+                let meets_product = || sources.len() == 2 && self.provenance.may_be_product(sources[1 - index]);
+                if (!multiplies || is_approximate(form) || is_paired || meets_product()) && source != ValueId::NONE {
+                    self.hide(source, Level::Constant);
+                    // A rule could copy a constant that it knows into the instruction itself.
+                    if !self.provenance.is_opaque(source) {
+                        results.iter().for_each(|&result| self.result.set(result, FRAGILE));
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn hide(&mut self, value: ValueId, level: Level) {
+        if value != ValueId::NONE && self.result.values[value.index()] & level.flags() != level.flags() {
+            self.result.set(value, level.flags());
+            self.hidden.push((value, level));
+        }
+    }
+
+    /// Hides what a hidden value is made from.
+    pub(super) fn trace(&mut self, value: ValueId, level: Level) {
+        let graph = self.graph;
+        if self.provenance.is_opaque(value) {
+            return;
+        }
+        let block = graph.chains[value].block;
+        self.hide(graph.chains[value].overwritten, level);
+        match graph.chains[value].definition {
+            Definition::Instruction(id) => self.trace_instruction(id, level),
+            Definition::Merge(_) => {
+                let inputs = graph.chains.merge_inputs(&graph.cfg, value);
+                inputs.iter().for_each(|&input| self.hide(input, level));
+                if level > Level::Inputs && inputs.iter().any(|&input| self.provenance.is_foldable(input)) {
+                    self.hide_choice_at(block);
+                }
+            }
+            Definition::Entry | Definition::Untraced => {}
+        }
+    }
+
+    fn trace_instruction(&mut self, id: InstructionId, level: Level) {
+        let graph = self.graph;
+        let (form, sources) = (graph[id].form, graph.sources(id));
+        graph.guard(id).inspect(|&guard| self.hide(guard, level.min(Level::Constant)));
+        match self.provenance.memory.private(graph, id) {
+            Some(Private::Local) if level > Level::Inputs => return self.hide_locals(),
+            Some(Private::Call) => return self.result.reads_call_results = true,
+            _ if form.effect != Effect::Pure => return,
+            _ => {}
+        }
+        if level == Level::Bits {
+            self.result.instructions[id.index()] |= PINNED;
+        }
+        let mixes = matches!(form.opcode, Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor)
+            && sources.iter().take(2).any(|&source| self.provenance.is_unknown(source));
+        let next = match form.opcode {
+            _ if level == Level::Inputs => level,
+            _ if form.has_float && sources.iter().any(|&source| self.provenance.is_unknown(source)) => Level::Inputs,
+            Opcode::Mov | Opcode::Selp => level,
+            _ if form.has_float => Level::Constant,
+            _ if mixes => Level::Inputs,
+            _ => Level::Bits,
+        };
+        sources.iter().for_each(|&source| self.hide(source, next));
+    }
+
+    /// Keeps ptxas from learning by which edge control enters a block.
+    fn hide_choice_at(&mut self, block: BlockId) {
+        let cfg = &self.graph.cfg;
+        let Some(rank) = cfg.rank(block).filter(|_| self.seen_joins.insert(block)) else { return };
+        if cfg.latches(block).next().is_some() {
+            return self.freeze_loop_around(block);
+        }
+        let earlier = &cfg.order()[..rank as usize];
+        let start = match earlier.iter().rev().take(MAX_BLOCKS_TO_BRANCH).position(|&it| cfg.dominates(it, block)) {
+            Some(distance) => earlier.len() - distance - 1,
+            None => self.hidden_branches.min(earlier.len()),
+        };
+        if start <= self.hidden_branches {
+            self.hidden_branches = self.hidden_branches.max(earlier.len());
+        }
+        earlier[start..].iter().for_each(|&block| self.hide_branch(block));
+    }
+
+    /// Keeps the way out of a block undecided.
+    pub(super) fn hide_branch(&mut self, block: BlockId) {
+        let graph = self.graph;
+        let is_branch = |&last: &InstructionId| matches!(graph[last].form.effect, Effect::Branch | Effect::Exit);
+        if let Some(branch) = graph.cfg.instructions(block).next_back().filter(is_branch) {
+            self.pin_with_operands(branch);
+        }
+    }
+
+    /// What a local array holds is known once its addresses are, which unrolling can bring about.
+    fn hide_locals(&mut self) {
+        if !std::mem::replace(&mut self.has_hidden_locals, true) {
+            for id in self.local_accesses() {
+                self.pin_with_operands(id);
+            }
+        }
+    }
+}
