@@ -104,4 +104,9 @@ impl Form {
     pub fn is_available(&self, platform: Platform) -> bool {
         self.needs.are_met_by(platform)
     }
+
+    /// Whether a module may contain this form, and it then computes what the semantics say.
+    pub fn is_exact_on(&self, platform: Platform) -> bool {
+        self.is_available(platform) && (!self.has_float || platform.target.has_ieee_floats())
+    }
 }

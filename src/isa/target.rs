@@ -57,6 +57,8 @@ pub struct Target {
 
 /// The first target whose threads are scheduled one by one, and not as whole warps.
 const INDEPENDENT_THREADS: u32 = 70;
+/// Before this target, every f32 instruction flushes subnormals, and an f64 may be computed as an f32.
+const IEEE_FLOATS: u32 = 20;
 
 impl Target {
     /// The target that every other provides.
@@ -75,6 +77,10 @@ impl Target {
     /// Every target in the grammar, by rising number.
     pub fn all() -> impl Iterator<Item = Self> {
         KNOWN.iter().map(|known| known.target)
+    }
+
+    pub fn has_ieee_floats(self) -> bool {
+        self.number() >= IEEE_FLOATS
     }
 
     /// Whether this target has every feature of `required`.
@@ -96,6 +102,8 @@ impl Target {
             format!("{new} is a lower target")
         } else if !new.provides(self) {
             format!("the module may use features of {self} that {new} lacks")
+        } else if self.has_ieee_floats() != new.has_ieee_floats() {
+            format!("floats are computed differently from sm_{IEEE_FLOATS} on")
         } else if self.number() < INDEPENDENT_THREADS && new.number() >= INDEPENDENT_THREADS {
             format!("warps are scheduled differently from sm_{INDEPENDENT_THREADS} on")
         } else {

@@ -57,6 +57,16 @@ fn reads<'s>(steps: impl IntoIterator<Item = &'s Step>, id: VariableId) -> bool 
     steps.into_iter().flat_map(|step| &step.sources).any(|slot| slot.variable() == Some(id))
 }
 
+/// How many destinations a step must account for. nvcc writes each shuffle as `d|p`, though mostly nothing reads `p`.
+fn result_count(sweep: &Sweep, id: InstructionId, step: &Step) -> usize {
+    let View { instruction, results, .. } = sweep.graph.view(id);
+    let is_unused = |value| value == ValueId::NONE || sweep.outlook.use_count(&sweep.graph, value) == 0;
+    match (instruction.form.opcode, results, &step.destinations[..]) {
+        (Opcode::Shfl, &[_, in_range], [_]) if is_unused(in_range) => 1,
+        _ => results.len(),
+    }
+}
+
 impl Matcher {
     pub fn new(mut instance: Instance) -> Self {
         // The first part that is in doubt then ends the attempt.
@@ -106,7 +116,7 @@ impl Matcher {
     /// Rewrites `root` if the instance matches there.
     #[inline]
     pub fn try_at(&self, sweep: &mut Sweep, root: InstructionId, rule: RuleId) -> Result<Outcome, Halted> {
-        if !self.instance.replacement.iter().all(|step| step.form.is_available(sweep.graph.function.platform)) {
+        if !self.instance.replacement.iter().all(|step| step.form.is_exact_on(sweep.graph.function.platform)) {
             return Ok(Outcome::Refuted);
         }
         sweep.bindings.clear();
@@ -140,8 +150,10 @@ impl Attempt<'_, '_, '_, '_, '_> {
             let holds = |condition: &Expression| {
                 condition.truth(&mut Abstract, &mut scene).is_some_and(|truth| truth.ones == 1)
             };
-            let is_match = self.matcher.instance.conditions.iter().all(holds);
-            self.has_looked_around |= scene.has_looked_around;
+            // Lanes that are elsewhere would meet these instructions at others, which no rule changes with them.
+            let is_match = self.matcher.instance.conditions.iter().all(holds)
+                && (self.consumed.is_empty() || self.sweep.outlook.is_convergent(&self.sweep.graph, self.root));
+            self.has_looked_around |= scene.has_looked_around || !self.consumed.is_empty();
             return is_match;
         };
         self.has_looked_around |= index > 0;
@@ -176,8 +188,9 @@ impl Attempt<'_, '_, '_, '_, '_> {
 
     fn bind_results(&mut self, id: InstructionId, visit: &Visit) -> bool {
         let graph = &self.sweep.graph;
+        let step = &self.matcher.instance.pattern[visit.step];
         let (slots, operands) =
-            (&self.matcher.instance.pattern[visit.step].destinations, graph.function.destinations(id));
+            (&step.destinations, &graph.function.destinations(id)[..result_count(self.sweep, id, step)]);
         slots.len() == operands.len()
             && slots.iter().zip(operands).zip(graph.destinations(id)).all(|((slot, &operand), &value)| {
                 match slot.variable() {
@@ -206,7 +219,7 @@ impl Attempt<'_, '_, '_, '_, '_> {
         let has_widths =
             || step.destinations.iter().zip(view.written).all(|(slot, operand)| slot.width == u32::from(operand.width));
         if form.shape != step.form.shape
-            || !fits(&step.destinations, view.written)
+            || !fits(&step.destinations, &view.written[..result_count(self.sweep, id, step)])
             || !fits(&step.sources, view.read)
             || !has_widths()
         {
@@ -215,8 +228,12 @@ impl Attempt<'_, '_, '_, '_, '_> {
         let is_swapped = form.is_swapped != step.form.is_swapped;
         let length = self.consumed.len();
         if form.effect == Effect::Warp {
-            // Only within one block, and unguarded, do the same lanes run every step.
-            if self.sweep.graph.cfg.block_of(id) != self.sweep.block || self.sweep.graph[self.root].is_guarded {
+            // A proof is about a whole warp, and only within one block and unguarded do the same lanes run every step.
+            let members = view.read.last().zip(view.sources.last());
+            if members.and_then(|(mask, &value)| self.sweep.facts.constant(mask, value)) != Some(u32::MAX.into())
+                || self.sweep.graph.cfg.block_of(id) != self.sweep.block
+                || self.sweep.graph[self.root].is_guarded
+            {
                 return false;
             }
             self.consumed.push(id);

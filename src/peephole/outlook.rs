@@ -3,8 +3,8 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use crate::analysis::{Demand, Demanded};
-use crate::ir::{Graph, ValueId, with_room};
+use crate::analysis::{Demand, Demanded, NanFlow, Scope, Uniformity};
+use crate::ir::{Graph, InstructionId, ValueId, with_room};
 
 #[derive(Clone, Copy)]
 pub enum Answer {
@@ -18,6 +18,8 @@ pub enum Answer {
 #[derive(Default)]
 pub struct Outlook {
     demand: OnceCell<Demand>,
+    uniformity: OnceCell<Uniformity>,
+    nan_flow: OnceCell<NanFlow>,
     answers: RefCell<Vec<Answer>>,
     /// Whether the sweep did something that only going through it again can check.
     pub needs_rehearsal: Cell<bool>,
@@ -27,7 +29,7 @@ impl Outlook {
     /// For a graph that is about to change. The default one looks at the graph when it is first asked.
     pub fn new(graph: &Graph) -> Self {
         let answers = with_room(graph.function.instruction_count(), []).into();
-        Self { demand: Demand::new(graph).into(), answers, needs_rehearsal: Cell::new(false) }
+        Self { demand: Demand::new(graph).into(), answers, ..Self::default() }
     }
 
     #[inline]
@@ -53,6 +55,17 @@ impl Outlook {
         let demanded = self.demand(graph).of(graph, value);
         self.note(Answer::Demanded(value, demanded));
         demanded
+    }
+
+    /// Whether all lanes of a warp run the instruction together.
+    pub fn is_convergent(&self, graph: &Graph, id: InstructionId) -> bool {
+        self.note(Answer::Other);
+        self.uniformity.get_or_init(|| Uniformity::new(graph, Scope::Warp)).is_convergent(graph, id)
+    }
+
+    pub fn is_nan_only_stored(&self, graph: &Graph, value: ValueId) -> bool {
+        self.note(Answer::Other);
+        self.nan_flow.get_or_init(|| NanFlow::new(graph)).is_only_stored(value)
     }
 
     #[inline]

@@ -43,6 +43,10 @@ impl Environment<Abstract> for Scene<'_, '_, '_, '_, '_> {
             Query::Unseen(blindness) => {
                 (graph.width(result) == 32 && outlook.demanded(graph, result).is_blind(blindness)).into()
             }
+            Query::NanOnlyStored => {
+                let mut results = graph.destinations(self.root).iter();
+                results.all(|&result| graph.width(result) < 64 && outlook.is_nan_only_stored(graph, result)).into()
+            }
             Query::Float(fact, id) => {
                 let input = &self.bindings[id.index()];
                 if !facts.floats(&input.operand, input.value).has(fact) {

@@ -112,9 +112,10 @@ fn judge(rule: &Rule, index: usize, limit: Duration) -> Result<Verdict, Error> {
         match obligation.try_out(WARP_ROUNDS) {
             Trial::Refuted(inputs) => return Ok(Verdict::Refuted(obligation.explain(&inputs))),
             Trial::Passed(0) => {}
-            Trial::Passed(warps) => return Ok(Verdict::Tested(warps)),
+            Trial::Passed(warps) => return rule.check_exchanges(&instance).map(|()| Verdict::Tested(warps)),
         }
     }
+    rule.check_exchanges(&instance)?;
     let witness = match find_witness(claim, deadline).map_err(without_solver)? {
         Answer::Fails(witness) => witness,
         Answer::Holds => return Ok(Verdict::NeverApplies),

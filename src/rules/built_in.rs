@@ -16,6 +16,8 @@ pub fn built_in() -> Vec<Rule> {
         source: sources[file].clone(),
         name: name.into(),
         outline: outline.clone(),
+        is_built_in: true,
+        changes_nans: false,
     };
     RULES.iter().map(rule).collect()
 }

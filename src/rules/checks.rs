@@ -4,7 +4,7 @@ use super::outline::Kind;
 use super::{Expression, Instance, Query, Slot, Step, VariableId, VariableKind};
 use crate::analysis::is_contractible;
 
-const MAX_STEPS: usize = 24;
+const MAX_STEPS: usize = 32;
 
 pub fn check(instance: &Instance, kind: Kind) -> Result<(), String> {
     let Instance { pattern, replacement, variables, conditions, .. } = instance;

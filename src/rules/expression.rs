@@ -45,6 +45,9 @@ pub enum Query {
     Demanded,
     /// Whether the result's uses are blind to something, which the replacement may then change.
     Unseen(IgnoredFloatClass),
+    /// Whether a NaN in the result, which is no f64, reaches only float instructions and stores. Only then may the
+    /// replacement give another NaN than a GPU makes of the pattern.
+    NanOnlyStored,
     /// Whether a 32-bit value, read as an f32, is certain to have a property. Only its truth may be relied on.
     Float(FloatFact, VariableId),
 }

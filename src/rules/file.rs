@@ -28,14 +28,20 @@ impl RuleFile {
         let group = Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy().replace([',', ' '], "-");
         let outlines = outline::cut(&source.text, &group)
             .map_err(|Fault { at, cause }| source.error(source.text.len() - at.len(), cause))?;
-        let rules: Vec<_> = outlines
+        let mut rules: Vec<_> = outlines
             .into_iter()
-            .map(|(name, outline)| Rule { source: source.clone(), name: name.into(), outline })
+            .map(|(name, outline)| Rule {
+                source: source.clone(),
+                name: name.into(),
+                outline,
+                is_built_in: false,
+                changes_nans: false,
+            })
             .collect();
         if rules.is_empty() {
             return Err(in_file(Error::new(crate::ErrorKind::Rules, "the file holds no rule").at(text, 0)));
         }
-        for rule in &rules {
+        for rule in &mut rules {
             if rule.is_pass() {
                 return Err(rule.error("a `pass` is written in Rust, so only a built-in group can have one"));
             }
@@ -43,6 +49,7 @@ impl RuleFile {
                 return Err(rule.error(format!("the `for` lists make more than {MAX_INSTANCES} instances")));
             }
             rule.instances().try_for_each(|instance| instance.map(drop))?;
+            rule.changes_nans = rule.find_changed_nan().is_some();
         }
         Ok(rules)
     }

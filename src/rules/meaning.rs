@@ -80,7 +80,7 @@ impl Answers {
             let look_alike = terms.equal(as_seen, actual_as_seen);
             is_accepted = terms.or(is_accepted, look_alike);
         }
-        if let Some(ty) = result_type.filter(|ty| ty.bits() == terms[expected].width) {
+        if let Some(ty) = result_type.filter(|ty| ty.bits() == terms[expected].width && !terms.follows_nan_payloads()) {
             let (is_open, are_alike) =
                 (self.has_open_nan(terms, expected), same_but_for_payloads(terms, ty, expected, actual));
             let is_excused = terms.and(is_open, are_alike);
@@ -157,12 +157,14 @@ impl Environment<Terms> for Answers {
             | Query::MayFoldToMinusZero(_)
             | Query::FeedsConversion
             | Query::Unseen(_)
+            | Query::NanOnlyStored
             | Query::Float(..) => 1,
         };
         let said = find(&self.unknowns, query).unwrap_or_else(|| terms.variable(width));
         self.unknowns.push((query, said));
         let answer = match query {
             Query::Unseen(_) if self.result_width != 32 => terms.constant(0, 1),
+            Query::NanOnlyStored if terms.follows_nan_payloads() => terms.constant(0, 1),
             // A fact may hold without being known.
             Query::Float(fact, id) => {
                 let holds = holds(terms, fact, self.values[id.index()]);
@@ -191,6 +193,10 @@ fn holds(terms: &mut Terms, fact: FloatFact, value: Term) -> Term {
     };
     let number_fails = match fact {
         FloatFact::NeverNan => return terms.not(is_nan),
+        FloatFact::UnspecifiedNan if terms.follows_nan_payloads() => {
+            let is_canonical = terms.compare_with(Comparison::Equal, value, F32.nan());
+            return terms.implies(is_nan, is_canonical);
+        }
         FloatFact::UnspecifiedNan => terms.constant(0, 1),
         FloatFact::NeverSubnormal => terms.is_subnormal(value, F32),
         FloatFact::NeverNegative => terms.is_negative(value),

@@ -66,9 +66,18 @@ impl fmt::Display for Counterexample {
 impl Obligation {
     /// Fails, with the cause, if a step has no semantics.
     pub fn of(instance: &Instance) -> Result<Self, String> {
+        Self::in_terms(instance, Terms::default())
+    }
+
+    /// The stricter claim that, where an integer instruction may read the result, even a NaN keeps its bits.
+    pub fn with_gpu_nans(instance: &Instance) -> Result<Self, String> {
+        Self::in_terms(instance, Terms::with_gpu_nans())
+    }
+
+    fn in_terms(instance: &Instance, terms: Terms) -> Result<Self, String> {
         let mut steps = instance.pattern.iter().chain(&instance.replacement);
         let crosses_lanes = steps.any(|step| step.form.effect == Effect::Warp);
-        let mut machine = Machine::new(instance, if crosses_lanes { warp::LANES } else { 1 });
+        let mut machine = Machine::new(instance, terms, if crosses_lanes { warp::LANES } else { 1 });
         let mut inputs = machine.named(|kind| matches!(kind, VariableKind::Input | VariableKind::Constant));
 
         let constants =
@@ -116,8 +125,7 @@ struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    fn new(instance: &'a Instance, lane_count: u32) -> Self {
-        let mut terms = Terms::default();
+    fn new(instance: &'a Instance, mut terms: Terms, lane_count: u32) -> Self {
         let common: Vec<_> = instance.variables.iter().map(|variable| terms.variable(variable.width)).collect();
         // Sampled lanes would hardly ever agree, unless a mask says which of them stand out.
         let stand_out = terms.variable(lane_count);

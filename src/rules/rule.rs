@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::outline::{Fault, Outline};
 use super::template::Template;
-use super::{Instance, Sketch};
+use super::{Expression, Instance, Query, Sketch};
 use crate::error::Position;
 use crate::{Error, ErrorKind};
 
@@ -31,6 +31,9 @@ pub struct Rule {
     pub(super) source: Arc<Source>,
     pub(super) name: Cow<'static, str>,
     pub(super) outline: Outline,
+    pub(super) is_built_in: bool,
+    /// Whether loading found that it changes a NaN's bits, and so gave it the condition `nan_only_stored`.
+    pub(super) changes_nans: bool,
 }
 
 /// Statements that a rule rewrites. A register's name gives its type: `%p`, `%h`, `%r` and `%rd` are predicates and
@@ -103,6 +106,13 @@ impl Rule {
     }
 
     pub fn instance(&self, index: usize) -> Result<Instance, Error> {
+        let mut instance = self.written_instance(index)?;
+        instance.conditions.extend(self.changes_nans.then_some(Expression::Query(Query::NanOnlyStored)));
+        Ok(instance)
+    }
+
+    /// The instance with only the conditions that its file gives it.
+    pub(super) fn written_instance(&self, index: usize) -> Result<Instance, Error> {
         self.instance_of(&self.template(), index)
     }
 

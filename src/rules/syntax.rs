@@ -135,6 +135,7 @@ fn query(name: &str) -> Option<Expression> {
     Some(Expression::Query(match name {
         "sm" => Query::Sm,
         "feeds_conversion" => Query::FeedsConversion,
+        "nan_only_stored" => Query::NanOnlyStored,
         "demanded" => Query::Demanded,
         "subnormals_unseen" => Query::Unseen(IgnoredFloatClass::Subnormals),
         "zero_sign_unseen" => Query::Unseen(IgnoredFloatClass::ZeroSign),

@@ -1,7 +1,8 @@
 //! Tries users' rules as they load, so that a typo cannot miscompile a library. It is no proof: see `prove`.
 
-use super::{Obligation, Rule};
+use super::{Counterexample, Instance, Obligation, Rule, Step};
 use crate::Error;
+use crate::isa::Effect;
 use crate::semantics::symbolic::{Assignment, Trial};
 
 /// Each round tries a batch of inputs.
@@ -46,7 +47,8 @@ impl Obligation {
 impl Rule {
     /// What must be true for one of the instances to be right.
     pub fn obligation(&self, instance: usize) -> Result<Obligation, Error> {
-        Obligation::of(&self.instance(instance)?).map_err(|cause| self.error(format!("in rule {}: {cause}", self.name)))
+        Obligation::of(&self.written_instance(instance)?)
+            .map_err(|cause| self.error(format!("in rule {}: {cause}", self.name)))
     }
 
     /// Runs both sides of every instance on edge and random values, and fails with the first on which they differ.
@@ -59,7 +61,32 @@ impl Rule {
             {
                 return Err(self.error(format!("rule {} is false: {}", self.name, obligation.explain(&inputs))));
             }
+            self.check_exchanges(&self.instance(instance)?)?;
         }
         Ok(())
+    }
+
+    /// Refuses a user's rule that changes which instructions the lanes of a warp meet at. A proof is about a full
+    /// warp, and cannot see what the other code of the kernel or a partial warp makes of that.
+    pub(crate) fn check_exchanges(&self, instance: &Instance) -> Result<(), Error> {
+        let exchanges = |steps: &[Step]| -> Vec<_> {
+            steps.iter().map(|step| step.form).filter(|form| form.effect == Effect::Warp).collect()
+        };
+        if self.is_built_in || exchanges(&instance.pattern) == exchanges(&instance.replacement) {
+            return Ok(());
+        }
+        Err(self.error(format!("rule {} adds, drops or reorders an instruction across lanes", self.name)))
+    }
+
+    /// Looks among edge and random values for a NaN to which an exact rule gives other bits than a GPU gives the
+    /// pattern's, without asking for `nan_only_stored`.
+    pub fn find_changed_nan(&self) -> Option<Counterexample> {
+        let has_floats = |instance: &Instance| instance.pattern.iter().any(|step| step.form.has_float);
+        let instances = (0..self.instance_count()).filter_map(|index| self.instance(index).ok());
+        instances.filter(|instance| has_floats(instance) && !self.is_approximate()).find_map(|instance| {
+            let obligation = Obligation::with_gpu_nans(&instance).ok()?;
+            let Trial::Refuted(inputs) = obligation.try_out(ROUNDS) else { return None };
+            Some(obligation.explain(&inputs))
+        })
     }
 }

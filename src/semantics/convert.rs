@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::{BinaryOp, Bits, Derived, FloatBits, FloatOp, Floats, Format, Results, Rounding, float, ieee};
+use super::{BinaryOp, Bits, Derived, FloatBits, FloatOp, Floats, Format, Results, Rounding, float, ieee, nan};
 use crate::isa::{Form, Modifier, Modifiers, Type};
 
 /// `mov`, which copies, packs or unpacks.
@@ -67,7 +67,9 @@ pub(super) fn floats<D: Floats>(d: &mut D, form: &Form, sources: &[D::Value], wi
                     [high, low] => (if lane == 0 { low } else { high }, 0),
                     _ => (sources[0], lane),
                 };
-                let value = d.float_operand(source, source_format, lane, flushes(form, source_format));
+                // Despite the manual, ptxas and the hardware ignore `.ftz` on the way to an f16.
+                let flushes = flushes(form, source_format) && format != Format::F16;
+                let value = d.float_operand(source, source_format, lane, flushes);
                 Some(between_formats(d, form, value, source_format, format))
             })?
         }
@@ -110,8 +112,18 @@ fn between_formats<D: Floats>(d: &mut D, form: &Form, mut value: D::Value, from:
         }
         _ => d.convert(value, from, to, rounding),
     };
-    if flushes(form, to) {
+    if flushes(form, to) && from == Format::F64 {
+        result = float::flush_rounded(d, result, to, rounding, |d| {
+            let twice = float::doubled(d, value, from);
+            d.convert(twice, from, to, rounding)
+        });
+    } else if flushes(form, to) {
         result = d.flush(result, to);
+    }
+    match (from, to) {
+        (Format::F64, Format::F64) if !form.has(Modifier::Sat) => return nan::propagate(d, result, &[value], true),
+        (Format::F32, Format::F64) | (Format::F64, Format::F32) => result = nan::convert(d, result, value, from, to),
+        _ => {}
     }
     result = float::finish(d, form, to, result);
     if to == Format::Tf32 {

@@ -1,6 +1,6 @@
 //! Floating-point arithmetic: scalar, packed and mixed.
 
-use super::{Approximation, BinaryOp, Comparison, Derived, FloatBits, FloatOp, Floats, Format, Results, Rounding};
+use super::{Approximation, BinaryOp, Comparison, Derived, FloatBits, FloatOp, Floats, Format, Results, Rounding, nan};
 use crate::isa::{Form, Modifier, Opcode};
 
 pub(super) fn arithmetic<D: Floats>(d: &mut D, form: &Form, sources: &[D::Value]) -> Option<D::Value> {
@@ -27,14 +27,61 @@ pub(super) fn arithmetic<D: Floats>(d: &mut D, form: &Form, sources: &[D::Value]
         }
         let mut result = operate(d, form, working, &operands)?;
         if flushes {
-            result = d.flush(result, working);
+            let is_exact_if_tiny = !matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Fma | Opcode::Mad);
+            result = if is_exact_if_tiny || is_approximate(form) {
+                d.flush(result, working)
+            } else {
+                flush_rounded(d, result, working, rounding, |d| {
+                    let mut operands = operands.clone();
+                    operands.iter_mut().step_by(2).for_each(|operand| *operand = doubled(d, *operand, working));
+                    operate(d, form, working, &operands).expect("it had a result before")
+                })
+            };
         }
         if working != destination {
             result = d.convert(result, working, destination, rounding);
         }
-        let passes_nan = form.opcode == Opcode::Abs && working == Format::F64;
-        Some(if passes_nan { result } else { finish(d, form, destination, result) })
+        Some(match (destination, form.opcode) {
+            (Format::F64, Opcode::Abs) => result,
+            // ptxas flips the sign of a negated NaN that is a literal, and may not otherwise.
+            (Format::F64, opcode) if !is_approximate(form) => {
+                nan::propagate(d, result, &operands, !matches!(opcode, Opcode::Neg | Opcode::Sub))
+            }
+            _ => finish(d, form, destination, result),
+        })
     })
+}
+
+fn is_approximate(form: &Form) -> bool {
+    form.has(Modifier::Approx) || form.has(Modifier::Full)
+}
+
+/// Flushes a result that is subnormal when rounded to the full precision, though a subnormal's coarser precision may
+/// have rounded it up to the least normal number. `twice` computes its double, which is normal and so tells.
+pub(super) fn flush_rounded<D: Floats>(
+    d: &mut D,
+    result: D::Value,
+    format: Format,
+    rounding: Rounding,
+    twice: impl FnOnce(&mut D) -> D::Value,
+) -> D::Value {
+    let (flushed, magnitude) = (d.flush(result, format), d.magnitude(result, format));
+    let is_least = d.compare_with(Comparison::Equal, magnitude, format.smallest_normal());
+    if rounding == Rounding::TowardZero || d.known(is_least) == Some(0) {
+        return flushed;
+    }
+    let twice = twice(d);
+    let twice = d.magnitude(twice, format);
+    let is_below = d.compare_with(Comparison::LessUnsigned, twice, 2 * format.smallest_normal());
+    let (is_tiny, zero) = (d.and(is_least, is_below), d.with_constant(BinaryOp::And, result, format.sign()));
+    d.select(is_tiny, zero, flushed)
+}
+
+/// Twice a zero or a normal number.
+pub(super) fn doubled<D: Floats>(d: &mut D, value: D::Value, format: Format) -> D::Value {
+    let magnitude = d.magnitude(value, format);
+    let (is_zero, raised) = (d.is_zero(magnitude), d.with_constant(BinaryOp::Add, value, format.smallest_normal()));
+    d.select(is_zero, value, raised)
 }
 
 /// Applies `.sat` or `.relu` to a computed result, and leaves a NaN's payload open.
@@ -57,7 +104,7 @@ pub(super) fn finish<D: Floats>(d: &mut D, form: &Form, format: Format, mut resu
 
 #[inline]
 fn operate<D: Floats>(d: &mut D, form: &Form, format: Format, operands: &[D::Value]) -> Option<D::Value> {
-    if form.has(Modifier::Approx) || form.has(Modifier::Full) {
+    if is_approximate(form) {
         let function = approximation(form, format).filter(|_| operands.len() + 1 == form.roles.len())?;
         return Some(d.approximate(function, format, operands));
     }

@@ -96,6 +96,11 @@ impl Format {
         self.sign() - 1
     }
 
+    #[inline]
+    pub const fn quiet_bit(self) -> u64 {
+        self.smallest_normal() >> 1
+    }
+
     /// Whether every value of `other` is a value of this format.
     pub const fn contains(self, other: Self) -> bool {
         self.exponent_bits() >= other.exponent_bits() && self.fraction_bits() >= other.fraction_bits()
@@ -166,6 +171,10 @@ pub trait Floats: Bits {
     fn float_to_integer(&mut self, value: Self::Value, from: Format, width: u32, signed: bool) -> Self::Value;
     /// The value, except that PTX allows any NaN in place of a NaN.
     fn any_nan(&mut self, value: Self::Value, format: Format) -> Self::Value;
+    /// Whether an f64 NaN keeps its sign and payload, as on a GPU. A domain that says no leaves them open.
+    fn follows_nan_payloads(&self) -> bool {
+        true
+    }
     /// Whether `.relu` leaves -0 alone, which the manual does not say.
     fn relu_keeps_negative_zero(&mut self) -> Self::Value;
 }

@@ -84,7 +84,8 @@ fn extend_field<D: Bits>(d: &mut D, value: D::Value, offset: u32, length: u32, s
     d.resize(field, width, signed)
 }
 
-/// The instructions that read or write the carry flag, which after a subtraction holds the borrow.
+/// The instructions that read or write the carry flag, which after a subtraction is set if there was no borrow.
+/// The manual has it the other way round, but ptxas and the hardware agree on this.
 pub(super) fn with_carry<D: Bits>(d: &mut D, form: &Form, sources: &[D::Value]) -> Option<Results<D::Value>> {
     let (operands, carry_in) = sources.split_at_checked(sources.len().checked_sub(form.reads_carry.into())?)?;
     let (op, a, b) = match (form.opcode, operands) {
@@ -100,10 +101,12 @@ pub(super) fn with_carry<D: Bits>(d: &mut D, form: &Form, sources: &[D::Value]) 
     };
     let (mut result, mut carry) = step(d, a, b);
     if let &[carry_in] = carry_in {
+        let carry_in = if op == Sub { d.not(carry_in) } else { carry_in };
         let carry_in = d.resize(carry_in, d.width(a), false);
         let (total, second_carry) = step(d, result, carry_in);
         (result, carry) = (total, d.or(carry, second_carry));
     }
+    let carry = if op == Sub { d.not(carry) } else { carry };
     Some(if form.writes_carry { smallvec![result, carry] } else { smallvec![result] })
 }
 

@@ -14,6 +14,7 @@ mod format;
 mod ieee;
 mod integer;
 mod magic;
+mod nan;
 mod sample;
 pub mod symbolic;
 pub mod warp;

@@ -107,3 +107,24 @@ fn an_instruction_without_semantics_is_refused() {
     assert!(error.message.contains("cannot tell what this `fns.b32` computes"), "{error}");
     assert_eq!(prove(rule, LIMIT), Err(error));
 }
+
+#[test]
+fn no_built_in_rule_changes_a_nan_whose_bits_may_be_read() {
+    let finding = |rule: &Rule| rule.find_changed_nan().map(|example| format!("{} {example}\n", rule.name()));
+    let findings: String = built_in().par_iter().filter_map(finding).collect();
+    assert!(findings.is_empty(), "{findings}");
+}
+
+#[test]
+fn a_users_rule_may_not_add_or_drop_an_exchange_between_lanes() {
+    let swap = |result, source| format!("shfl.sync.bfly.b32 {result}, {source}, 1, 31, -1;");
+    let (twice, copy) = (swap("%t", "%x") + &swap("%d", "%t"), "mov.b32 %d, %x;".to_owned());
+    for (pattern, replacement) in [(&copy, &twice), (&twice, &copy)] {
+        let rule = &rules(&format!("rule lanes {{ {pattern} => {replacement} }}"))[0];
+        let error = rule.try_out().unwrap_err();
+        assert!(error.message.contains("an instruction across lanes"), "{error}");
+        assert_eq!(prove(rule, LIMIT), Err(error));
+    }
+    let moved = format!("rule move {{ {} not.b32 %d, %t; => not.b32 %n, %x; {} }}", swap("%t", "%x"), swap("%d", "%n"));
+    assert!(matches!(verdict(&rules(&moved)[0]), Verdict::Tested(_)));
+}

@@ -54,9 +54,7 @@ impl Case {
             }
         }
         if form.reads_carry {
-            // The manual calls the flag a carry after an addition, and a borrow after a subtraction.
-            let setter = if form.opcode == Opcode::Subc { "sub.cc.u32 flag, 0" } else { "add.cc.u32 flag, -1" };
-            writeln!(ptx, "{setter}, {};", self.sources[self.sources.len() - 1].bits)?;
+            writeln!(ptx, "add.cc.u32 flag, -1, {};", self.sources[self.sources.len() - 1].bits)?;
         }
         writeln!(ptx, "{} {operands};", form.mnemonic)?;
         match result.width {
@@ -67,9 +65,7 @@ impl Case {
             width => writeln!(ptx, "setp.eq.b{width} ok, d, {};", result.bits)?,
         }
         if form.writes_carry {
-            let is_borrow = matches!(form.opcode, Opcode::Sub | Opcode::Subc);
-            let (reader, sign) = if is_borrow { ("subc", "-") } else { ("addc", "") };
-            writeln!(ptx, "{reader}.u32 flag, 0, 0; setp.eq.and.b32 ok, flag, {sign}{}, ok;", self.results[1].bits)?;
+            writeln!(ptx, "addc.u32 flag, 0, 0; setp.eq.and.b32 ok, flag, {}, ok;", self.results[1].bits)?;
         }
         writeln!(ptx, "@ok st.volatile.global.b8 [out+{}], 0;", agreement_offset(number))?;
         writeln!(ptx, "@!ok st.volatile.global.b16 [out+{}], 0; }}", agreement_offset(number) + 2)

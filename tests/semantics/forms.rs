@@ -72,6 +72,10 @@ fn commutative_forms_commute() {
         let run = |sources: &[Word]| evaluate(&mut Concrete::default(), form, sources, &result_widths(form));
         for _ in 0..200 {
             let mut sources = sample_sources(form, &mut sampler);
+            // PTX leaves open which of two f64 NaNs is passed on.
+            if *form.types == [Type::F64] && sources[..2].iter().all(|word| f64::from_bits(word.bits).is_nan()) {
+                continue;
+            }
             let straight = run(&sources);
             sources.swap(0, 1);
             assert_eq!(straight, run(&sources), "{} {sources:x?}", form.mnemonic);

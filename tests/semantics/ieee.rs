@@ -18,7 +18,13 @@ fn check<const N: usize>(mnemonic: &str, format: Format, expected: impl Fn([u64;
     let mut sampler = Sampler::new(4);
     for _ in 0..TRIALS {
         let sources = [(); N].map(|()| sampler.float(format));
-        assert_eq!(run(mnemonic, &sources), expected(sources), "{mnemonic} {sources:x?}");
+        let mut result = run(mnemonic, &sources);
+        // An f64 passes its NaN's payload on, which `manual` checks.
+        let to = Format::of(Form::lookup(mnemonic.as_bytes(), N + 1).types[0]);
+        if let Some(to) = to.filter(|to| mnemonic.contains("f64") && to.decode(result).is_nan()) {
+            result = to.nan();
+        }
+        assert_eq!(result, expected(sources), "{mnemonic} {sources:x?}");
     }
 }
 

@@ -47,6 +47,41 @@ fn instructions_give_the_documented_results() {
     }
 }
 
+/// As ptxas folds or expands these, and as `vosen/ptx_tests` finds on GPUs.
+#[test]
+fn the_edges_of_flushing_and_f64_nans_are_those_of_the_hardware() {
+    const DOUBLE_ONE: u64 = 0x3ff0 << 48;
+    let cases: &[(&str, &[u64], u64)] = &[
+        ("mul.rn.f32", &[0x00ff_ffff, 0x3f00_0000], 0x0080_0000),
+        ("mul.rn.ftz.f32", &[0x00ff_ffff, 0x3f00_0000], 0),
+        ("mul.rn.ftz.f32", &[0x0080_0001, 0x3f7f_fffe], 0x0080_0000),
+        ("fma.rn.ftz.f32", &[MINUS | 0x00ff_ffff, 0x3f00_0000, 0], MINUS),
+        ("fma.rn.ftz.f32", &[0, ONE, 0x0080_0000], 0x0080_0000),
+        ("div.rn.ftz.f32", &[0x00ff_ffff, 0x4000_0000], 0),
+        ("cvt.rn.ftz.f32.f64", &[0x380f_ffff_efff_ffff], 0),
+        ("cvt.rn.ftz.f32.f64", &[0x380f_ffff_f000_0000], 0x0080_0000),
+        ("cvt.rp.ftz.f16.f32", &[1], 1),
+        ("cvt.rp.ftz.bf16.f32", &[1], 0),
+        ("max.f64", &[0x7ff8_0000_0000_07a2; 2], 0x7ff8_0000_0000_07a2),
+        ("max.f64", &[0x7ff8_0000_0000_07a2, DOUBLE_ONE], DOUBLE_ONE),
+        ("add.rn.f64", &[0xfff0_0000_0000_0001, DOUBLE_ONE], 0xfff8_0000_0000_0001),
+        ("cvt.f64.f32", &[0xffc0_0123], 0xfff8_0024_6000_0000),
+        ("cvt.rn.f32.f64", &[0xfff0_0000_0000_07a3], 0xffc0_0000),
+    ];
+    for &(mnemonic, sources, expected) in cases {
+        assert_eq!(run(mnemonic, sources), expected, "{mnemonic} {sources:x?}");
+    }
+}
+
+#[test]
+fn after_a_subtraction_the_carry_says_that_there_was_no_borrow() {
+    let (word, flag) = (|bits| Word::new(bits, 32), |bits| Word::new(bits, 1));
+    assert_eq!(results("sub.cc.u32", 3, &[word(5), word(5)], &[32, 1]).0, [0, 1]);
+    assert_eq!(results("sub.cc.u32", 3, &[word(5), word(6)], &[32, 1]).0, [0xffff_ffff, 0]);
+    assert_eq!(results("subc.cc.u32", 3, &[word(5), word(5), flag(0)], &[32, 1]).0, [0xffff_ffff, 0]);
+    assert_eq!(results("subc.u32", 3, &[word(5), word(3), flag(1)], &[32]).0, [2]);
+}
+
 #[test]
 fn permutes_truth_tables_and_masks_follow_their_definitions_bit_by_bit() {
     let from_bits = |bit: &dyn Fn(u64) -> u64| (0..32).map(|index| (bit(index) & 1) << index).sum::<u64>();

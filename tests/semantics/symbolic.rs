@@ -1,9 +1,9 @@
 //! Checks that simplifying terms keeps their values.
 
 use crate::forms;
-use ptx_opt::isa::Form;
+use ptx_opt::isa::{Form, Type};
 use ptx_opt::semantics::symbolic::{Assignment, Term, Terms};
-use ptx_opt::semantics::{Bits, Concrete, Sampler, Word, evaluate};
+use ptx_opt::semantics::{Bits, Concrete, Floats, Sampler, Word, evaluate};
 use std::collections::BTreeMap;
 
 /// A random program, run on actual bits and on terms side by side.
@@ -35,7 +35,9 @@ impl Program {
             forms::sample_sources(form, sampler).into_iter().map(|fresh| self.operand(fresh, sampler)).unzip();
         let (widths, mut domain) = (forms::result_widths(form), Concrete::default());
         let expected = evaluate(&mut domain, form, &words, &widths).unwrap();
-        if !domain.unspecified {
+        let has_payload = form.types.contains(&Type::F64) && !self.terms.follows_nan_payloads();
+        let is_nan = |word: &Word| word.width == 64 && f64::from_bits(word.bits).is_nan();
+        if !(domain.unspecified || has_payload && words.iter().chain(&expected).any(is_nan)) {
             let results = evaluate(&mut self.terms, form, &terms, &widths).unwrap();
             self.listing.push(format!("{} {results:?} {terms:?} {words:x?}", form.mnemonic));
             self.values.extend(results.into_iter().zip(expected));
@@ -51,8 +53,9 @@ fn terms_have_the_values_that_concrete_evaluation_gives() {
     let favourites = ["and", "or", "xor", "shl", "shr", "cvt", "add", "prmt", "bfi"].map(|opcode| &by_opcode[opcode]);
     let families: Vec<_> = by_opcode.values().chain(favourites.into_iter().cycle().take(100)).collect();
     let mut sampler = Sampler::new(5);
-    for _ in 0..20_000 {
-        let mut program = Program::default();
+    for round in 0..20_000 {
+        let terms = if round % 4 == 0 { Terms::with_gpu_nans() } else { Terms::default() };
+        let mut program = Program { terms, ..Program::default() };
         for _ in 0..10 {
             let family = families[sampler.index(families.len())];
             program.append(family[sampler.index(family.len())], &mut sampler);

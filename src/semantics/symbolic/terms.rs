@@ -15,6 +15,7 @@ pub struct Terms {
     nodes: Vec<Node>,
     terms: FxHashMap<Node, Term>,
     relu_keeps_negative_zero: Option<Term>,
+    has_gpu_nans: bool,
 }
 
 impl Index<Term> for Terms {
@@ -26,6 +27,11 @@ impl Index<Term> for Terms {
 }
 
 impl Terms {
+    /// Terms in which a computed NaN has the bits that a GPU gives it, where PTX would leave them open.
+    pub fn with_gpu_nans() -> Self {
+        Self { has_gpu_nans: true, ..Self::default() }
+    }
+
     pub fn variable(&mut self, width: u32) -> Term {
         self.intern(Op::Variable(self.nodes.len() as u32), &[], width)
     }
@@ -193,8 +199,15 @@ impl Floats for Terms {
     }
 
     fn any_nan(&mut self, value: Term, format: Format) -> Term {
+        if self.has_gpu_nans {
+            return value;
+        }
         let choice = self.variable(format.width());
         self.make(Op::AnyNan(format), &[value, choice], format.width())
+    }
+
+    fn follows_nan_payloads(&self) -> bool {
+        self.has_gpu_nans
     }
 
     fn relu_keeps_negative_zero(&mut self) -> Term {

@@ -1,0 +1,33 @@
+//! The bits of NaNs, and other edges at which a float is not what it seems.
+
+use crate::support::{sm_90, with_rules};
+
+#[test]
+fn a_nan_keeps_its_bits_where_they_may_become_a_number() {
+    let frame = "cvt.f64.f32 %u0, %a; cvt.f64.f32 %u1, %b; add.rn.f64 %u2, %u0, %u1; cvt.rn.f32.f64 %t2, %u2; HERE";
+    let hazards = [
+        "shr.u32 %d, %t2, 31;",
+        "selp.b32 %t3, %t2, %c, %p; red.global.max.s32 [%at+96], %t3;",
+        "@%p bra JOIN; mov.b32 %t2, %c; JOIN: setp.lt.s32 %v0, %t2, 0; selp.b32 %d, 1, 2, %v0;",
+        "copysign.f32 %d, %t2, %c;",
+        "mov.b32 {%g, _}, %t2;",
+    ];
+    sm_90().stops("float/through-double", frame, "mov.b32 %d, %t2;", &hazards);
+    sm_90().fires("float/through-double", &frame.replace("HERE", "add.rn.f32 %t3, %t2, %c; shr.u32 %d, %t3, 31;"));
+    let frame = "cvt.f32.f16 %t2, %h; cvt.rn.f16.f32 %g, %t2; HERE";
+    sm_90().stops("half/identity", frame, "", &["shr.u16 %g, %g, 15;"]);
+}
+
+#[test]
+fn a_users_rule_that_changes_a_nan_fires_only_where_that_is_stored() {
+    let rules = "rule twice for N in 32, 64 { neg.f$N %t, %x; neg.f$N %d, %t; => mov.b$N %d, %x; }";
+    let kernel = sm_90().with(with_rules(rules));
+    kernel.stops("mine", "neg.f32 %t2, %a; neg.f32 %d, %t2; HERE", "", &["shr.u32 %d, %d, 31;"]);
+    kernel.spares("mine", "neg.f64 %u0, %x; neg.f64 %w, %u0;");
+}
+
+#[test]
+fn a_folded_f64_nan_keeps_its_payload() {
+    let nan = "0d7FF80000000007A2";
+    sm_90().fires("minmax/constants", &format!("max.f64 %w, {nan}, {nan};")).has("0x7ff80000000007a2");
+}
