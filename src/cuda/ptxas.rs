@@ -9,7 +9,7 @@ use std::{env, io};
 use wait_timeout::ChildExt;
 
 use super::{Assembly, cubin, sass};
-use crate::isa::Target;
+use crate::isa::{Target, Version};
 use crate::syntax::{Module, text_span};
 
 /// The oldest architecture that CUDA 13 assembles for. PTX for an older one is measured on this.
@@ -17,6 +17,9 @@ const DEFAULT_ARCH: &str = "sm_75";
 /// A variant that takes this many times as long as the original, and the grace on top, counts as hung.
 const PATIENCE: u32 = 10;
 const GRACE: Duration = Duration::from_secs(20);
+
+/// The first version of which ptxas makes relocatable objects.
+const RELOCATABLE: Version = Version::new(3, 1);
 
 const INPUT: &str = "module.ptx";
 const OUTPUT: &str = "module.cubin";
@@ -88,7 +91,13 @@ impl Ptxas {
             Err(failure) => matches!(failure, Failure::Refused(why) if why.contains("Unresolved extern")),
         };
         if assembler.is_relocatable {
-            result = assembler.assemble(ptx);
+            match assembler.assemble(ptx) {
+                // It may use what that version has dropped.
+                Err(Failure::Refused(_)) if Module::parse(ptx)?.platform.version < RELOCATABLE => {
+                    assembler.is_relocatable = false;
+                }
+                relocatable => result = relocatable,
+            }
         }
         assembler.timeout.get_or_insert(start.elapsed() * PATIENCE + GRACE);
         Ok((result?, assembler))
@@ -99,6 +108,13 @@ fn default_arch(ptx: &[u8]) -> Result<Target, Failure> {
     let target = Module::parse(ptx)?.platform.target;
     let oldest: Target = DEFAULT_ARCH.parse().expect("a target's name");
     Ok(if target.number() < oldest.number() { oldest } else { target })
+}
+
+/// The module with its `.version` raised to [`RELOCATABLE`], if it is older.
+fn raised_to_relocatable(ptx: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
+    let module = Module::parse(ptx)?;
+    let (old, new) = (module.version_span.range(), RELOCATABLE.to_string());
+    Ok((module.platform.version < RELOCATABLE).then(|| [&ptx[..old.start], new.as_bytes(), &ptx[old.end..]].concat()))
 }
 
 /// Assembles variants of one module the way that the module itself was.
@@ -123,6 +139,8 @@ impl Assembler<'_> {
     pub fn assemble_kernels(&self, ptx: &[u8], kernels: &[&str]) -> Result<Assembly, Failure> {
         let folder = tempfile::tempdir()?;
         let path = |name| folder.path().join(name);
+        let raised = if self.is_relocatable { raised_to_relocatable(ptx)? } else { None };
+        let ptx = raised.as_deref().unwrap_or(ptx);
         fs::write(path(INPUT), text_span(ptx)?.text(ptx))?;
         let mut command = Command::new(&self.ptxas.program);
         command

@@ -66,3 +66,18 @@ fn ptxas_is_sought_under_cuda_home_and_its_absence_is_explained() {
     sandbox.run(&compare("none"), 2).says("pip install nvidia-cuda-nvcc");
     sandbox.run("ptx-opt compare old new --ptxas ./none", 2).says("./none: no such program");
 }
+
+#[test]
+fn modules_from_before_relocatable_objects_are_measured() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    for (items, expected) in [
+        (".visible .func (.reg .u32 r) f(.reg .u32 a) { mul.lo.u32 r, a, a; ret; }", 1),
+        (".extern .func f()\n.entry k() { call f; exit; }", 1),
+        (".reg .b32 g;\n.func f() { mov.b32 g, 1; ret; }", 0),
+    ] {
+        sandbox.write("old.ptx", format!(".version 2.3\n.target sm_20\n.address_size 64\n{items}\n"));
+        let report: Value =
+            serde_json::from_str(&sandbox.run("ptx-opt compare old.ptx old.ptx --json -", 0).stdout).unwrap();
+        assert_eq!(report["totals"]["sass"]["functions"].as_u64().unwrap_or(0), expected, "{items}: {report}");
+    }
+}
