@@ -5,6 +5,7 @@ mod form;
 mod grammar;
 mod intern;
 mod needs;
+mod retired;
 mod row;
 mod shape;
 mod slot;
