@@ -21,7 +21,9 @@ fn check<const N: usize>(mnemonic: &str, format: Format, expected: impl Fn([u64;
         let mut result = run(mnemonic, &sources);
         // An f64 passes its NaN's payload on, which `manual` checks.
         let to = Format::of(Form::lookup(mnemonic.as_bytes(), N + 1).types[0]);
-        if let Some(to) = to.filter(|to| mnemonic.contains("f64") && to.decode(result).is_nan()) {
+        if let Some(to) =
+            to.filter(|to| mnemonic.contains("f64") && to.decode(result).is_nan() && expected(sources) == to.nan())
+        {
             result = to.nan();
         }
         assert_eq!(result, expected(sources), "{mnemonic} {sources:x?}");
