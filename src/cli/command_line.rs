@@ -3,6 +3,7 @@
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 
+use super::commands::bench::BenchArgs;
 use super::commands::compare::CompareArgs;
 use super::commands::optimize::OptimizeArgs;
 use super::commands::prove::ProveArgs;
@@ -44,6 +45,11 @@ pub enum Command {
     Prove(ProveArgs),
     /// Assemble two versions with ptxas, and compare the machine code
     Compare(CompareArgs),
+    /// Run two versions on the GPU: compare the bits, and time them
+    Bench(BenchArgs),
+    /// The process in which `bench` calls the driver
+    #[command(hide = true)]
+    BenchWorker,
     /// Run nvcc, clang or ptxas with the PTX optimized on the way
     Wrap(WrapArgs),
     /// Print a completion script for a shell

@@ -10,6 +10,10 @@ use super::console;
 use super::status::Failure;
 use crate::cli::files;
 
+/// The extensions that a folder is searched for.
+type Extensions = &'static [&'static str];
+const PTX: Extensions = &["ptx"];
+
 /// One module to work on.
 pub struct Input {
     /// As the user would write it, or `<stdin>`.
@@ -51,12 +55,25 @@ impl Input {
 /// Lists the inputs in the order given, and each folder's by name, leaving out the folder `excluded`.
 pub fn find(args: &BatchArgs, excluded: Option<&Path>) -> Result<Vec<Result<Input, Failure>>, Failure> {
     check_stdin_once(&args.paths)?;
-    let search = Search::new(excluded, args.quiet);
+    let search = Search::new(excluded, PTX, args.quiet);
     Ok(args.paths.iter().flat_map(|path| search.at(path)).collect())
 }
 
 /// Two files, or each module of `before` with its namesake in the folder `after`.
 pub fn pairs(args: &PairArgs, is_quiet: bool) -> Result<Vec<Result<[Input; 2], Failure>>, Failure> {
+    pairs_of(args, PTX, is_quiet)
+}
+
+/// As [`pairs`], for PTX and cubins. If a module's namesake is missing, one of the other kind serves.
+pub fn pairs_with_cubins(args: &PairArgs, is_quiet: bool) -> Result<Vec<Result<[Input; 2], Failure>>, Failure> {
+    pairs_of(args, &["ptx", "cubin"], is_quiet)
+}
+
+fn pairs_of(
+    args: &PairArgs,
+    extensions: Extensions,
+    is_quiet: bool,
+) -> Result<Vec<Result<[Input; 2], Failure>>, Failure> {
     let PairArgs { before, after, .. } = args;
     check_stdin_once([before, after])?;
     if let Some(missing) = [before, after].into_iter().find(|path| !is_dash(path) && !path.exists()) {
@@ -66,10 +83,14 @@ pub fn pairs(args: &PairArgs, is_quiet: bool) -> Result<Vec<Result<[Input; 2], F
         return Err(Failure::at(after, "this must be a folder, since BEFORE is one"));
     }
     let with_twin = |input: Input| {
-        let twin = if after.is_dir() { Input::named(&after.join(&input.relative)) } else { Input::named(after) };
+        let namesake = |named: PathBuf| {
+            let mut others = extensions.iter().map(|extension| named.with_extension(extension));
+            others.find(|other| !named.exists() && other.exists()).unwrap_or(named)
+        };
+        let twin = Input::named(&if after.is_dir() { namesake(after.join(&input.relative)) } else { after.clone() });
         Ok([input, twin?])
     };
-    Ok(Search::new(Some(after), is_quiet).at(before).into_iter().map(|input| with_twin(input?)).collect())
+    Ok(Search::new(Some(after), extensions, is_quiet).at(before).into_iter().map(|input| with_twin(input?)).collect())
 }
 
 fn check_stdin_once<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Failure> {
@@ -84,12 +105,13 @@ pub fn is_dash(path: &Path) -> bool {
 
 struct Search {
     excluded: Option<PathBuf>,
+    extensions: Extensions,
     is_quiet: bool,
 }
 
 impl Search {
-    fn new(excluded: Option<&Path>, is_quiet: bool) -> Self {
-        Self { excluded: excluded.and_then(|folder| folder.canonicalize().ok()), is_quiet }
+    fn new(excluded: Option<&Path>, extensions: Extensions, is_quiet: bool) -> Self {
+        Self { excluded: excluded.and_then(|folder| folder.canonicalize().ok()), extensions, is_quiet }
     }
 
     fn at(&self, path: &Path) -> Vec<Result<Input, Failure>> {
@@ -101,7 +123,7 @@ impl Search {
         let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
         for entry in entries.filter_entry(|entry| self.admits(entry)) {
             match entry {
-                Ok(entry) if is_module(&entry) => {
+                Ok(entry) if is_module(&entry, self.extensions) => {
                     let relative = entry.path().strip_prefix(folder).expect("the walk stays below its root");
                     inputs.push(Input::file(entry.path(), relative));
                 }
@@ -113,7 +135,8 @@ impl Search {
             }
         }
         if inputs.is_empty() {
-            inputs.push(Err(Failure::at(folder, "the folder holds no .ptx files")));
+            let cause = format!("the folder holds no .{} files", self.extensions.join(" or ."));
+            inputs.push(Err(Failure::at(folder, cause)));
         }
         inputs
     }
@@ -136,7 +159,7 @@ impl Search {
     }
 }
 
-fn is_module(entry: &DirEntry) -> bool {
+fn is_module(entry: &DirEntry, extensions: Extensions) -> bool {
     let is_file = entry.file_type().is_file() || entry.path_is_symlink();
-    is_file && entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
+    is_file && entry.path().extension().is_some_and(|own| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)))
 }

@@ -47,10 +47,15 @@ pub struct KernelLaunch<'a> {
 }
 
 impl Launches {
+    /// Whether the module at `path` is worth reading.
+    pub fn may_be_for(&self, path: &Path) -> bool {
+        let path = absolute(path);
+        self.file.launches.iter().any(|launch| launch.is_for_file(&path))
+    }
+
     /// Binds each launch for the module at `path`, in the file's order. Stdin has no path.
     pub fn bind(&self, path: Option<&Path>, kernels: &[Signature]) -> Vec<Result<KernelLaunch<'_>, Failure>> {
-        // `file` may name folders above the one that the command runs in.
-        let absolute = path.map(|path| path::absolute(path).unwrap_or_else(|_| path.into()));
+        let absolute = path.map(absolute);
         for (launch, has_file) in self.file.launches.iter().zip(&self.has_file) {
             has_file.fetch_or(absolute.as_ref().is_some_and(|path| launch.is_for_file(path)), Ordering::Relaxed);
         }
@@ -88,4 +93,9 @@ impl Launches {
                 .for_each(|(_, one)| console::warning(one.error("it matches no kernel: no input is its file"))),
         }
     }
+}
+
+/// A launch's `file` may name folders above the one that the command runs in.
+fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.into())
 }

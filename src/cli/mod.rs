@@ -2,13 +2,14 @@
 
 mod args;
 mod batch;
+mod bench;
 mod cleaned;
 mod command_line;
 mod commands;
 mod console;
 mod files;
 mod inputs;
-pub mod launches;
+mod launches;
 mod outputs;
 mod panics;
 mod ptxas;
@@ -44,6 +45,8 @@ pub fn run(program: &Path, args: &[OsString]) -> u8 {
         Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Prove(args)) => prove::run(&args),
         Some(Command::Compare(args)) => compare::run(&args),
+        Some(Command::Bench(args)) => commands::bench::run(program, &args),
+        Some(Command::BenchWorker) => Ok(bench::worker::run()),
         Some(Command::Wrap(args)) => {
             return commands::wrap::run(program, &args).unwrap_or_else(|failure| failure.report() as u8);
         }

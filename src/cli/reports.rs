@@ -52,8 +52,16 @@ impl ReportArgs {
     }
 
     pub fn write(&self, report: &Report, rules: &[Rule]) -> Result<(), Failure> {
-        let json = write(self.json.as_deref(), |out| report.write_json(out, rules));
-        json.and(write(self.html.as_deref(), |out| report.write_html(out, rules)))
+        self.write_with(|out| report.write_json(out, rules), |out| report.write_html(out, rules))
+    }
+
+    /// Writes the reports that were asked for, each even if the other fails.
+    pub fn write_with(
+        &self,
+        json: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        html: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        write(self.json.as_deref(), json).and(write(self.html.as_deref(), html))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod cubin;
+pub mod driver;
 mod ptxas;
 mod sass;
 mod stats;

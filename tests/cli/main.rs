@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "cli", unix))]
 
+mod bench;
 mod commands;
 mod compare;
 mod diff;
@@ -9,6 +10,8 @@ mod faults;
 mod files;
 mod prove;
 mod reports;
+#[path = "../stand_in/mod.rs"]
+mod stand_in;
 mod support;
 mod tune;
 mod verify;

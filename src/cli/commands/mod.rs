@@ -1,5 +1,6 @@
 //! One file for each command: its arguments, and what it does with them.
 
+pub mod bench;
 pub mod compare;
 pub mod optimize;
 pub mod prove;
