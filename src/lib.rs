@@ -52,6 +52,6 @@ pub mod tune;
 pub mod verify;
 
 pub use error::{Error, ErrorKind};
-pub use optimizer::{Optimizer, Options, PARALLEL_BYTES, validate};
+pub use optimizer::{Optimizer, Options, PARALLEL_BYTES, unchecked_instructions, validate};
 pub use rules::{Example, Rule, RuleFile};
 pub use syntax::MAX_INPUT_BYTES;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::Contraction;
 use crate::edit::{Edit, FunctionEdits, Optimized, RuleId};
 use crate::ir::{Function, check_availability};
-use crate::isa::{Modifier, Opcode, Target};
+use crate::isa::{Effect, Platform, Target, Version};
 use crate::kernel_filter::KernelFilter;
 use crate::peephole::{Catalog, rewrite};
 use crate::rules::{Rule, RuleFile, built_in};
@@ -136,6 +136,10 @@ impl Optimizer {
         module.targets.iter().try_for_each(|(old, _)| old.check_raise_to(target)).map_err(refusal)?;
         let edit = |span: Span, text| Edit { range: span.range(), text, fired: Default::default(), supports: None };
         let version = target.min_version().filter(|&version| version > module.platform.version);
+        if let Some(new) = version.filter(|_| module.platform.version < Version::OLDEST_RAISED) {
+            let old = module.platform.version;
+            return Err(refusal(format!("{target} needs PTX {new}, which lacks or changes parts of PTX {old}")));
+        }
         let mut header = Vec::from_iter(version.map(|version| edit(module.version_span, version.to_string())));
         header.extend(module.targets.iter().map(|&(_, span)| edit(span, target.to_string())));
         module.platform.target = target;
@@ -146,8 +150,8 @@ impl Optimizer {
     pub(crate) fn optimize_function(&self, module: &Module, index: usize) -> Result<FunctionEdits, Error> {
         let outline = &module.functions[index];
         let mut function = Function::parse(module, outline)?;
-        if self.target.is_some_and(|target| target.number() > 70) {
-            refuse_unsynchronized(&function)?;
+        if self.target.is_some() {
+            refuse_retired(&function, ErrorKind::Options)?;
         }
         let mut edits = Vec::new();
         if self.admits(outline.name.text(module.source)) {
@@ -163,26 +167,36 @@ impl Optimizer {
     }
 }
 
-/// The first versions for sm_70 still had these, and every later target needs a version that has not.
-fn refuse_unsynchronized(function: &Function) -> Result<(), Error> {
-    let is_removed =
-        |form: &crate::isa::Form| matches!(form.opcode, Opcode::Shfl | Opcode::Vote) && !form.has(Modifier::Sync);
-    let Some((_, removed)) = function.instructions().find(|(_, instruction)| is_removed(instruction.form)) else {
-        return Ok(());
-    };
-    let cause = format!("{} has no `{}` without `.sync`", function.platform.target, removed.form.opcode.name());
-    Err(Error::new(ErrorKind::Options, cause).at(function.source, removed.span.start as usize))
+/// Refuses an instruction that only an older `.version` or `.target` has.
+fn refuse_retired(function: &Function, kind: ErrorKind) -> Result<(), Error> {
+    let Platform { version, target } = function.platform;
+    function.instructions().try_for_each(|(_, instruction)| {
+        let Some(cause) = instruction.form.retirement(function.platform) else { return Ok(()) };
+        let error = Error::new(kind, format!("{cause}, so a module for PTX {version} and {target} cannot have it"));
+        Err(error.at(function.source, instruction.span.start as usize))
+    })
 }
 
 /// Checks a module's syntax, names and operand types, and that its `.version` and `.target` have its instructions.
 pub fn validate(source: &[u8]) -> Result<(), Error> {
+    unchecked_instructions(source).map(drop)
+}
+
+/// As [`validate`], and gives the statements that it could not check, since the grammar lacks their forms.
+pub fn unchecked_instructions(source: &[u8]) -> Result<Vec<Span>, Error> {
     let module = outline(source)?;
     let mut names = FxHashSet::default();
     if let Some(second) = module.functions.iter().find(|function| !names.insert(function.name.text(source))) {
         return Err(input_error(source, second.name.start, format!("{} is defined twice", second.name.quote(source))));
     }
-    for_each_function(&module, |index| check_availability(&Function::parse(&module, &module.functions[index])?))
-        .map(drop)
+    let check = |index: usize| {
+        let function = Function::parse(&module, &module.functions[index])?;
+        check_availability(&function)?;
+        refuse_retired(&function, ErrorKind::Input)?;
+        let unknown = function.instructions().filter(|(_, instruction)| instruction.form.effect == Effect::Unknown);
+        Ok(unknown.map(|(_, instruction)| instruction.span).collect::<Vec<_>>())
+    };
+    Ok(for_each_function(&module, check)?.concat())
 }
 
 fn outline(source: &[u8]) -> Result<Module<'_>, Error> {

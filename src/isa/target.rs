@@ -16,6 +16,8 @@ pub struct Version {
 impl Version {
     /// The newest version that the grammar describes.
     pub const NEWEST: Self = Self::new(9, 5);
+    /// An older module may need what has gone since: variables outside the ABI, or `mad.f32` without a rounding.
+    pub(crate) const OLDEST_RAISED: Self = Self::new(3, 2);
 
     pub const fn new(major: u16, minor: u16) -> Self {
         Self { major, minor }

@@ -57,6 +57,18 @@ fn validate_names_each_fault() {
 }
 
 #[test]
+fn validate_names_what_it_could_not_check() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    let body = "ad.u32 a, a, a;\n@p mul.s32 a, a, a;\nad.u32 a, a, 1;\nadd.u32 a, a, 1;";
+    sandbox.write("k.ptx", format!(".version 8.0\n.target sm_90\n.entry k() {{ .reg .b32 a; .reg .pred p;\n{body} }}"));
+    sandbox
+        .run("ptx-opt validate k.ptx", 0)
+        .says("k.ptx:4:1: cannot check `ad.u32`")
+        .says("k.ptx:5:1: cannot check `mul.s32`")
+        .says("1 of 1 file valid; 3 instructions not checked");
+}
+
+#[test]
 fn rules_are_listed_and_explained() {
     let sandbox = Sandbox::with_kernels(&[]);
     let list = sandbox.run("ptx-opt rules", 0).stdout;

@@ -71,3 +71,27 @@ fn a_shuffle_without_sync_cannot_leave_sm_70() {
     assert!(error.message.contains("`shfl` without `.sync`"), "{error}");
     kernel("6.0", "sm_70").with(raising("sm_80")).optimize("shfl.sync.bfly.b32 %d, %a, 1, 31, -1;").has("sm_80");
 }
+
+#[test]
+fn an_instruction_that_the_new_version_has_dropped_is_refused() {
+    let (four, eight) = ("{%a, %b, %c, %d}", "{%t0, %t1, %t2, %t3, %t4, %t5, %t6, %t7}");
+    let load = |words| format!("wmma.load.c.sync{words}.row.m16n16k16.f16 {four}, [%at];");
+    let multiply =
+        |words| format!("wmma.mma.sync.aligned.row.col.m16n16k16.f16.f16{words} {four}, {eight}, {eight}, {four};");
+    for (version, dropped, kept, cause) in [
+        ("6.0", load(""), load(".aligned"), "`.aligned`"),
+        ("6.3", multiply(".satfinite"), multiply(""), "`.satfinite`"),
+    ] {
+        let error = refusal(&kernel(version, "sm_70").module(&dropped), "sm_80");
+        assert!(error.message.contains(cause), "{error}");
+        kernel("6.3", "sm_70").with(raising("sm_80")).optimize(&kept).has(".version 7.0");
+    }
+}
+
+#[test]
+fn the_oldest_modules_keep_their_version_and_their_floats() {
+    for (version, old, cause) in [("2.3", "sm_20", "parts of PTX 2.3"), ("4.0", "sm_13", "floats are computed")] {
+        let error = refusal(&kernel(version, old).module(""), "sm_50");
+        assert!(error.message.contains(cause), "{error}");
+    }
+}
