@@ -82,6 +82,14 @@ fn reductions_of_64_bits_keep_no_shuffle() {
             )
         };
         sm_90().fires("warp", &[1, 2, 4, 8, 16].map(step).concat()).lacks("shfl");
+        let by_nvcc = |offset| {
+            format!(
+                "cvt.u32.u64 %t2, %w; shr.u64 %u1, %w, 32; cvt.u32.u64 %t3, %u1;
+                shfl.sync.bfly.b32 %t5|%v0, %t3, {offset}, 31, -1; shfl.sync.bfly.b32 %t4|%v1, %t2, {offset}, 31, -1;
+                cvt.u64.u32 %u2, %t5; cvt.u64.u32 %u3, %t4; bfi.b64 %u0, %u2, %u3, 32, 32; {operation} %w, %u0, %w;\n"
+            )
+        };
+        sm_90().fires("warp", &[16, 8, 4, 2, 1].map(by_nvcc).concat()).lacks("shfl");
     }
 }
 
