@@ -267,7 +267,9 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
         REQUIRE(reinterpret_cast<size_t>(image) % 8 == 0);
     } else {
         REQUIRE(std::all_of(text.begin(), text.end(), isascii));
-        if (number_after(text, ".version") > 9.0) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+        if (number_after(text, ".version") > 9.0 || text.find("stand-in is too old") != text.npos) {
+            return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+        }
         if (number_after(text, ".target sm_") > 90 || text.find("stand-in refuses") != text.npos) {
             snprintf(log, log_size, "ptxas fatal: refused\nmore");
             return CUDA_ERROR_INVALID_PTX;
