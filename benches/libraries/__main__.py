@@ -3,7 +3,7 @@
     scripts/with-tools python -m benches.libraries
 
 Writes kernels/COMPILER-LIBRARY/NAME.sm_XX.ptx for measuring gain, and large/ for measuring speed.
-Files that exist are kept, so an interrupted run resumes.
+launches.toml launches some of the kernels. Files that exist are kept, so an interrupted run resumes.
 """
 
 import sys
@@ -93,11 +93,16 @@ def main() -> int:
     parser = argument_parser(__doc__)
     parser.add_argument("-o", "--output", type=Path, default=LIBRARIES, help="default: target/libraries")
     parser.add_argument("-j", "--jobs", type=int, help="default: one for each core")
+    parser.add_argument("--launched", action="store_true", help="only the files that launches.toml names")
     args = parser.parse_args()
     folder = args.output.resolve()
     compilers.cuda_home()  # Fails before the download if the tools are missing.
 
     jobs = [(path, build) for path, build in fetch_and_plan(folder / "sources") if not (folder / path).exists()]
+    if args.launched:
+        launches = tomllib.loads(Path(__file__).with_name("launches.toml").read_text())["launch"]
+        launched = {f"kernels/{launch['file']}" for launch in launches}
+        jobs = [(path, build) for path, build in jobs if path in launched]
     failures = 0
     with ProcessPoolExecutor(args.jobs) as pool:
         pending = {pool.submit(write, folder / path, build): path for path, build in jobs}

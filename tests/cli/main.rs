@@ -8,6 +8,7 @@ mod compare;
 mod diff;
 mod faults;
 mod files;
+mod pack;
 mod prove;
 mod reports;
 #[path = "../stand_in/mod.rs"]

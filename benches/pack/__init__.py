@@ -1,0 +1,1 @@
+"""Packs the hardware tests and the benchmarks for a machine that has only a GPU and its driver."""
