@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benches.harness import LIBRARIES, ROOT, add_binary_option, argument_parser, release_binary, run
+from benches.harness import LIBRARIES, ROOT, add_binary_option, argument_parser, run
 from benches.pack.sets import pack_set
 
 SMS = [80, 86, 89, 90, 100, 120]
@@ -21,10 +21,11 @@ MAX_BYTES = 50_000_000
 TESTS = "bin/hardware-tests"
 
 
-def build_tests() -> Path:
-    build = ["cargo", "test", "--release", "--no-run", "--test=hardware", "--message-format=json-render-diagnostics"]
-    messages = map(json.loads, subprocess.check_output(build, cwd=ROOT).splitlines())
-    return next(Path(one["executable"]) for one in messages if one.get("executable") and one["profile"]["test"])
+def build(name: str) -> Path:
+    """The path of `ptx-opt` or `hardware`. Building the tests builds the command too."""
+    command = ["cargo", "test", "--release", "--no-run", "--test=hardware", "--message-format=json-render-diagnostics"]
+    messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
+    return next(Path(one["executable"]) for one in messages if one.get("executable") and one["target"]["name"] == name)
 
 
 def standard_set(name: str) -> tuple[Path, Path]:
@@ -63,7 +64,7 @@ def main() -> None:
             raise SystemExit(f"{folder} needs a name of its own, a place outside the pack, and a launches.toml")
         sets[folder.name] = folder, folder / "launches.toml"
 
-    start_pack(pack, args.binary or release_binary(), args.tests or build_tests())
+    start_pack(pack, args.binary or build("ptx-opt"), args.tests or build("hardware"))
     os.environ.update(CUBINS=str(pack / "cubins"), SMS=" ".join(map(str, sms)))
     run(pack / TESTS, "--ignored", "--nocapture", "assemble_what_is_newer_than_the_driver")
     for name, (folder, launches) in sets.items():
