@@ -6,9 +6,9 @@ use nom::combinator::opt;
 use nom::sequence::terminated;
 use smallvec::SmallVec;
 
-use super::constant::{integer, integer_literal};
+use super::constant::{Constant, expression, integer, integer_literal};
 use super::tokens::{Parsed, Tokens, comma_list, name, skip_balanced, token};
-use super::{Kind, Span};
+use super::{Kind, Span, tokenize};
 use crate::isa::Type;
 
 /// Where a declared name lives.
@@ -43,6 +43,35 @@ pub struct Declarator {
     pub count: Option<u64>,
     /// The product of the array dimensions: 1 for none, 0 if one is left open.
     pub elements: u64,
+}
+
+impl Declaration {
+    /// The numbers in a declarator's initializer, in order. `None` if there is no initializer, if it holds an address,
+    /// or if an inner list may be short.
+    pub(crate) fn initial_values(&self, source: &[u8], of: Declarator) -> Option<Vec<Constant>> {
+        let mut tokens = Vec::new();
+        tokenize(source, Span { start: of.name.start, end: self.span.end }, &mut tokens, |_| false).ok()?;
+        let (mut input, _) = declarator(Tokens { source, rest: &tokens }).ok()?;
+        input.eat(Kind::Assign).then_some(())?;
+        let (mut values, mut depth, mut is_nested) = (Vec::new(), 0_u32, false);
+        loop {
+            while input.eat(Kind::OpenBrace) {
+                depth += 1;
+                is_nested |= depth > 1;
+            }
+            let (rest, value) = expression(input).ok()?;
+            values.push(value);
+            input = rest;
+            while depth > 0 && input.eat(Kind::CloseBrace) {
+                depth -= 1;
+            }
+            if depth == 0 {
+                let is_full = values.len() as u64 == of.elements.saturating_mul(self.vector.into());
+                return (is_full || !is_nested).then_some(values);
+            }
+            input.eat(Kind::Comma).then_some(())?;
+        }
+    }
 }
 
 /// The words and one declarator, as in a parameter list.

@@ -14,23 +14,12 @@
 //! assert!(matches!(verdict("div.s32 y, x, 2;", "shr.s32 y, x, 1;"), Verdict::Mismatch { .. }));
 //! ```
 
-mod changes;
-mod clues;
-mod contraction;
-mod goals;
-mod inputs;
-mod launch;
-mod memory;
-mod pair;
-mod partial;
-mod pool;
-mod program;
-mod search;
-mod thread;
-mod trace;
-mod usage;
-mod values;
-mod warp;
+mod compare;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod execution_counts;
+mod input_search;
+mod interpreter;
 
 use std::fmt;
 
@@ -39,11 +28,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Error;
 use crate::ir::Function;
+use crate::launch::Binding;
 use crate::syntax::{Declaration, FunctionOutline, Module};
-use changes::without_spaces;
-use pair::Pair;
-use program::{Names, Program};
-use search::Search;
+use compare::{Pair, without_spaces};
+use input_search::InputSearch;
+use interpreter::variables::ModuleScope;
+use interpreter::versions::programs;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -69,6 +59,8 @@ pub struct Finding {
     pub executed: usize,
     /// The line in the version before of the first that did not.
     pub first_unreached: Option<usize>,
+    /// The same for the version after.
+    pub first_unreached_after: Option<usize>,
     pub verdict: Verdict,
 }
 
@@ -76,6 +68,8 @@ pub struct Finding {
 pub enum Verdict {
     /// No trial showed a difference.
     Same,
+    /// No trial showed a difference, but more than a quarter of the changed instructions never ran.
+    PartlyRun,
     /// None of the changed instructions ran.
     Inconclusive,
     /// There is no `trial` if the text alone shows the difference.
@@ -102,8 +96,19 @@ impl std::error::Error for Invalid {}
 
 /// Compares every function whose text differs. `after` may do whatever PTX allows `before` to do.
 pub fn verify(before: &[u8], after: &[u8], settings: Settings) -> Result<Vec<Finding>, Invalid> {
+    verify_launches(before, after, settings, &[])
+}
+
+/// As [`verify`], with these launches among the trials. Each comes with the name of the kernel that it is bound to.
+pub fn verify_launches(
+    before: &[u8],
+    after: &[u8],
+    settings: Settings,
+    launches: &[(&str, &Binding)],
+) -> Result<Vec<Finding>, Invalid> {
     let before = &Module::parse(before).map_err(Invalid::Before)?;
     let after = &Module::parse(after).map_err(Invalid::After)?;
+    let scopes = [before, after].map(ModuleScope::new);
     let findings: Vec<_> = counterparts(before, after)
         .into_par_iter()
         .with_max_len(1)
@@ -117,7 +122,11 @@ pub fn verify(before: &[u8], after: &[u8], settings: Settings) -> Result<Vec<Fin
                 Some(new) if old.body.text(before.source) == new.body.text(after.source) => Ok(None),
                 Some(new) => {
                     let old = Function::parse(before, old).map_err(Invalid::Before)?;
-                    Ok(Some(compare(&old, &Function::parse(after, new).map_err(Invalid::After)?, settings)))
+                    let new = Function::parse(after, new).map_err(Invalid::After)?;
+                    let own =
+                        launches.iter().filter(|(kernel, _)| kernel.as_bytes() == name).map(|&(_, binding)| binding);
+                    let pair = Pair::new(programs([(&old, &scopes[0]), (&new, &scopes[1])]));
+                    Ok(Some(compare(name, &pair, settings, &own.collect::<Vec<_>>())))
                 }
             }
         })
@@ -132,22 +141,22 @@ fn counterparts<'a>(before: &'a Module, after: &'a Module) -> Vec<(&'a FunctionO
     before.functions.iter().map(|one| (one, named.get_mut(one.name.text(before.source)).and_then(Vec::pop))).collect()
 }
 
-fn compare(before: &Function, after: &Function, settings: Settings) -> Finding {
-    let names = &mut Names::default();
-    let pair = Pair::new([Program::new(before, names), Program::new(after, names)]);
-    let mut search = Search::new(&pair, settings);
-    let mismatch = search.run().map(|(trial, difference)| (Some(trial), difference));
+fn compare(name: &[u8], pair: &Pair, settings: Settings, launches: &[&Binding]) -> Finding {
+    let mut search = InputSearch::new(pair, settings.seed, settings.effort);
+    let mismatch = search.run(launches).map(|(trial, difference)| (Some(trial), difference));
     let (changed, executed) = (search.changed, search.executed);
-    let verdict = match mismatch.or_else(|| Some((None, contraction::difference(&pair.programs)?))) {
+    let verdict = match mismatch.or_else(|| Some((None, pair.products.difference.clone()?))) {
         Some((trial, difference)) => Verdict::Mismatch { trial, difference },
         None if executed == 0 && changed > 0 => Verdict::Inconclusive,
+        None if 4 * (changed - executed) > changed => Verdict::PartlyRun,
         None => Verdict::Same,
     };
     Finding {
-        name: String::from_utf8_lossy(before.outline.name.text(before.source)).into(),
+        name: String::from_utf8_lossy(name).into(),
         changed,
         executed,
-        first_unreached: search.first_unreached(),
+        first_unreached: search.first_unreached(0),
+        first_unreached_after: search.first_unreached(1),
         verdict,
     }
 }
@@ -155,7 +164,14 @@ fn compare(before: &Function, after: &Function, settings: Settings) -> Finding {
 impl Finding {
     fn plain_mismatch(name: &[u8], difference: &str) -> Self {
         let verdict = Verdict::Mismatch { trial: None, difference: difference.into() };
-        Self { name: String::from_utf8_lossy(name).into(), changed: 0, executed: 0, first_unreached: None, verdict }
+        Self {
+            name: String::from_utf8_lossy(name).into(),
+            changed: 0,
+            executed: 0,
+            first_unreached: None,
+            first_unreached_after: None,
+            verdict,
+        }
     }
 }
 
@@ -174,7 +190,7 @@ fn have_one_signature(before: &FunctionOutline, after: &FunctionOutline) -> bool
     signature(before) == signature(after)
 }
 
-/// Runs invent the contents of variables, so their declarations and initializers are compared as text.
+/// Runs invent the contents of variables, so declarations and initializers are compared as text. New ones are allowed.
 fn changed_variables<'a>(before: &'a Module, after: &'a Module) -> impl Iterator<Item = Finding> + 'a {
     let text = |module: &Module, variable: &Declaration| without_spaces(variable.span.text(module.source));
     let kept: FxHashSet<_> = after.variables.iter().map(|variable| text(after, variable)).collect();

@@ -38,3 +38,19 @@ fn bad_input_names_the_version_at_fault() {
     sandbox.run("ptx-opt verify out/a.ptx in/a.ptx", 2).says("out/a.ptx:12:");
     sandbox.run("ptx-opt verify in in/a.ptx", 2).says("must be a folder");
 }
+
+#[test]
+fn a_launch_file_adds_trials_and_must_fit() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    let module = ".version 8.0 .target sm_80 .address_size 64 .entry k(.param .u64 out) {
+        .reg .b64 %out; ld.param.u64 %out, [out]; st.global.b32 [%out], 1; ret; }";
+    let launch = "[[launch]]\nname = 'small'\nkernel = 'k'\ngrid = [3]\nblock = [40]\nargs = ['u32[1]']\n";
+    sandbox.write("a.ptx", module);
+    sandbox.write("b.ptx", module.replace(", 1;", ", 2;"));
+    sandbox.write("fits.toml", launch);
+    sandbox.write("long.toml", launch.replace("']", "', 4]"));
+    sandbox.write("other.toml", launch.replace("'k'", "'other'"));
+    sandbox.run("ptx-opt verify a.ptx b.ptx --launches fits.toml", 1).says("of the launch `small`");
+    sandbox.run("ptx-opt verify a.ptx b.ptx --launches long.toml", 2).says("long.toml:6:");
+    sandbox.run("ptx-opt verify a.ptx a.ptx --launches other.toml", 0).says("matches no kernel");
+}

@@ -42,6 +42,7 @@ pub fn usages(steps: &[Step], register_count: usize) -> Vec<Usage> {
                     result.filter(|content| matches!(content, Content::Float(_)))
                 }
                 (Opcode::Add, Some(Type::S64 | Type::U64)) if operand.position == 1 => result,
+                (Opcode::Mad, _) if operand.position == 3 && !step.form.has_float => result,
                 _ => None,
             };
             let usage = &mut usages[register.index()];

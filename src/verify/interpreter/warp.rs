@@ -1,8 +1,8 @@
 //! Runs one thread or a whole warp, and carries out the shuffles and reductions at which the threads meet.
 
 use super::partial::Partial;
-use super::program::Step;
-use super::thread::{Context, Pause, Thread, domain};
+use super::program::{Program, Step};
+use super::thread::{Context, Status, Thread, domain};
 use crate::isa::Opcode;
 use crate::semantics::warp::{LANES, reduce, shuffle_source};
 use crate::semantics::{Floats, Format, mask};
@@ -16,49 +16,78 @@ struct Offer {
 }
 
 /// Runs a thread as if all lanes of its warp held the same values.
-pub fn run_alone(context: &mut Context, thread: &mut Thread) -> Pause {
+pub fn run_alone(context: &mut Context, thread: &mut Thread) -> Status {
     loop {
-        match thread.run(context) {
-            Pause::Waiting => {
-                let offer = offer(context, thread);
-                deliver(context, thread, &[Some(offer); LANES as usize], 0);
-            }
-            pause => return pause,
+        if let Err(status) = step_alone(context, thread) {
+            return status;
         }
+    }
+}
+
+/// One instruction of [`run_alone`].
+#[inline]
+pub fn step_alone(context: &mut Context, thread: &mut Thread) -> Result<(), Status> {
+    match thread.step(context) {
+        Err(Status::Waiting) => {
+            let offer = offer(context, thread);
+            deliver(context, thread, &[Some(offer); LANES as usize], 0);
+            Ok(())
+        }
+        other => other,
     }
 }
 
 /// Runs the lanes of a warp until none can go on, and returns why each cannot.
-pub fn run_together(context: &mut Context, threads: &mut [Thread]) -> Vec<Pause> {
-    let mut pauses: Vec<_> = threads.iter_mut().map(|thread| thread.run(context)).collect();
+pub fn run_together(context: &mut Context, threads: &mut [Thread]) -> Vec<Status> {
+    let mut statuses: Vec<_> = threads.iter_mut().map(|thread| thread.run(context)).collect();
     loop {
+        let offers: [_; LANES as usize] = std::array::from_fn(|lane| {
+            (statuses.get(lane) == Some(&Status::Waiting)).then(|| offer(context, &mut threads[lane]))
+        });
         let lanes_where = |test: &dyn Fn(usize) -> bool| {
             (0..threads.len()).filter(|&lane| test(lane)).fold(0_u64, |lanes, lane| lanes | 1 << lane)
         };
-        let gone = lanes_where(&|lane| pauses[lane] == Pause::Ended) | !mask(threads.len() as u32);
-        let complete = (0..threads.len()).filter(|&lane| pauses[lane] == Pause::Waiting).find_map(|first| {
-            let members = offer(context, &threads[first]).members;
-            let here = lanes_where(&|lane| pauses[lane] == Pause::Waiting && threads[lane].at == threads[first].at);
-            (members.open == 0 && members.bits & !(here | gone) == 0).then_some(here & members.bits | 1 << first)
+        let gone = lanes_where(&|lane| statuses[lane] == Status::Ended) | !mask(threads.len() as u32);
+        let complete = (0..threads.len()).find_map(|first| {
+            let members = offers[first]?.members;
+            let here = lanes_where(&|lane| {
+                offers[lane].is_some_and(|offer| {
+                    meet(context.program, [threads[first].at, threads[lane].at], members == offer.members)
+                })
+            });
+            (members.open == 0 && members.bits & !(here | gone) == 0)
+                .then_some((here & members.bits | 1 << first, threads[first].at))
         });
-        let Some(group) = complete else { return pauses };
+        let Some((group, at)) = complete else { return statuses };
         let is_member = |lane: &usize| group >> lane & 1 != 0;
-        let offers = std::array::from_fn(|lane| is_member(&lane).then(|| offer(context, &threads[lane])));
+        let offers = std::array::from_fn(|lane| offers[lane].filter(|_| is_member(&lane)));
         for lane in (0..threads.len()).filter(is_member) {
+            if threads[lane].at != at {
+                let own = threads[lane].at;
+                threads[lane].split_exchange.get_or_insert(own);
+            }
             deliver(context, &mut threads[lane], &offers, gone);
-            pauses[lane] = threads[lane].run(context);
+            statuses[lane] = threads[lane].run(context);
         }
     }
 }
 
-fn offer(context: &mut Context, thread: &Thread) -> Offer {
+/// From sm_70 on, lanes also meet at different instructions that have the same form and mask.
+fn meet(program: &Program, [a, b]: [usize; 2], have_one_mask: bool) -> bool {
+    a == b
+        || have_one_mask
+            && program.function.platform.target.number() >= 70
+            && program.steps[a].form == program.steps[b].form
+}
+
+fn offer(context: &mut Context, thread: &mut Thread) -> Offer {
     let sources = context.program.steps[thread.at].sources;
     let mut read = |index: usize| thread.read(context, &sources[index.min(sources.len() - 1)]);
     Offer { value: read(0), selectors: [read(1), read(2)], members: read(3) }
 }
 
 fn deliver(context: &mut Context, thread: &mut Thread, offers: &[Option<Offer>; LANES as usize], gone: u64) {
-    let (step, lane) = (&context.program.steps[thread.at], thread.launch.lane());
+    let (step, lane) = (&context.program.steps[thread.at], thread.geometry.lane());
     let unspecified = Partial::new(context.inputs.trial.data_seed, u64::MAX, 32);
     let own = offers[lane as usize].filter(|own| own.members.bits >> lane & 1 != 0);
     let results = own.and_then(|own| match step.form.opcode {
@@ -68,9 +97,10 @@ fn deliver(context: &mut Context, thread: &mut Thread, offers: &[Option<Offer>; 
     for (operand, value) in step.destinations.iter().zip(results.unwrap_or([unspecified; 2])) {
         thread.write(context, operand, value);
     }
-    if let Some(clues) = &mut context.clues {
-        clues.note_result(thread.at, step, &[], 0);
+    if let Some(taint) = &mut context.taint {
+        taint.note_result(thread.at, step, &[], 0);
     }
+    context.tape.iter_mut().for_each(|tape| tape.finish(thread.at, step));
     thread.at += 1;
 }
 

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::program::Program;
 use crate::ir::InstructionId;
+use crate::verify::interpreter::program::{Action, Program};
 
 /// Marks in each version the instructions whose text it has more often than the other, or failing any, those that moved.
 pub fn changed_instructions(programs: &[Program; 2]) -> [Vec<bool>; 2] {
@@ -23,6 +23,19 @@ pub fn changed_instructions(programs: &[Program; 2]) -> [Vec<bool>; 2] {
         };
         texts[side].iter().enumerate().map(is_changed).collect()
     })
+}
+
+/// Whether the stores of both versions have, one by one, the same form and the same address as it is written.
+pub fn have_one_order_of_stores(programs: &[Program; 2]) -> bool {
+    let stores = |side: usize| {
+        let Program { function, steps, .. } = &programs[side];
+        let is_store = |&at: &usize| matches!(steps[at].action, Action::Store { .. } | Action::AsyncCopy);
+        (0..steps.len()).filter(is_store).map(move |at| {
+            let address = function.text(InstructionId::new(at)).split(|byte| b"[]".contains(byte)).nth(1);
+            (steps[at].form, steps[at].is_private, address.map(without_spaces))
+        })
+    };
+    stores(0).eq(stores(1))
 }
 
 pub fn without_spaces(text: &[u8]) -> Vec<u8> {

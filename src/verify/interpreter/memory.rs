@@ -35,6 +35,16 @@ impl Window {
         mnemonic.split('.').find_map(named).map_or(Self::Global, |&(window, _)| window)
     }
 
+    pub fn of_address(address: u64) -> Self {
+        let named = NAMED.iter().find(|(window, _)| window.base() == address & !mask(32));
+        named.map_or(Self::Global, |&(window, _)| window)
+    }
+
+    /// Whether a generic address lies in the gap after a window.
+    pub fn is_overrun(address: u64) -> bool {
+        NAMED.iter().any(|(window, _)| (1 << 32..1 << 36).contains(&address.wrapping_sub(window.base())))
+    }
+
     /// The generic address of the window's start.
     pub fn base(self) -> u64 {
         if self == Self::Global { 0 } else { 0x7e00_0000_0000 + ((self as u64) << 36) }
@@ -73,6 +83,10 @@ impl Bytes {
         Self { bits: value.bits, open: value.open, present: mask(value.width), origins }
     }
 
+    pub fn value(self, width: u32) -> Partial {
+        Partial::new(self.bits, self.open, width)
+    }
+
     /// These bytes, and those of `below` where these are missing.
     pub fn over(self, below: Self) -> Self {
         let showing = below.present & !self.present;
@@ -91,24 +105,33 @@ impl Bytes {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Memory(FxHashMap<u64, Bytes>);
 
 impl Memory {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub fn read(&self, address: u64, width: u32) -> Bytes {
+        if self.0.is_empty() {
+            return Bytes::default();
+        }
         let cell = |index: u64| self.0.get(&index).copied().unwrap_or_default();
         let offset = 8 * (address % 8) as u32;
         let low = cell(address / 8).map(|bits| bits >> offset & mask(width));
         if offset + width <= 64 {
             return low;
         }
-        low.over(cell(address / 8 + 1).map(|bits| bits << (64 - offset) & mask(width)))
+        low.over(cell(address.wrapping_add(8) / 8).map(|bits| bits << (64 - offset) & mask(width)))
     }
 
     pub fn write(&mut self, address: u64, bytes: Bytes) {
         let offset = 8 * (address % 8) as u32;
         let parts = [bytes.map(|bits| bits << offset), bytes.map(|bits| bits >> 1 >> (63 - offset))];
-        for (index, part) in (address / 8..).zip(parts).filter(|(_, part)| part.present != 0) {
+        for (index, part) in
+            [address / 8, address.wrapping_add(8) / 8].into_iter().zip(parts).filter(|(_, part)| part.present != 0)
+        {
             let cell = self.0.entry(index).or_default();
             *cell = part.over(*cell);
         }

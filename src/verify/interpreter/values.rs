@@ -17,9 +17,9 @@ pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 
 /// What all the values of one trial have in common.
 #[derive(Clone, Copy, Debug)]
-pub struct Mood {
+pub struct Distribution {
     /// How many values in 64 are edge values.
-    wildness: u8,
+    edge_share: u8,
     /// Sizes are at most 2 to the power of this.
     scale: u32,
     /// Whether sizes are powers of two, and floats small multiples of a half, so that many are equal.
@@ -30,11 +30,11 @@ pub struct Mood {
     negatives: f64,
 }
 
-impl Mood {
+impl Distribution {
     pub fn new(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
         Self {
-            wildness: pick(rng, &[0, 0, 0, 1, 4, 16, 40]),
+            edge_share: pick(rng, &[0, 0, 0, 1, 4, 16, 40]),
             scale: pick(rng, &[1, 2, 3, 5, 6, 7, 8, 10, 12]),
             is_round: rng.u8(..4) == 0,
             exponent: pick(rng, &[-12, -5, -2, -1, 0, 0, 1, 2, 4, 8]),
@@ -42,18 +42,18 @@ impl Mood {
         }
     }
 
-    pub fn is_wild(self, rng: &mut Rng) -> bool {
-        rng.u8(..64) < self.wildness
+    pub fn wants_edge(self, rng: &mut Rng) -> bool {
+        rng.u8(..64) < self.edge_share
     }
 
     pub fn value(self, rng: &mut Rng, usage: Usage, width: u32, constants: &[u64]) -> u64 {
         match usage.content {
-            Content::Float(format) => lanes(format, width, |format| match self.is_wild(rng) {
+            Content::Float(format) => lanes(format, width, |format| match self.wants_edge(rng) {
                 true => edge_float(rng, format, constants),
                 false => self.plain_float(rng, format),
             }),
             Content::Pointer if width == 64 => pointer(rng),
-            _ if self.is_wild(rng) => edge_integer(rng, width, constants),
+            _ if self.wants_edge(rng) => edge_integer(rng, width, constants),
             _ if usage.steers => self.size(rng),
             _ if self.is_round => self.size(rng).wrapping_mul(pick(rng, &[0, 1, 1, 1, u64::MAX])),
             _ => rng.u64(..),
@@ -77,10 +77,10 @@ impl Mood {
 
 /// Any value that suits, be it plain or an edge value.
 pub fn any_value(rng: &mut Rng, usage: Usage, width: u32, constants: &[u64]) -> u64 {
-    let mood = Mood { wildness: 32, ..Mood::new(rng.u64(..)) };
+    let distribution = Distribution { edge_share: 32, ..Distribution::new(rng.u64(..)) };
     let is_pointer = usage.content == Content::Pointer;
     let usage = if is_pointer && rng.bool() { Usage { content: Content::Integer, ..usage } } else { usage };
-    mood.value(rng, usage, width, constants)
+    distribution.value(rng, usage, width, constants)
 }
 
 /// Fills `width` bits with floats. Part of a wider float is its upper part.

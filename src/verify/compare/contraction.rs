@@ -1,7 +1,11 @@
 //! Finds edits that change whether ptxas may contract a `mul` and an `add` into one fused instruction.
 //!
 //! ptxas decides that from the uses of the product and from what lies between the two, so no run can show it. Instead
-//! each version is reduced to the shapes of its contractible products, and the two lists must agree.
+//! each version is reduced to the shapes of its contractible products, and the two lists must agree. Where
+//! the version after has new branches, it may hold copies of a product. Then each run must execute as many products
+//! of each shape in both versions.
+//!
+//! ptxas also computes an approximate instruction on a literal itself, with other arithmetic than the GPU's.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -9,15 +13,64 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::program::{Action, Program, Step, width};
 use crate::ir::{InstructionId, Operand, OperandKind};
-use crate::isa::{Modifier, Modifiers, Opcode};
+use crate::isa::{Modifier, Modifiers, Opcode, Type};
 use crate::semantics::{Concrete, Format, Word, evaluate};
+use crate::verify::interpreter::program::{Action, Program, Step, width};
 
 const ROUNDINGS: Modifiers = Modifiers::of(&[Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]);
 
-/// Describes the first product whose shape only one version has.
-pub fn difference(programs: &[Program; 2]) -> Option<String> {
+pub struct Products {
+    /// What the text alone shows.
+    pub difference: Option<String>,
+    /// For each shape, the products of each version, if there may be copies.
+    copied: Vec<[Vec<usize>; 2]>,
+}
+
+impl Products {
+    pub fn new(programs: &[Program; 2]) -> Self {
+        let [old, new] = programs.each_ref().map(|program| {
+            program.steps.iter().filter(|step| step.action == Action::Branch && step.guard.is_some()).count()
+        });
+        let shapes = products_by_shape(programs);
+        let agree = |[before, after]: &[Vec<usize>; 2]| {
+            before.len() == after.len() || new > old && (1..after.len()).contains(&before.len())
+        };
+        let difference =
+            shapes.iter().find(|(_, places)| !agree(places)).map(|(shape, places)| describe(programs, shape, places));
+        let copied = shapes.into_values().filter(|_| new > old).collect();
+        Self { difference: difference.or_else(|| folded_approximation(programs)), copied }
+    }
+
+    /// `runs` tells for each version how often each instruction ran, in a run that ended.
+    pub fn difference_in_run(&self, programs: &[Program; 2], runs: [&[u32]; 2]) -> Option<String> {
+        self.copied.iter().find_map(|places| {
+            let [old, new] = [0, 1].map(|side| places[side].iter().map(|&at| u64::from(runs[side][at])).sum::<u64>());
+            let line = programs[0].line(*places[0].first().filter(|_| old != new)?);
+            Some(format!(
+                "ptxas may contract differently: {old} products like that of line {line} run before, and {new} after"
+            ))
+        })
+    }
+}
+
+/// An approximate instruction whose last operand is a literal only in the version after.
+fn folded_approximation(programs: &[Program; 2]) -> Option<String> {
+    let [old, new] = programs.each_ref().map(|program| {
+        let flow = LazyCell::new(|| Flow::new(program, true));
+        let steps = program.steps.iter().enumerate();
+        let approximate = steps.filter(|(_, step)| step.form.has(Modifier::Approx) || step.form.has(Modifier::Full));
+        Vec::from_iter(
+            approximate.filter_map(|(at, step)| Some((at, (step.form.opcode, flow.constant(step.sources.last()?)?)))),
+        )
+    });
+    let &(at, _) = new.iter().find(|(_, literal)| old.iter().all(|(_, other)| other != literal))?;
+    let (mnemonic, line) = (programs[1].mnemonic(at), programs[1].line(at));
+    Some(format!("ptxas may compute differently: only after, {mnemonic} in line {line} has a constant operand"))
+}
+
+/// For each shape, the products of each version that have it.
+fn products_by_shape(programs: &[Program; 2]) -> BTreeMap<Vec<String>, [Vec<usize>; 2]> {
     let text = |side: usize, at| programs[side].function.text(InstructionId::new(at));
     let products = programs.each_ref().map(contractible_products);
     // A product that constant branches keep from every sum has no rounding left to change.
@@ -27,26 +80,34 @@ pub fn difference(programs: &[Program; 2]) -> Option<String> {
     let mut shapes = BTreeMap::<_, [Vec<usize>; 2]>::new();
     for (side, products) in products.iter().enumerate() {
         for (at, shape) in products.iter().filter(|&&(at, _)| !moot.contains(text(side, at))) {
-            shapes.entry(shape.as_ref()?).or_default()[side].push(*at);
+            shape.iter().for_each(|shape| shapes.entry(shape.clone()).or_default()[side].push(*at));
         }
     }
-    let (shape, places) = shapes.iter().find(|(_, [before, after])| before.len() != after.len())?;
+    shapes
+}
+
+/// Names a product that one version has too many of.
+fn describe(programs: &[Program; 2], shape: &[String], places: &[Vec<usize>; 2]) -> String {
+    let text = |side: usize, at| programs[side].function.text(InstructionId::new(at));
     let side = usize::from(places[1].len() > places[0].len());
     let is_unmatched = |&at: &usize| places[1 - side].iter().all(|&other| text(1 - side, other) != text(side, at));
     let at = places[side].iter().copied().find(is_unmatched).unwrap_or(places[side][0]);
-    Some(format!(
+    format!(
         "ptxas may contract differently: only {}, the unrounded product of line {} goes to {}",
         ["before", "after"][side],
         programs[side].line(at),
         shape.join(", ")
-    ))
+    )
 }
 
 /// The products that reach a sum, each with its shape once constants have decided what branches they can.
 fn contractible_products(program: &Program) -> Vec<(usize, Option<Vec<String>>)> {
     let [written, folded] = [false, true].map(|folds| LazyCell::new(move || Flow::new(program, folds)));
     let products = (0..program.steps.len()).filter(|&at| is_unrounded(&program.steps[at], &[Opcode::Mul]));
-    products.filter(|&at| written.shape(at).is_some()).map(|at| (at, folded.shape(at))).collect()
+    products
+        .map(|at| (at, folded.shape(at)))
+        .filter(|(at, shape)| shape.is_some() || written.shape(*at).is_some())
+        .collect()
 }
 
 fn is_unrounded(step: &Step, opcodes: &[Opcode]) -> bool {
@@ -195,23 +256,41 @@ impl<'a> Flow<'a> {
                 for reader in self.readers_of(carrier, register) {
                     let step = &self.program.steps[reader];
                     meets_add |= is_unrounded(step, &[Opcode::Add, Opcode::Sub]) && format(reader) == format(mul);
-                    shape.extend(self.describe(reader, self.is_merged(carrier, register, reader)));
-                    if passes_on(step) && visited.insert(reader) {
+                    // ptxas drops a multiply by 1, and merges one by 2, 4, 8 or an inverse with the product.
+                    let scale = self.scale(step);
+                    meets_add |= scale.is_some_and(|scale| [2.0, 4.0, 8.0, 0.5, 0.25, 0.125].contains(&scale));
+                    shape.extend(self.describe(mul, reader, self.is_merged(carrier, register, reader)));
+                    if (passes_on(step) || scale == Some(1.0)) && visited.insert(reader) {
                         carriers.push(reader);
                     }
                 }
             }
         }
+        // ptxas rounds a product of constants.
+        let factors = self.program.steps[mul].sources;
+        shape.extend(factors.iter().all(|factor| self.constant(factor).is_some()).then(|| "a constant".to_owned()));
         shape.sort_unstable();
         meets_add.then_some(shape)
     }
 
+    /// The magnitude of the constant by which an instruction multiplies an f32.
+    fn scale(&self, step: &Step) -> Option<f64> {
+        let factors =
+            step.sources.iter().filter(|_| step.form.opcode == Opcode::Mul && *step.form.types == [Type::F32]);
+        factors.filter_map(|factor| self.constant(factor)).map(|factor| Format::F32.decode(factor.bits).abs()).next()
+    }
+
     /// A plain copy is no obstacle to ptxas, and has no description.
-    fn describe(&self, reader: usize, is_merged: bool) -> Option<String> {
+    fn describe(&self, mul: usize, reader: usize, is_merged: bool) -> Option<String> {
         let step = &self.program.steps[reader];
         let is_decided =
             step.form.opcode == Opcode::Selp && step.sources.last().is_some_and(|last| self.constant(last).is_some());
+        // ptxas expands an exact division into branches, and fuses nothing across them.
+        let divides = |step: &Step| step.form.opcode == Opcode::Div && step.form.modifiers.intersects(ROUNDINGS);
+        let is_beyond_division = is_unrounded(step, &[Opcode::Add, Opcode::Sub])
+            && self.program.steps.get(mul..reader).is_some_and(|between| between.iter().any(divides));
         let notes = [
+            (is_beyond_division, " after a division"),
             (self.runs(reader).is_none(), " under a guard"),
             (is_merged, " at a join"),
             (is_decided, " on a constant"),

@@ -1,38 +1,54 @@
-//! The decisions that have not yet gone every way, and trials that may turn them.
+//! The comparisons and branches that have not yet had every outcome, and mutations of trials that may give them one.
 
 use std::rc::Rc;
 
 use fastrand::Rng;
 use smallvec::SmallVec;
 
-use super::clues::{CHANGE, Clue, Sighting, outcome};
-use super::inputs::{Draw, Site, Trial};
-use super::program::{Action, Program, Step};
-use super::values::{any_value, pick};
 use crate::isa::Opcode;
-use crate::semantics::mask;
+use crate::verify::interpreter::inputs::{Draw, Site, Trial};
+use crate::verify::interpreter::program::{Action, Program, Step};
+use crate::verify::interpreter::taint::{CHANGE, Decision, Dependence, outcome};
+use crate::verify::interpreter::values::{any_value, pick};
 
 /// A trial that has been run.
-pub struct Parent {
+pub struct Seed {
     pub trial: Trial,
     pub draws: Vec<Draw>,
     pub is_out_of_fuel: bool,
 }
 
-/// A way to reach a decision.
-#[derive(Clone)]
-struct Approach {
-    parent: Rc<Parent>,
-    clue: Clue,
+impl Seed {
+    /// The trial, with what its pinned sites gave fixed by address, so that it holds for the version after too.
+    pub fn trial_with_fixed_memory(&self) -> Trial {
+        let mut trial = self.trial.clone();
+        let pinned = self.draws.iter().filter(|draw| self.trial.pins.contains_key(&draw.site));
+        pinned.filter_map(|draw| Some((draw.key?, draw.value))).for_each(|(key, value)| trial.pin_memory(key, value));
+        trial
+    }
+
+    /// The trial, with each load giving all threads what it first gave this one.
+    pub fn trial_with_fixed_sites(&self) -> Trial {
+        let mut trial = self.trial.clone();
+        self.draws.iter().for_each(|draw| trial.pin(draw, draw.value.bits));
+        trial
+    }
 }
 
-pub struct Goals<'a> {
+/// A trial that reaches a decision.
+#[derive(Clone)]
+struct Reach {
+    seed: Rc<Seed>,
+    dependence: Dependence,
+}
+
+pub struct BranchTargets<'a> {
     program: &'a Program<'a>,
     predecessors: Vec<SmallVec<[usize; 2]>>,
     /// By instruction, like the next three.
     seen: Vec<u64>,
     possible: Vec<u64>,
-    approaches: Vec<Option<Approach>>,
+    reaches: Vec<Option<Reach>>,
     attempts: Vec<u32>,
     /// The decisions that stand before changed code that has not run.
     pub urgent: Vec<usize>,
@@ -40,7 +56,7 @@ pub struct Goals<'a> {
     reached: Vec<usize>,
 }
 
-impl<'a> Goals<'a> {
+impl<'a> BranchTargets<'a> {
     pub fn new(program: &'a Program<'a>) -> Self {
         let count = program.steps.len();
         Self {
@@ -48,7 +64,7 @@ impl<'a> Goals<'a> {
             predecessors: program.predecessors(),
             seen: vec![0; count],
             possible: program.steps.iter().map(possible_outcomes).collect(),
-            approaches: vec![None; count],
+            reaches: vec![None; count],
             attempts: vec![0; count],
             urgent: Vec::new(),
             reached: Vec::new(),
@@ -56,22 +72,22 @@ impl<'a> Goals<'a> {
     }
 
     /// Takes in a run, and returns whether a decision went a new way.
-    pub fn learn(&mut self, rng: &mut Rng, parent: &Rc<Parent>, sightings: &[Sighting]) -> bool {
+    pub fn learn(&mut self, rng: &mut Rng, seed: &Rc<Seed>, decisions: &[Decision]) -> bool {
         let mut is_new = false;
-        for (at, sighting) in sightings.iter().enumerate().filter(|(_, sighting)| sighting.outcomes != 0) {
-            is_new |= sighting.outcomes & !self.seen[at] & self.possible[at] != 0;
-            self.seen[at] |= sighting.outcomes;
+        for (at, decision) in decisions.iter().enumerate().filter(|(_, decision)| decision.outcomes != 0) {
+            is_new |= decision.outcomes & !self.seen[at] & self.possible[at] != 0;
+            self.seen[at] |= decision.outcomes;
             if self.possible[at] == 0 {
                 continue;
             }
-            let gap = |clue: Clue| clue.compared[0].abs_diff(clue.compared[1]);
-            // The closer call is the better start, but it may be a dead end.
-            let is_better = self.approaches[at].as_ref().is_none_or(|old| {
-                (parent.is_out_of_fuel, gap(sighting.clue)) < (old.parent.is_out_of_fuel, gap(old.clue))
+            let gap = |dependence: Dependence| dependence.compared[0].abs_diff(dependence.compared[1]);
+            // The trial whose compared numbers are closer is the better start, but may be a dead end.
+            let is_better = self.reaches[at].as_ref().is_none_or(|old| {
+                (seed.is_out_of_fuel, gap(decision.dependence)) < (old.seed.is_out_of_fuel, gap(old.dependence))
                     || rng.u8(..6) == 0
             });
             if is_better
-                && self.approaches[at].replace(Approach { parent: parent.clone(), clue: sighting.clue }).is_none()
+                && self.reaches[at].replace(Reach { seed: seed.clone(), dependence: decision.dependence }).is_none()
             {
                 self.reached.push(at);
             }
@@ -85,7 +101,7 @@ impl<'a> Goals<'a> {
         let mut stack: Vec<_> = (0..is_pending.len()).filter(|&at| is_pending[at]).collect();
         self.urgent.clear();
         while let Some(at) = stack.pop() {
-            if self.approaches[at].is_some() && self.is_undecided(at, has_run) {
+            if self.reaches[at].is_some() && self.is_undecided(at, has_run) {
                 self.urgent.push(at);
             }
             if !has_run[at] {
@@ -95,7 +111,7 @@ impl<'a> Goals<'a> {
         }
     }
 
-    /// A way that was taken only in runs that ended before anything was compared is still to be taken.
+    /// An outcome does not count if its runs ended before anything was compared.
     fn is_undecided(&self, at: usize, has_run: &[bool]) -> bool {
         let step = &self.program.steps[at];
         let is_frontier = self.predecessors[at].iter().any(|&before| has_run[before]);
@@ -108,31 +124,32 @@ impl<'a> Goals<'a> {
     /// A trial that may turn the decision tried least so far, among a few.
     pub fn attempt(&mut self, rng: &mut Rng, is_urgent: bool, constants: &[u64]) -> Option<Trial> {
         self.reached.retain(|&at| self.possible[at] & !self.seen[at] != 0);
-        let goals = if is_urgent && !self.urgent.is_empty() { &self.urgent } else { &self.reached };
-        let sample = (0..goals.len().min(3)).map(|_| pick(rng, goals));
+        let candidates = if is_urgent && !self.urgent.is_empty() { &self.urgent } else { &self.reached };
+        let sample = (0..candidates.len().min(3)).map(|_| pick(rng, candidates));
         let at = sample.min_by_key(|&at| self.attempts[at])?;
         self.attempts[at] += 1;
-        let Approach { parent, clue } = self.approaches[at].as_ref()?;
-        let mut trial = parent.trial.clone();
-        if parent.is_out_of_fuel {
+        let Reach { seed, dependence } = self.reaches[at].as_ref()?;
+        let mut trial = seed.trial.clone();
+        if seed.is_out_of_fuel {
             // No input shortens a loop with a fixed count.
-            if clue.origins & !CHANGE == 0 || rng.u8(..48) == 0 {
+            if dependence.origins & !CHANGE == 0 || rng.u8(..48) == 0 {
                 trial.fuel *= 4;
                 return Some(trial);
             }
             trial.fuel = trial.fuel.min(usual_fuel(self.program));
         }
-        let mut causes: Vec<_> = parent.draws.iter().filter(|draw| draw.origin & clue.origins != 0).copied().collect();
-        // An index is more often turned by its bound than by the launch.
-        if rng.bool() && causes.last().is_some_and(|draw| !matches!(draw.site, Site::Launch(_))) {
-            causes.retain(|draw| !matches!(draw.site, Site::Launch(_)));
+        let mut causes: Vec<_> =
+            seed.draws.iter().filter(|draw| draw.origin & dependence.origins != 0).copied().collect();
+        // A bounds check is more often turned by changing the bound than the thread index.
+        if rng.bool() && causes.last().is_some_and(|draw| !matches!(draw.site, Site::Geometry(_))) {
+            causes.retain(|draw| !matches!(draw.site, Site::Geometry(_)));
         }
         for _ in 0..pick(rng, &[1, 1, 1, 2, 3]) {
             if causes.is_empty() || rng.u8(..8) == 0 {
-                change_any_input(rng, &mut trial, &parent.draws, constants);
+                change_any_input(rng, &mut trial, &seed.draws, constants);
             } else {
                 let draw = pick(rng, &causes);
-                trial.pins.insert(draw.site, closer_value(rng, draw, *clue, constants) & mask(draw.value.width));
+                trial.pin(&draw, closer_value(rng, draw, *dependence, constants));
             }
         }
         Some(trial)
@@ -156,8 +173,8 @@ fn possible_outcomes(step: &Step) -> u64 {
 }
 
 /// A value for an input that may close the gap between the two compared numbers, if they follow it in proportion.
-fn closer_value(rng: &mut Rng, draw: Draw, clue: Clue, constants: &[u64]) -> u64 {
-    let ([a, b], old) = (clue.compared, draw.value.word().signed());
+fn closer_value(rng: &mut Rng, draw: Draw, dependence: Dependence, constants: &[u64]) -> u64 {
+    let ([a, b], old) = (dependence.compared, draw.value.word().signed());
     let gap = pick(rng, &[a.wrapping_sub(b), b.wrapping_sub(a)]);
     let nudge = pick(rng, &[0, 0, 1, -1]);
     let bit = 1 << rng.u32(..draw.value.width);
@@ -184,5 +201,5 @@ pub fn change_any_input(rng: &mut Rng, trial: &mut Trial, draws: &[Draw], consta
     let sample = [(); 4].map(|()| pick(rng, draws));
     let draw = sample.into_iter().find(|draw| draw.usage.steers).unwrap_or(sample[0]);
     let draw = if rng.u8(..4) == 0 { sample[3] } else { draw };
-    trial.pins.insert(draw.site, any_value(rng, draw.usage, draw.value.width, constants) & mask(draw.value.width));
+    trial.pin(&draw, any_value(rng, draw.usage, draw.value.width, constants));
 }

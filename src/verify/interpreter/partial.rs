@@ -1,9 +1,14 @@
 //! Values of which PTX may leave some bits open: the payload of a computed NaN, a quotient by zero, a register
 //! that nothing wrote.
 
+use smallvec::SmallVec;
+
+use super::values::mix;
 use crate::semantics::{
     Approximation, BinaryOp, Bits, Comparison, Concrete, FloatOp, Floats, Format, Rounding, Word, mask,
 };
+
+const NAN_FORMATS: [Format; 4] = [Format::F16, Format::Bf16, Format::F32, Format::F64];
 
 /// One value that PTX allows, and the bits in which another allowed value may differ from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,13 +49,27 @@ impl Partial {
         (self.bits ^ other.bits) & !self.open & mask(other.width) == 0 && !self.loses_nan(other)
     }
 
+    /// As [`allows`](Self::allows), but whatever looks like a NaN in some format may be any other NaN.
+    pub fn allows_any_nan(self, other: Self) -> bool {
+        let are_nans = |format: &Format| format.width() == self.width && self.is_nan(*format) && other.is_nan(*format);
+        let half = self.width / 2;
+        self.allows(other)
+            || NAN_FORMATS.iter().any(are_nans)
+            || half >= 16 && [0, half].iter().all(|&at| self.part(at, half).allows_any_nan(other.part(at, half)))
+    }
+
+    /// Whether this or a lane of it looks like a NaN in some format.
+    pub fn may_hold_nan(self) -> bool {
+        NAN_FORMATS.iter().any(|&format| self.lanes(format).any(|lane| lane.is_nan(format)))
+    }
+
     /// Wider formats come first, since the upper half of an f32 NaN looks like a bf16 one but need not stay one.
     fn loses_nan(self, other: Self) -> bool {
         let is_computed_nan =
             |&format: &Format| format.width() == self.width && self.open == payload(format) && self.is_nan(format);
         let low = self.width.next_power_of_two() / 2;
         let in_part = |offset, width| self.part(offset, width).loses_nan(other.part(offset, width));
-        match [Format::F16, Format::Bf16, Format::F32, Format::F64].into_iter().find(is_computed_nan) {
+        match NAN_FORMATS.into_iter().find(is_computed_nan) {
             Some(format) => !other.is_nan(format),
             None => self.open != 0 && low >= 16 && (in_part(0, low) || in_part(low, self.width - low)),
         }
@@ -94,9 +113,41 @@ fn quiet_bit(format: Format) -> u64 {
     format.smallest_normal() >> 1
 }
 
-/// The domain of [`Partial`] values. It fills a NaN's payload with noise, so that code which relies on one shows.
+/// The domain of [`Partial`] values.
 pub struct Unspecified {
     pub noise: u64,
+    pub nans: Nans,
+}
+
+/// The bits of a computed NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nans {
+    /// Noise, so that code which relies on a payload shows.
+    Noisy,
+    /// Those that a GPU's arithmetic gives in f32 and the half formats, though others are allowed.
+    Typical,
+    /// Those, and no others.
+    Canonical,
+}
+
+/// One of the two values next to the true one, or the true one if the format has it.
+///
+/// That is within the bounds of every approximate instruction, and differs between any two of them and from the
+/// correctly rounded result for half of all operands.
+fn faithful(function: Approximation, format: Format, operands: &[Word], noise: u64) -> Word {
+    let nearest = Concrete::default().approximate(function, format, operands);
+    let key = operands.iter().fold(mix(noise, function as u64), |key, one| mix(key, one.bits & !format.sign()));
+    let bits = if format == Format::F64 {
+        // No wider format is at hand. A short result is taken to be exact.
+        nearest.bits ^ (key & u64::from(nearest.bits as u32 != 0))
+    } else {
+        let wide: SmallVec<[_; 3]> =
+            operands.iter().map(|one| Word::new(format.decode(one.bits).to_bits(), 64)).collect();
+        let precise = f64::from_bits(Concrete::default().approximate(function, Format::F64, &wide).bits);
+        format.encode(precise, if key & 1 == 0 { Rounding::Down } else { Rounding::Up })
+    };
+    let is_normal = |bits: u64| (format.smallest_normal()..format.infinity()).contains(&(bits & !format.sign()));
+    if is_normal(bits) && is_normal(nearest.bits) { Word { bits, ..nearest } } else { nearest }
 }
 
 /// The result of a floating-point primitive, which a NaN among the operands decides alone.
@@ -195,7 +246,7 @@ impl Floats for Unspecified {
     }
 
     fn approximate(&mut self, function: Approximation, format: Format, operands: &[Partial]) -> Partial {
-        let result = Concrete::default().approximate(function, format, &words(operands)[..operands.len()]);
+        let result = faithful(function, format, &words(operands)[..operands.len()], self.noise);
         float_result(result, format, operands)
     }
 
@@ -219,6 +270,11 @@ impl Floats for Unspecified {
             return value;
         }
         let is_nan = value.bits & !format.sign() > format.infinity();
+        if is_nan && self.nans != Nans::Noisy && format != Format::F64 {
+            let open =
+                if self.nans == Nans::Canonical && value.is_nan(format) { 0 } else { value.open | payload(format) };
+            return Partial::new(format.nan(), open, value.width);
+        }
         let bits = if is_nan { format.nan() & !payload(format) | self.noise & payload(format) } else { value.bits };
         Partial::new(bits | if is_nan { quiet_bit(format) } else { 0 }, value.open | payload(format), value.width)
     }
@@ -233,6 +289,10 @@ mod tests {
     use super::*;
 
     const WIDTH: u32 = 3;
+
+    fn domain() -> Unspecified {
+        Unspecified { noise: 0, nans: Nans::Noisy }
+    }
 
     /// Every value of three bits, with every set of open bits, beside the values that it allows.
     fn values() -> Vec<(Partial, Vec<Word>)> {
@@ -256,16 +316,16 @@ mod tests {
     fn a_result_allows_whatever_its_operands_allow() {
         use BinaryOp::*;
         for op in [Add, Sub, Mul, DivSigned, MinSigned, And, Or, Xor, ShiftLeft, ShiftRightUnsigned, ShiftRightSigned] {
-            check(|a, b| Unspecified { noise: 0 }.binary(op, a, b), |a, b| Concrete::default().binary(op, a, b));
+            check(|a, b| domain().binary(op, a, b), |a, b| Concrete::default().binary(op, a, b));
         }
         for how in [Comparison::Equal, Comparison::LessSigned, Comparison::LessUnsigned] {
-            check(|a, b| Unspecified { noise: 0 }.compare(how, a, b), |a, b| Concrete::default().compare(how, a, b));
+            check(|a, b| domain().compare(how, a, b), |a, b| Concrete::default().compare(how, a, b));
         }
     }
 
     #[test]
     fn a_computed_nan_allows_every_nan_and_nothing_else() {
-        let nan = Unspecified { noise: 0 }.any_nan(Partial::exact(Format::F16.nan(), 16), Format::F16);
+        let nan = domain().any_nan(Partial::exact(Format::F16.nan(), 16), Format::F16);
         for bits in 0..1 << 16 {
             assert_eq!(nan.allows(Partial::exact(bits, 16)), Format::F16.decode(bits).is_nan(), "{bits:#x}");
         }
@@ -273,8 +333,7 @@ mod tests {
 
     #[test]
     fn each_lane_keeps_a_nan_of_its_own_format() {
-        let nan =
-            |format: Format| Unspecified { noise: 0 }.any_nan(Partial::exact(format.nan(), format.width()), format);
+        let nan = |format: Format| domain().any_nan(Partial::exact(format.nan(), format.width()), format);
         let pair = |one: Partial| Partial::new(one.bits << one.width, one.open << one.width, 2 * one.width);
         for (value, bits, is_allowed) in [
             (nan(Format::F32), 0x7f80_0001, true),
