@@ -1,4 +1,4 @@
-//! Decodes as much of SASS as counting needs: an instruction's kind, and where control goes after it.
+//! Decodes as much of SASS as counting and the rounding check need: an instruction's kind, and where control goes after it.
 //!
 //! NVIDIA does not document the encoding. `tests/toolchain.rs` holds this against nvdisasm.
 
@@ -12,6 +12,10 @@ const WIDTH: usize = 16;
 pub(super) const OLDEST_SM: u32 = 70;
 /// The predicate field that reads `PT`.
 const ALWAYS: u128 = 7;
+/// The register field that reads `RZ`.
+const ZERO_REGISTER: u128 = 255;
+/// How many instructions back the producer of an addend is sought.
+const ADDEND_REACH: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -22,6 +26,18 @@ enum Kind {
     Call,
     Leave,
     Other,
+}
+
+/// How a float instruction rounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum FloatKind {
+    Add,
+    Multiply,
+    /// `FMUL.M2`, `FMUL.D2` and the like: two multiplies with one rounding.
+    ScaledMultiply,
+    Fused,
+    /// `MUFU`.
+    Approximation,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +64,36 @@ impl Instruction {
         }
     }
 
+    fn float_kind(self) -> Option<FloatKind> {
+        const UNSCALED: u128 = 4;
+        Some(match self.field(0, 9) {
+            0x020 if self.field(84, 3) != UNSCALED => FloatKind::ScaledMultiply,
+            0x020 | 0x028 | 0x032 | 0x04a | 0x056 => FloatKind::Multiply, // FMUL, DMUL, HMUL2, FMUL2, UFMUL
+            0x021 | 0x029 | 0x030 | 0x04b | 0x054 => FloatKind::Add,      // FADD, DADD, HADD2, FADD2, UFADD
+            0x023 | 0x02b | 0x049 | 0x055 => FloatKind::Fused,            // FFMA, DFMA, FFMA2, UFFMA
+            0x031 | 0x035 => self.half_fma_kind()?,                       // HFMA2, HFMA2.MMA
+            0x108 => FloatKind::Approximation,
+            _ => return None,
+        })
+    }
+
+    /// ptxas also uses this instruction to load a constant, to add and to multiply.
+    fn half_fma_kind(self) -> Option<FloatKind> {
+        let ones = if self.field(85, 1) == 1 { 0x3f80_3f80 } else { 0x3c00_3c00 };
+        let has_literal_factor = self.field(9, 3) == 4;
+        Some(match () {
+            () if self.field(24, 8) == ZERO_REGISTER => return None,
+            () if has_literal_factor && self.field(32, 32) == ones => FloatKind::Add,
+            () if self.addend() == Some(ZERO_REGISTER) && self.field(84, 1) == 1 => FloatKind::Multiply,
+            () => FloatKind::Fused,
+        })
+    }
+
+    /// The register that a fused multiply-add adds, if that operand is one.
+    fn addend(self) -> Option<u128> {
+        matches!(self.field(9, 3), 1 | 4 | 5 | 6).then(|| self.field(64, 8))
+    }
+
     fn falls_through(self) -> bool {
         let is_guarded = self.field(12, 4) != ALWAYS || self.field(87, 4) != ALWAYS;
         match self.kind() {
@@ -67,10 +113,32 @@ impl Instruction {
     }
 }
 
+fn decode(code: &[u8]) -> impl DoubleEndedIterator<Item = Instruction> + ExactSizeIterator {
+    code.as_chunks::<WIDTH>().0.iter().map(|&bytes| Instruction(u128::from_le_bytes(bytes)))
+}
+
+/// The byte offset of each instruction, and its kind if it is float arithmetic.
+pub(super) fn float_kinds(code: &[u8]) -> impl Iterator<Item = (usize, Option<FloatKind>)> {
+    (0..).step_by(WIDTH).zip(decode(code).map(Instruction::float_kind))
+}
+
+/// The byte offset of the multiply whose result the fused multiply-add at `offset` adds, if it is one.
+pub(super) fn multiply_added_by(code: &[u8], offset: usize) -> Option<usize> {
+    let addend = decode(&code[offset..]).next()?.addend()?;
+    let mut earlier = decode(&code[..offset]).enumerate().rev().take(ADDEND_REACH);
+    // A branch has other bits in the field of the destination, and a store or a comparison has zeros.
+    let writes = |it: &Instruction| {
+        it.field(16, 8) == addend
+            && !matches!(it.kind(), Kind::Branch | Kind::Call)
+            && (addend != 0 || it.float_kind().is_some())
+    };
+    let (index, writer) = earlier.find(|(_, it)| writes(it))?;
+    matches!(writer.float_kind()?, FloatKind::Multiply | FloatKind::ScaledMultiply).then_some(index * WIDTH)
+}
+
 /// The figures that a function's code shows. `is_cold` is asked about byte offsets.
 pub(super) fn count(code: &[u8], sm: u32, is_cold: impl Fn(u64) -> bool) -> KernelStats {
-    let code: Vec<_> =
-        code.as_chunks::<WIDTH>().0.iter().map(|&bytes| Instruction(u128::from_le_bytes(bytes))).collect();
+    let code: Vec<_> = decode(code).collect();
     let nests = loop_nests(&code, sm);
     let mut repeats = vec![false; code.len()];
     nests.iter().flatten().for_each(|node| repeats[node.index()] = true);

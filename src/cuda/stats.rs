@@ -1,11 +1,6 @@
 //! The measures of a function's machine code, and what counts as better or worse.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
-
-/// The figures of each function that has code of its own: the kernels, and in relocatable code the rest too.
-pub type Assembly = BTreeMap<String, KernelStats>;
 
 /// Static counts over one function's SASS, subroutines that ptxas appends to it included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

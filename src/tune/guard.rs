@@ -13,15 +13,14 @@ use crate::syntax::Kind;
 /// After this many checks have found a loss, all edits go.
 const ATTEMPTS: usize = 3;
 
-/// Takes back edits until no function is worse than it was. Returns the figures then, and the functions that lost
-/// their edits.
+/// Takes back edits until no function is worse than it was, or rounds otherwise. Returns the figures then, and the
+/// functions that lost their edits.
 pub fn revert_losses(module: &mut Optimized, runs: &mut Runs) -> (Assembly, FxHashSet<String>) {
     let mut reverted = FxHashSet::default();
     for _ in 0..ATTEMPTS {
-        let text = module.to_vec();
-        runs.budget -= if runs.knows(&text) { 0.0 } else { WHOLE };
-        let assembly = match runs.assemble(&text, &[]) {
-            Ok(assembly) => assembly,
+        runs.budget -= if runs.knows(&module.to_vec()) { 0.0 } else { WHOLE };
+        let outcome = match runs.assemble(module, &[]) {
+            Ok(outcome) => outcome,
             Err(failure) => {
                 runs.notes.push(format!("dropped a variant of the whole module: {failure}"));
                 break;
@@ -29,12 +28,13 @@ pub fn revert_losses(module: &mut Optimized, runs: &mut Runs) -> (Assembly, FxHa
         };
         let has_lost = |name: &str| {
             let before = runs.originals().get(name);
-            before.is_some_and(|before| assembly.get(name).is_none_or(|after| !is_acceptable(after, before)))
+            before.is_some_and(|before| outcome.assembly.get(name).is_none_or(|after| !is_acceptable(after, before)))
+                || outcome.rounding_difference(name).is_some()
         };
         let all = 0..module.functions.len();
         let losers: Vec<_> = all.filter(|&index| has_lost(name_of(module.source, &module.functions[index]))).collect();
         if losers.is_empty() {
-            return (assembly, reverted);
+            return (outcome.assembly, reverted);
         }
         revert(suspects(module, losers), module, &mut reverted);
     }

@@ -2,6 +2,7 @@
 //!
 //! A variant is the kernel optimized with some [`switches`] off. Each kernel has a [`search`] of its own, and their
 //! next variants share ptxas [`runs`] within a budget. The [`guard`] has the last word, on the module as a whole.
+//! Every run goes through the [rounding check](crate::cuda::rounding).
 
 mod guard;
 mod rounds;
@@ -12,7 +13,7 @@ mod switches;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::cuda::{Failure, ModuleComparison, Ptxas};
+use crate::cuda::{Failure, LineTable, ModuleComparison, Ptxas};
 use crate::edit::Optimized;
 use crate::{Error, Optimizer, Options};
 use runs::Runs;
@@ -33,7 +34,7 @@ pub struct Findings {
     pub comparison: ModuleComparison,
     /// By function, the rules that apply to it and did not pay.
     pub left_out: BTreeMap<String, Vec<String>>,
-    /// The variants that could not be measured, and why.
+    /// The variants that could not be measured or may round otherwise, and why.
     pub notes: Vec<String>,
 }
 
@@ -42,7 +43,8 @@ impl Tuner {
     pub const DEFAULT_BUDGET: u32 = 7;
 
     /// A module may cost as much ptxas time as assembling it `budget` times.
-    pub fn new(options: &Options, ptxas: Ptxas, budget: u32) -> Result<Self, Error> {
+    pub fn new(options: &Options, mut ptxas: Ptxas, budget: u32) -> Result<Self, Error> {
+        ptxas.flags.push(LineTable::FLAG.into());
         Ok(Self { switchboard: Switchboard::new(options)?, ptxas, budget, runs: AtomicUsize::new(0) })
     }
 

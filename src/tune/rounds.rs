@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::runs::{OVERHEAD, Runs, WHOLE, name_of};
 use super::search::{Search, TrialId, Variant};
 use super::switches::{RuleSet, Switch, Switchboard};
+use crate::cuda::rounding::Cause;
 use crate::cuda::{Failure, KernelStats};
 use crate::edit::Optimized;
 use crate::syntax::Module;
@@ -28,6 +29,16 @@ struct Subject<'a> {
     notes: Vec<String>,
 }
 
+impl Subject<'_> {
+    /// Many variants share the rewrite at fault, so each cause is noted once.
+    fn note_dropped(&mut self, cause: Cause) {
+        let note = format!("dropped a variant of `{}`: {cause}", self.name);
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
 /// A subject's position, and its variant in some run.
 type Entry = (usize, TrialId);
 
@@ -36,7 +47,7 @@ struct Rounds<'a> {
     module: &'a Module<'a>,
     /// The module with every subject as it came.
     background: &'a Optimized<'a>,
-    /// The cheapest first, since those go on longest when budget run low.
+    /// The cheapest first, since those go on longest when the budget runs low.
     subjects: Vec<Subject<'a>>,
     /// How often flipping each switch has helped and been tried. A module's kernels tend to be alike.
     lessons: FxHashMap<&'a Switch, (u32, u32)>,
@@ -101,10 +112,14 @@ impl<'a> Rounds<'a> {
             let outcomes: Vec<_> = batches.par_iter().map(|batch| self.assemble(batch, runs)).collect();
             for (batch, outcome) in std::mem::take(&mut batches).into_iter().zip(outcomes) {
                 match outcome {
-                    Ok(all) => batch
-                        .iter()
-                        .zip(all)
-                        .for_each(|(&(at, trial), one)| results.entry(at).or_default().push((trial, one))),
+                    Ok(all) => {
+                        for (&(at, trial), one) in batch.iter().zip(all) {
+                            match one {
+                                Ok(stats) => results.entry(at).or_default().push((trial, stats)),
+                                Err(cause) => self.subjects[at].note_dropped(cause),
+                            }
+                        }
+                    }
                     Err(failure) => batches.extend(self.split_or_drop(&batch, &failure)),
                 }
             }
@@ -146,8 +161,8 @@ impl<'a> Rounds<'a> {
         (!batch.is_empty()).then_some(batch)
     }
 
-    /// The figures of each entry.
-    fn assemble(&self, batch: &[Entry], runs: &Runs) -> Result<Vec<KernelStats>, Failure> {
+    /// The figures of each entry, unless it may round otherwise than the original.
+    fn assemble(&self, batch: &[Entry], runs: &Runs) -> Result<Vec<Result<KernelStats, Cause>>, Failure> {
         let subjects = || batch.iter().map(|&(at, _)| &self.subjects[at]);
         let mut module = self.background.clone();
         for (subject, &(_, trial)) in subjects().zip(batch) {
@@ -155,10 +170,12 @@ impl<'a> Rounds<'a> {
         }
         let is_partial = batch.len() < self.subjects.len() && subjects().all(|subject| subject.is_kernel);
         let kernels: Vec<_> = subjects().map(|subject| subject.name).filter(|_| is_partial).collect();
-        let assembly = runs.assemble(&module.to_vec(), &kernels)?;
-        subjects()
-            .map(|Subject { name, .. }| assembly.get(*name).copied().ok_or(Failure::MissingKernel(name.to_string())))
-            .collect()
+        let outcome = runs.assemble(&module, &kernels)?;
+        let measure = |&Subject { name, .. }| {
+            let stats = *outcome.assembly.get(name).ok_or_else(|| Failure::MissingKernel(name.to_owned()))?;
+            Ok(outcome.rounding_difference(name).map_or(Ok(stats), Err))
+        };
+        subjects().map(measure).collect()
     }
 
     /// The batches to try in place of one that failed.

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use rustc_hash::FxHashMap;
 
 use super::Tuner;
+use crate::cuda::rounding::{Cause, Choices, Difference, Listing, Origins, differences};
 use crate::cuda::{Assembler, Assembly, Failure, KernelStats, ModuleComparison};
 use crate::edit::{FunctionEdits, Optimized};
 
@@ -16,12 +17,27 @@ pub const WHOLE: f64 = 1.0;
 /// Starting ptxas and parsing the module, which a run pays for however few kernels it assembles.
 pub const OVERHEAD: f64 = 0.2;
 
+/// What a run showed.
+#[derive(Clone)]
+pub struct Outcome {
+    pub assembly: Assembly,
+    /// The functions that may round otherwise than the original.
+    differences: Vec<Difference>,
+}
+
+impl Outcome {
+    pub fn rounding_difference(&self, function: &str) -> Option<Cause> {
+        self.differences.iter().find(|difference| difference.function == function).map(|difference| difference.cause)
+    }
+}
+
 pub struct Runs<'t> {
     tuner: &'t Tuner,
     assembler: Assembler<'t>,
     original: Assembly,
+    original_choices: Choices,
     /// Whole modules by the hash of their text, so that a winner need not be assembled again for the final check.
-    known: Mutex<FxHashMap<u64, Assembly>>,
+    known: Mutex<FxHashMap<u64, Outcome>>,
     /// What is left of the budget.
     pub budget: f64,
     pub notes: Vec<String>,
@@ -31,10 +47,19 @@ impl<'t> Runs<'t> {
     /// Assembles the original, which is `module` with only its header edited.
     pub fn start(tuner: &'t Tuner, module: &Optimized) -> Result<Self, Failure> {
         let text = Optimized { source: module.source, header: module.header.clone(), functions: Vec::new() }.to_vec();
-        let (original, assembler) = tuner.ptxas.assemble(&text)?;
+        let listing = Listing::new(&text)?;
+        let (original, assembler) = tuner.ptxas.assemble(listing.text())?;
         tuner.runs.fetch_add(1, Ordering::Relaxed);
-        let known = Mutex::new(FxHashMap::from_iter([(hash(&text), original.clone())]));
-        Ok(Self { tuner, assembler, original, known, budget: f64::from(tuner.budget) - WHOLE, notes: Vec::new() })
+        let outcome = Outcome { assembly: original.clone(), differences: Vec::new() };
+        Ok(Self {
+            tuner,
+            assembler,
+            original_choices: Choices::read(listing, &original),
+            original,
+            known: Mutex::new(FxHashMap::from_iter([(hash(&text), outcome)])),
+            budget: f64::from(tuner.budget) - WHOLE,
+            notes: Vec::new(),
+        })
     }
 
     pub fn originals(&self) -> &Assembly {
@@ -51,18 +76,26 @@ impl<'t> Runs<'t> {
         self.known.lock().expect("no holder panics").contains_key(&hash(text))
     }
 
-    /// Assembles the named kernels, or everything if none is named. The caller pays.
-    pub fn assemble(&self, text: &[u8], kernels: &[&str]) -> Result<Assembly, Failure> {
-        let (key, known) = (hash(text), || self.known.lock().expect("no holder panics"));
-        if let Some(assembly) = known().get(&key) {
-            return Ok(assembly.clone());
+    /// Assembles the named kernels, or everything if none is named, and checks their rounding. The caller pays.
+    pub fn assemble(&self, module: &Optimized, kernels: &[&str]) -> Result<Outcome, Failure> {
+        let text = module.to_vec();
+        let (key, known) = (hash(&text), || self.known.lock().expect("no holder panics"));
+        if let Some(outcome) = known().get(&key) {
+            return Ok(outcome.clone());
         }
-        let result = self.assembler.assemble_kernels(text, kernels);
+        let listing = Listing::new(&text)?;
+        let result = self.assembler.assemble_kernels(listing.text(), kernels);
         self.tuner.runs.fetch_add(1, Ordering::Relaxed);
-        if let (Ok(assembly), []) = (&result, kernels) {
-            known().insert(key, assembly.clone());
+        let assembly = result?;
+        let is_approximate = |rule| self.tuner.optimizer().rule(rule).is_approximate();
+        let origins = Origins::of(module, |edit| !edit.rules().any(is_approximate));
+        let choices = Choices::read(listing, &assembly);
+        let differences = differences(&self.original_choices, &choices, |offset| origins.get(offset));
+        let outcome = Outcome { assembly, differences };
+        if kernels.is_empty() {
+            known().insert(key, outcome.clone());
         }
-        result
+        Ok(outcome)
     }
 
     pub fn finish(self, after: &Assembly) -> Result<(ModuleComparison, Vec<String>), Failure> {

@@ -171,3 +171,16 @@ fn a_module_that_ptxas_refuses_is_an_error_and_is_not_written() {
     assert!(!sandbox.path("out.ptx").exists());
     sandbox.run("ptx-opt k.ptx --arch sm_90", 2).says("--tune");
 }
+
+#[test]
+fn a_variant_that_ptxas_rounds_otherwise_is_dropped() {
+    // The pair shares a line with other statements, which the line table alone could not tell apart.
+    let pair = "mul.f32 %r3, %r2, %r2; add.f32 %r2, %r3, %r2; ";
+    let sandbox = sandbox(&[kernel("a", &[pair, DIV].concat())]);
+    tune(&sandbox, "");
+    assert_eq!(sandbox.read("out.ptx").matches("div.u32").count(), 0);
+    let ptxas = stand_in(&sandbox, "if grep -q shr.u32 $ptx; then exec ptxas --fmad=false \"$@\"; fi");
+    let run = sandbox.run(&format!("ptx-opt k.ptx -o out.ptx --tune {RULES} {ptxas}"), 0);
+    assert!(run.stderr.contains("dropped a variant of `a`: ptxas may"), "{}", run.stderr);
+    assert_eq!(sandbox.read("out.ptx").matches("div.u32").count(), 1);
+}

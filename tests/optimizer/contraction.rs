@@ -88,3 +88,71 @@ fn code_beside_a_fused_pair_is_still_optimized() {
     let pair = "mul.f32 %t2, %t3, %b; add.f32 %d, %t2, %c;";
     sm_90().fires("bfe", &format!("bfe.u32 %e, %a, 3, 5; cvt.rn.f32.u32 %t3, %e; {pair}")).has(pair);
 }
+
+#[test]
+fn what_ptxas_expands_into_branches_stays_between_a_pair() {
+    let splitters = ["div.rn.f32 %e, %e, 0f40800000;", "rem.s32 %e, %e, 8;", "div.u64 %w, %w, 10;"];
+    for splitter in splitters {
+        protects(&sm_90(), &format!("MUL.f32 %t2, %a, %b; {splitter} sub.f32 %d, %t2, %c;"), splitter);
+        sm_90().optimize(&format!("{splitter} mul.f32 %t2, %a, %b; sub.f32 %d, %t2, %c;")).lacks(splitter);
+    }
+}
+
+#[test]
+fn a_callee_between_a_pair_keeps_its_branches() {
+    let callee = sm_90().after(".func (.reg .b32 r) quarter(.reg .b32 x) { div.rn.f32 r, x, 0f40800000; ret; }");
+    protects(&callee, "MUL.f32 %t2, %a, %b; call (%e), quarter, (%e); add.f32 %d, %t2, %c;", "div.rn.f32 r");
+}
+
+#[test]
+fn a_factor_does_not_become_a_literal() {
+    let three = "mov.u32 %t4, %tid.x; shr.u32 %t5, %t4, 6; add.s32 %t6, %t5, 3;";
+    let frame = format!("{three} cvt.rn.f32.s32 %t3, %t6; MUL.f32 %t2, %t3, 0f3DCCCCCD; sub.f32 %d, %t2, %c;");
+    protects(&bounded(), &frame, three);
+}
+
+#[test]
+fn a_product_gets_no_scale_that_ptxas_would_merge_or_drop() {
+    protects(&sm_90(), "MUL.f32 %t2, %a, %b; div.rn.f32 %d, %t2, 0f40000000;", "div.rn");
+    sm_90().optimize("mul.f32 %t2, %a, %b; div.rn.f32 %d, %t2, 0f42000000;").lacks("div.rn");
+    let one = format!("{ALWAYS} selp.b32 %t5, 0x3F800000, %e, %v0;");
+    let frame = format!("{one} MUL.f32 %t2, %a, %b; mul.rn.f32 %t3, %t2, %t5; add.f32 %d, %t3, %c;");
+    protects(&bounded(), &frame, &one);
+}
+
+#[test]
+fn a_loop_that_carries_a_product_keeps_its_size() {
+    let frame = "mov.b32 %t2, 0; LOOP: add.f32 %d, %d, %t2; MUL.f32 %t2, %d, %b; div.u32 %e, %e, 8;
+        setp.gt.u32 %v0, %e, 9; @%v0 bra LOOP;";
+    protects(&sm_90(), frame, "div.u32");
+}
+
+#[test]
+fn an_index_into_a_local_array_of_products_stays_unknown() {
+    let index = "shr.u32 %t5, %t4, 6;";
+    let frame = format!(
+        ".local .b32 slots[2]; mov.u32 %t4, %tid.x; {index} mov.u32 %t6, slots; mad.lo.s32 %t7, %t5, 4, %t6;
+        mul.f32 %t2, %a, %b; st.local.b32 [%t6], %t2; ld.local.b32 %t3, [%t7]; add.f32 %d, %t3, %c;"
+    );
+    bounded().optimize(&frame).has(index);
+    bounded().optimize(&frame.replace("add.f32", "add.rn.f32")).lacks(index);
+}
+
+#[test]
+fn an_approximate_instruction_gets_no_literal() {
+    let direct = "mov.u32 %t4, %tid.x; shr.u32 %t5, %t4, 6;";
+    // ptxas would see through a shift in place of this division.
+    let indirect = "and.b32 %t3, %a, 7; div.u32 %t4, %t3, 2; shr.u32 %t5, %t4, 2;";
+    for zero in [direct, indirect] {
+        let frame = |root| format!("{zero} cvt.rn.f32.u32 %t6, %t5; {root}.f32 %d, %t6;");
+        bounded().optimize(&frame("rsqrt.approx.ftz")).has(zero);
+        bounded().optimize(&frame("sqrt.rn")).lacks(zero);
+    }
+}
+
+#[test]
+fn nothing_changes_while_ptxas_may_decide_what_keeps_a_pair_apart() {
+    let frame = "MUL.f32 %t2, %a, %b; @%v0 st.global.b32 [%at], %c; add.f32 %d, %t2, %c; div.u32 %e, %e, 10;";
+    protects(&bounded(), &format!("{ALWAYS} {frame}"), "div.u32");
+    bounded().optimize(&frame.replace("MUL", "mul").replace("%v0", "%p")).lacks("div.u32");
+}

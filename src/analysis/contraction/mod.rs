@@ -19,10 +19,10 @@ mod provenance;
 mod regions;
 mod slices;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 pub use forms::is_contractible;
-use forms::{ANY_FORMAT, F32, Formats, format, is_approximate, is_transparent, may_split_block};
+use forms::{ANY_FORMAT, F32, Formats, format, is_approximate, is_transparent, may_split_block, product_format};
 use memory::{Memory, Private};
 use pairs::own_formats;
 use provenance::Provenance;
@@ -30,6 +30,7 @@ use regions::Line;
 use rustc_hash::FxHashSet;
 use slices::Level;
 
+use super::{Facts, Transfers};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, User, Users, ValueId, filled};
 use crate::isa::{Effect, Form, Opcode, Type};
 
@@ -50,6 +51,8 @@ const GUARDED: u16 = 0x400;
 const BETWEEN: u8 = 1;
 const PINNED: u8 = 2;
 const FROZEN: u8 = 4;
+/// If ptxas folds its guard or its condition, a pair may fuse.
+const SEPARATES: u8 = 8;
 
 /// How many values a query looks through before it assumes the worst.
 const SEARCH_BUDGET: u32 = 32;
@@ -128,6 +131,32 @@ impl Contraction {
             }
         };
         (!may_split_block(form) || self.may_reshape(root)) && !inputs.any(would_join)
+    }
+
+    /// The unrounded multiplies that ptxas may merge into a sum, by themselves or through one more multiply.
+    #[cfg(feature = "cli")]
+    pub fn absorbable_multiplies(graph: &Graph) -> FxHashSet<InstructionId> {
+        let multiplies_before = |id: InstructionId| {
+            let producers = graph.sources(id).iter().flat_map(|&source| Self::possible_products(graph, source));
+            producers.filter(|&id| graph[id].form.opcode == Opcode::Mul)
+        };
+        let is_sum = |form: &Form| form.has_float && matches!(form.opcode, Opcode::Add | Opcode::Sub);
+        let sums = graph.function.instructions().filter(|(_, instruction)| is_sum(instruction.form));
+        sums.flat_map(|(sum, _)| multiplies_before(sum)).flat_map(|id| multiplies_before(id).chain([id])).collect()
+    }
+
+    /// The instructions that may give a value as an unrounded product.
+    pub fn possible_products(graph: &Graph, value: ValueId) -> Vec<InstructionId> {
+        let products = RefCell::new(Vec::new());
+        may_come_from(graph, value, |value| {
+            if let Definition::Instruction(id) = graph.chains[value].definition
+                && product_format(graph[id].form) != 0
+            {
+                products.borrow_mut().push(id);
+            }
+            false
+        });
+        products.into_inner()
     }
 
     /// Gives a new value the standing of the one that it helps to compute.
@@ -223,7 +252,42 @@ impl<'g, 'f, 'a> Builder<'g, 'f, 'a> {
                 self.trace(value, level);
             }
         }
+        if self.has_decidable_separator() {
+            self.result.instructions.iter_mut().for_each(|flags| *flags |= PINNED);
+        }
         self.result
+    }
+
+    /// Whether a condition that keeps a pair apart is a constant but no literal. ptxas may find that before it fuses
+    /// or after, and which it is depends on unrelated code anywhere in the function.
+    fn has_decidable_separator(&self) -> bool {
+        let graph = self.graph;
+        if !self.result.instructions.iter().any(|flags| flags & SEPARATES != 0) {
+            return false;
+        }
+        let is_literal = |value| {
+            let is_move =
+                |id: InstructionId| graph[id].form.opcode == Opcode::Mov && graph.sources(id) == [ValueId::NONE];
+            graph.producer(value).is_some_and(is_move)
+        };
+        let mut transfers = Transfers::default();
+        let mut facts = Facts::new(graph, &mut transfers);
+        for &block in graph.cfg.order() {
+            if facts.enter(graph, block) {
+                for id in graph.cfg.instructions(block) {
+                    let mut reads = graph.sources(id).iter().copied().chain(graph.guard(id));
+                    let is_decided = |read| {
+                        read != ValueId::NONE && graph.width(read) == 1 && facts.is_constant(read) && !is_literal(read)
+                    };
+                    if self.result.instructions[id.index()] & SEPARATES != 0 && reads.any(is_decided) {
+                        return true;
+                    }
+                    facts.define(graph, graph.view(id));
+                }
+                facts.leave(graph, block);
+            }
+        }
+        false
     }
 
     fn users(&self) -> &Users {
@@ -311,6 +375,9 @@ impl<'g, 'f, 'a> Builder<'g, 'f, 'a> {
                 self.hide_branches_to(graph.cfg.block_of(id));
                 // What decides a use of the product itself matters most.
                 let is_direct = self.result.has(value, LOCKED) && self.provenance.may_be_product(value);
+                if is_direct && (graph[id].is_guarded || graph[id].form.opcode == Opcode::Selp) {
+                    self.result.instructions[id.index()] |= SEPARATES;
+                }
                 let level = if is_direct { Level::Constant } else { Level::Inputs };
                 let masks =
                     graph.sources(id).iter().filter(|&&source| source != value && is_transparent(graph[id].form));

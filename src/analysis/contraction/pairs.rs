@@ -3,7 +3,7 @@
 use super::forms::{ANY_FORMAT, Formats, format, is_transparent, may_split_block, product_format, sum_format};
 use super::memory::{Memory, Private};
 use super::regions::Cover;
-use super::{BETWEEN, Builder, CLOSED, LOCKED};
+use super::{BETWEEN, Builder, CLOSED, LOCKED, SEPARATES};
 use crate::ir::{Definition, Graph, InstructionId, User, ValueId};
 use crate::isa::{Effect, Opcode};
 
@@ -51,7 +51,7 @@ impl Builder<'_, '_, '_> {
         self.anchors.extend(carriers);
 
         for id in stretches.all.instructions(&self.line).collect::<Vec<_>>() {
-            self.result.instructions[id.index()] |= BETWEEN;
+            self.result.instructions[id.index()] |= if graph[id].is_guarded { BETWEEN | SEPARATES } else { BETWEEN };
             // ptxas branches round a guarded instruction, unless a select will do.
             if graph[id].is_guarded || may_split_block(graph[id].form) {
                 self.freeze(id);

@@ -1,10 +1,10 @@
 //! Protects the backward slices of the values that ptxas must not come to see as constants.
 
-use super::forms::is_approximate;
+use super::forms::{is_approximate, may_split_block};
 use super::memory::Private;
-use super::{Builder, FRAGILE, GUARDED, LOCKED, PINNED, SENSITIVE, TRACED};
+use super::{Builder, Contraction, FRAGILE, GUARDED, LOCKED, PINNED, SENSITIVE, TRACED};
 use crate::ir::{BlockId, Definition, InstructionId, ValueId};
-use crate::isa::{Effect, Opcode};
+use crate::isa::{Effect, Opcode, Type};
 
 /// How many blocks back the branch that decides a phi is sought. Beyond that, all earlier branches count.
 const MAX_BLOCKS_TO_BRANCH: usize = 64;
@@ -44,6 +44,9 @@ impl Builder<'_, '_, '_> {
             }
             let (results, sources) = (graph.destinations(id), graph.sources(id));
             let is_paired = results.iter().any(|&result| self.result.has(result, LOCKED));
+            if multiplies && is_paired {
+                sources.iter().for_each(|&factor| self.hide_factors_of(factor));
+            }
             for (index, &source) in sources.iter().enumerate() {
                 let meets_product = || sources.len() == 2 && self.provenance.may_be_product(sources[1 - index]);
                 if (!multiplies || is_approximate(form) || is_paired || meets_product()) && source != ValueId::NONE {
@@ -53,6 +56,16 @@ impl Builder<'_, '_, '_> {
                         results.iter().for_each(|&result| self.result.set(result, FRAGILE));
                     }
                 }
+            }
+        }
+    }
+
+    /// The sum takes a factor of its product instead, if that is a product too and the other factor turns out to be 1.
+    fn hide_factors_of(&mut self, value: ValueId) {
+        let graph = self.graph;
+        if self.provenance.may_be_product(value) {
+            for id in Contraction::possible_products(graph, value) {
+                graph.sources(id).iter().for_each(|&factor| self.hide(factor, Level::Constant));
             }
         }
     }
@@ -95,7 +108,9 @@ impl Builder<'_, '_, '_> {
             _ if form.effect != Effect::Pure => return,
             _ => {}
         }
-        if level == Level::Bits {
+        // ptxas folds no division of literals, nor what rounds a double, but it folds what rules make of them.
+        let hides_literals = form.has_float && (may_split_block(form) || *form.types == [Type::F32, Type::F64]);
+        if level == Level::Bits || level == Level::Constant && hides_literals {
             self.result.instructions[id.index()] |= PINNED;
         }
         let mixes = matches!(form.opcode, Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor)
