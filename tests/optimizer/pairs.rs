@@ -48,6 +48,16 @@ fn the_pair_stands_where_both_lanes_have_their_operands() {
 }
 
 #[test]
+fn a_lane_is_not_computed_again_from_an_overwritten_source() {
+    let body = "xor.b32 %k2, %a, 0x1000; xor.b32 %k3, %b, 0x1000; mov.b32 %b, %e;
+        mul.rn.f32 %d, %k2, %c; mul.rn.f32 %e, %k3, %c; st.global.b32 [%at+96], %b;";
+    // The inner block hides the names, so that the pass cannot read the lanes where they are.
+    let body = format!(".reg .b32 %f<4>; {} {{ .reg .b32 %f<2>; }}", body.replace("%k", "%f"));
+    let outcome = sm_100().optimize(&body);
+    assert!(!outcome.body().split_once("mov.b32 %b, %e;").unwrap().1.contains(", %b, "), "{}", outcome.body());
+}
+
+#[test]
 fn no_product_meets_a_sum_that_ptxas_could_fuse_it_with() {
     let products = "mul.f32 %t2, %a, %c; mul.f32 %t3, %b, %d;";
     let sums = "add.f32 %d, %t2, %e; add.f32 %e, %t3, %e;";

@@ -210,7 +210,10 @@ fn already_there(sweep: &Sweep, input: Input, place: InstructionId) -> Option<Va
             _ => true,
         };
         let register = graph.chains[value].register;
+        // A reader before `place` says nothing about what the register holds by then.
+        let is_kept = !graph.chains.is_redefined(register) || graph[input.reader].span.start >= graph[place].span.start;
         is_defined
+            && is_kept
             && graph.function.is_visible(register, place)
             && graph.function[register].ty == graph.function[graph.chains[input.value].register].ty
     };
