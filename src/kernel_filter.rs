@@ -5,6 +5,7 @@ use regex_lite::Regex;
 use crate::demangle::demangle;
 use crate::{Error, ErrorKind};
 
+#[derive(Clone)]
 pub struct KernelFilter {
     wanted: Vec<Regex>,
     skipped: Vec<Regex>,

@@ -34,7 +34,6 @@ pub mod cli;
 pub mod cuda;
 mod demangle;
 pub mod edit;
-mod emit;
 pub mod error;
 mod fingerprint;
 pub mod ir;
@@ -42,7 +41,9 @@ pub mod isa;
 mod kernel_filter;
 pub mod launch;
 mod optimizer;
+mod passes;
 mod peephole;
+mod pipeline;
 pub mod prove;
 pub mod rules;
 pub mod semantics;
@@ -55,3 +56,9 @@ pub use error::{Error, ErrorKind};
 pub use optimizer::{Optimizer, Options, PARALLEL_BYTES, unchecked_instructions, validate};
 pub use rules::{Example, Rule, RuleFile};
 pub use syntax::MAX_INPUT_BYTES;
+
+#[cfg(test)]
+extern crate self as ptx_opt;
+#[cfg(test)]
+#[path = "../tests/random_functions/structural_edits.rs"]
+mod structural_edits;

@@ -5,13 +5,15 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::Contraction;
 use crate::edit::{Edit, FunctionEdits, Optimized, RuleId};
-use crate::ir::{Function, check_availability};
+use crate::ir::{Function, check_availability, emit};
 use crate::isa::{Effect, Platform, Target, Version};
 use crate::kernel_filter::KernelFilter;
-use crate::peephole::{Catalog, rewrite};
+use crate::passes::ROOT_PASSES;
+use crate::peephole::Catalog;
+use crate::pipeline::Pipeline;
 use crate::rules::{Rule, RuleFile, built_in};
 use crate::syntax::{Module, Span, input_error};
-use crate::{Error, ErrorKind, emit, fingerprint};
+use crate::{Error, ErrorKind, fingerprint};
 
 /// A smaller module is optimized on the calling thread, since starting others costs more than they save.
 pub const PARALLEL_BYTES: usize = 128 << 10;
@@ -37,6 +39,8 @@ pub struct Options {
     pub skip_kernels: Vec<String>,
     /// Assumes nothing from `.maxntid`, which ptxas and the driver can be told to override.
     pub ignore_maxntid: bool,
+    /// Makes only this many rewrites in each module, the first in the order of its functions. It serves to bisect.
+    pub limit: Option<u64>,
 }
 
 impl Options {
@@ -48,7 +52,8 @@ impl Options {
 
 /// Optimizes modules. Make one and keep it: it prepares each rule once, when that is first needed.
 pub struct Optimizer {
-    catalog: Catalog,
+    pipeline: Pipeline,
+    limit: Option<u64>,
     target: Option<Target>,
     filter: KernelFilter,
     ignores_maxntid: bool,
@@ -59,7 +64,7 @@ impl Optimizer {
     /// regular expression is malformed.
     pub fn new(options: &Options) -> Result<Self, Error> {
         let mut rules = built_in();
-        let built_in_count = rules.len();
+        let (built_in_count, mut sketches) = (rules.len(), Vec::new());
         for file in &options.rule_files {
             for rule in file.parse()? {
                 if rules.iter().any(|known| known.name() == rule.name()) {
@@ -69,6 +74,7 @@ impl Optimizer {
                     return Err(rule.error("there are too many rules"));
                 }
                 rule.try_out()?;
+                sketches.extend(rule.sketches(rules.len()));
                 rules.push(rule);
             }
         }
@@ -88,24 +94,31 @@ impl Optimizer {
         };
         let enabled = rules.iter().map(is_enabled).collect();
         Ok(Self {
-            catalog: Catalog::new(rules, built_in_count, enabled),
+            pipeline: Pipeline::new(Catalog::new(rules, built_in_count, sketches, ROOT_PASSES, enabled)),
+            limit: options.limit,
             target: options.target,
             filter: KernelFilter::new(&options.kernels, &options.skip_kernels)?,
             ignores_maxntid: options.ignore_maxntid,
         })
     }
 
+    /// The same optimizer with some more rules turned off. It is cheap to make.
+    #[cfg(feature = "cli")]
+    pub(crate) fn without(&self, off: impl IntoIterator<Item = RuleId>) -> Self {
+        Self { pipeline: Pipeline::new(self.pipeline.catalog.without(off)), filter: self.filter.clone(), ..*self }
+    }
+
     /// Every rule, enabled or not, in the order of their [`RuleId`]s.
     pub fn rules(&self) -> &[Rule] {
-        self.catalog.rules()
+        self.pipeline.catalog.rules()
     }
 
     pub fn rule(&self, id: RuleId) -> &Rule {
-        self.catalog.rule(id)
+        self.pipeline.catalog.rule(id)
     }
 
     pub fn is_enabled(&self, id: RuleId) -> bool {
-        self.catalog.is_enabled(id)
+        self.pipeline.catalog.is_enabled(id)
     }
 
     /// Whether [`Options::kernels`] and [`Options::skip_kernels`] let the function of this name be optimized.
@@ -116,7 +129,12 @@ impl Optimizer {
     /// Finds the edits that optimize a module. The functions of a large one run on the current rayon pool.
     pub fn optimize<'a>(&self, source: &'a [u8]) -> Result<Optimized<'a>, Error> {
         let (module, header) = self.parse(source)?;
-        let mut functions = for_each_function(&module, |index| self.optimize_function(&module, index))?;
+        let mut functions: Vec<_> = match self.limit {
+            None => for_each_function(&module, |index| self.optimize_function(&module, index))?,
+            Some(mut left) => (0..module.functions.len())
+                .map(|index| self.optimize_within_limit(&module, index, &mut left))
+                .collect::<Result<_, _>>()?,
+        };
         if functions.iter().any(|function| !function.is_kernel && !function.edits.is_empty()) {
             Contraction::pinned_callees(&module).for_each(|index| functions[index].edits.clear());
         }
@@ -148,15 +166,25 @@ impl Optimizer {
     }
 
     pub(crate) fn optimize_function(&self, module: &Module, index: usize) -> Result<FunctionEdits, Error> {
+        self.optimize_within_limit(module, index, &mut self.limit.unwrap_or(u64::MAX))
+    }
+
+    fn optimize_within_limit(
+        &self,
+        module: &Module,
+        index: usize,
+        rewrites_left: &mut u64,
+    ) -> Result<FunctionEdits, Error> {
         let outline = &module.functions[index];
-        let mut function = Function::parse(module, outline)?;
+        let function = Function::parse(module, outline)?;
         if self.target.is_some() {
             refuse_retired(&function, ErrorKind::Options)?;
         }
         let mut edits = Vec::new();
-        if self.admits(outline.name.text(module.source)) {
-            let history = rewrite(&mut function, &self.catalog)?;
-            edits = emit::edits(module, &mut function, history)?;
+        if self.admits(outline.name.text(module.source))
+            && let Some((function, history)) = self.pipeline.run(function, rewrites_left)?
+        {
+            edits = emit(module, function, history)?;
         }
         Ok(FunctionEdits {
             name: outline.name.range(),

@@ -1,4 +1,4 @@
-//! What the uses of each value can see of it, found in one sweep against the dominator order.
+//! What the uses of each value can see of it, found in one pass against the dominator order.
 
 use crate::ir::{BlockId, Graph, Instruction, Operand, OperandKind, ValueId, View, filled};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
@@ -43,11 +43,13 @@ pub struct Demanded {
 }
 
 impl Demanded {
-    pub fn is_blind(self, blindness: IgnoredFloatClass) -> bool {
-        self.floats >> blindness as u8 & 1 == 0
+    pub fn ignores(self, class: IgnoredFloatClass) -> bool {
+        self.floats >> class as u8 & 1 == 0
     }
 }
 
+/// The default one demands everything.
+#[derive(Default)]
 pub struct Demand {
     seen: Vec<Seen>,
     /// Whether a value reaches a conversion to a float, perhaps through copies and other conversions.
@@ -55,17 +57,12 @@ pub struct Demand {
 }
 
 impl Demand {
-    /// Merges see everything. Facts about a loop's variables are drawn from code that the sweep has yet to
-    /// rewrite, so that code must keep every bit that goes round.
+    /// Phis see everything. Facts about a loop's variables are drawn from code that is yet to be
+    /// rewritten, so that code must keep every bit that goes round.
     pub fn new(graph: &Graph) -> Self {
         let chains = &graph.chains;
         let mut seen = filled(Seen::default(), chains.value_count());
-        chains
-            .all_merge_inputs()
-            .iter()
-            .copied()
-            .chain(chains.escaping())
-            .for_each(|value| seen[value.index()] = Seen::ALL);
+        chains.phi_inputs.iter().copied().chain(chains.escaping()).for_each(|value| seen[value.index()] = Seen::ALL);
         let mut demand = Self { feeds_conversion: filled(false, seen.len()), seen };
         let unreachable =
             (0..graph.cfg.block_count()).map(BlockId::new).filter(|&block| graph.cfg.rank(block).is_none());

@@ -1,58 +1,73 @@
-//! The bits, ranges and floating-point classes of every value, found in one sweep in dominator order.
+//! The known bits, ranges and floating-point classes of every value.
 //!
-//! The caller drives the sweep, so a rewritten instruction's facts are known to the next one. What a branch
-//! condition tells holds while the sweep is in the blocks that the branch dominates.
+//! A value's facts depend only on code before it in dominator order, even round a loop. So the caller can define
+//! instructions one by one as it rewrites them, and go back to define some again. What a branch condition tells holds
+//! while the cursor is in a block that the branch dominates.
 
 use super::transfers::{KnownId, Transfer, TransferId};
 use super::{Abstract, FloatFacts, Known, Transfers};
-use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, filled, with_room};
+use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, ValueId, View, filled, with_room};
 use crate::isa::{Effect, Opcode, SpecialRegister};
 use crate::semantics::{Derived, involves_floats};
 use crate::syntax::FunctionOutline;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct ValueFacts {
-    pub known: KnownId,
-    pub floats: FloatFacts,
-    /// Whether the sweep has defined the value, or for a merge has met one of its inputs.
-    is_defined: bool,
+pub struct ValueFacts {
+    pub(super) known: KnownId,
+    pub(super) floats: FloatFacts,
+    /// Whether its instruction has been evaluated.
+    pub(super) is_defined: bool,
+}
+
+impl ValueFacts {
+    pub(super) fn unknown(width: u32) -> Self {
+        Self { known: KnownId::any(width), floats: FloatFacts::default(), is_defined: false }
+    }
 }
 
 pub struct Facts<'t> {
     pub(super) sets: &'t mut Transfers,
     pub(super) values: Vec<ValueFacts>,
-    /// What the merges of loops got from outside.
-    pub(super) arrivals: Vec<(ValueId, ValueFacts)>,
-    is_reached: Vec<bool>,
-    /// What refinements overwrote.
+    /// What each input of a phi holds on its edge. `None` for a back edge, and for one that is never taken.
+    pub(super) phi_inputs: Vec<Option<ValueFacts>>,
+    /// For each block, the rank of the first predecessor that may lead to it.
+    pub(super) reached_from: Vec<u32>,
+    pub(super) can_run: Vec<bool>,
+    /// For each block, what its last instruction's guard is known to be.
+    pub(super) guards: Vec<Option<u64>>,
+    /// What assumptions overwrote.
     undo: Vec<(ValueId, ValueFacts)>,
-    /// The blocks whose conditions are in force, and the length of `undo` before each.
-    pub(super) scopes: Vec<(BlockId, usize)>,
+    /// The path in the dominator tree to the cursor's block, and the length of `undo` before each step.
+    pub(super) path: Vec<(BlockId, usize)>,
 }
 
 impl<'t> Facts<'t> {
-    pub fn new(graph: &Graph, sets: &'t mut Transfers) -> Self {
-        let (values, arrivals, is_reached, scopes) = Default::default();
-        let mut facts = Self { sets, values, arrivals, is_reached, undo: with_room(256, []), scopes };
-        facts.reset(graph);
-        facts
+    /// Knows nothing, until it is [reset](Self::reset) for a graph.
+    pub fn new(sets: &'t mut Transfers) -> Self {
+        let (values, phi_inputs, reached_from, can_run, guards, path) = Default::default();
+        Self { sets, values, phi_inputs, reached_from, can_run, guards, undo: with_room(256, []), path }
     }
 
-    /// Forgets all but the entry.
     pub fn reset(&mut self, graph: &Graph) {
-        self.is_reached = filled(false, graph.cfg.block_count());
-        self.is_reached[BlockId::ENTRY.index()] = true;
-        self.rewind(graph);
+        self.values = with_room(graph.chains.value_count(), []);
+        self.phi_inputs = filled(None, graph.chains.phi_inputs.len());
+        self.reached_from = filled(u32::MAX, graph.cfg.block_count());
+        self.can_run = filled(false, graph.cfg.block_count());
+        self.guards = filled(None, graph.cfg.block_count());
+        self.undo.clear();
+        self.path.clear();
+        self.grow(graph);
     }
 
     /// Makes room for the values that rewriting has added.
     pub fn grow(&mut self, graph: &Graph) {
-        let unknown = |value: &Value| ValueFacts {
-            known: KnownId::any(value.width.into()),
-            floats: FloatFacts::default(),
-            is_defined: false,
-        };
-        self.values.extend(graph.chains.values[self.values.len()..].iter().map(unknown));
+        let added = graph.chains.values[self.values.len()..].iter();
+        self.values.extend(added.map(|value| ValueFacts::unknown(value.width.into())));
+    }
+
+    /// What is known of a value, in a form that is cheap to compare.
+    pub fn snapshot(&self, value: ValueId) -> ValueFacts {
+        self.values[value.index()]
     }
 
     #[inline]
@@ -74,6 +89,12 @@ impl<'t> Facts<'t> {
     pub(super) fn assume(&mut self, value: ValueId, known: KnownId) {
         self.undo.push((value, self.values[value.index()]));
         self.values[value.index()].known = known;
+    }
+
+    /// Forgets a value's facts until the next [`restore`](Self::restore).
+    pub(super) fn hide(&mut self, graph: &Graph, value: ValueId) {
+        self.undo.push((value, self.values[value.index()]));
+        self.values[value.index()] = ValueFacts::unknown(graph.width(value));
     }
 
     /// The value of an operand, if it is certain.
@@ -108,65 +129,12 @@ impl<'t> Facts<'t> {
     pub fn floats(&self, operand: &Operand, value: ValueId) -> FloatFacts {
         match operand.kind {
             OperandKind::Constant => FloatFacts::of_constant(operand.bits as u32),
-            _ => self.values[value.index()].floats,
+            OperandKind::Register(_) => self.values[value.index()].floats,
+            _ => FloatFacts::default(),
         }
     }
 
-    /// Returns whether the block can run. If not, skip it.
-    pub fn enter(&mut self, graph: &Graph, block: BlockId) -> bool {
-        let can_run = self.assume_entry(graph, block);
-        if can_run && graph.cfg.latches(block).next().is_some() {
-            self.bound_loop_variables(graph, block);
-        }
-        can_run
-    }
-
-    /// Drops the conditions that do not hold in the block, and adds that of the way in, if it has just one.
-    pub(super) fn assume_entry(&mut self, graph: &Graph, block: BlockId) -> bool {
-        let cfg = &graph.cfg;
-        while let Some((_, length)) = self.scopes.pop_if(|(outer, _)| !cfg.dominates(*outer, block)) {
-            self.restore(length);
-        }
-        if let &[from] = cfg.predecessors(block) {
-            self.scopes.push((block, self.mark()));
-            return self.is_reached[block.index()] && self.assume_edge(graph, from, block);
-        }
-        if cfg.is_irreducible(block) {
-            return true;
-        }
-        let mut entries = cfg
-            .predecessors(block)
-            .iter()
-            .filter(|&&from| cfg.rank(from).is_some() && cfg.rank(from) < cfg.rank(block));
-        if let (true, Some(&from), None) = (self.is_reached[block.index()], entries.next(), entries.next()) {
-            self.scopes.push((block, self.mark()));
-            self.assume_edge(graph, from, block);
-        }
-        self.is_reached[block.index()]
-    }
-
-    /// Passes the block's values on to the merges that follow it.
-    pub fn leave(&mut self, graph: &Graph, block: BlockId) {
-        for &next in graph.cfg.successors(block).iter().filter(|&&next| graph.cfg.rank(next) > graph.cfg.rank(block)) {
-            let length = self.mark();
-            let merges = graph.chains.merges(next);
-            // A block with one way in tests that itself.
-            let is_decided =
-                graph.cfg.predecessors(next).len() == 1 || merges.is_empty() && self.is_reached[next.index()];
-            if is_decided || self.assume_edge(graph, block, next) {
-                self.is_reached[next.index()] = true;
-                let edge = graph.cfg.edge_index(block, next);
-                for &merge in merges {
-                    let input = graph.chains.merge_inputs(&graph.cfg, merge)[edge];
-                    let (input, earlier) = (self.values[input.index()], self.values[merge.index()]);
-                    self.values[merge.index()] = self.join(input, if earlier.is_defined { earlier } else { input });
-                }
-            }
-            self.restore(length);
-        }
-    }
-
-    /// Defines an instruction that the sweep has not reached, until the next [`restore`](Self::restore).
+    /// Defines an instruction ahead of the cursor, until the next [`restore`](Self::restore).
     pub(super) fn define_ahead(&mut self, graph: &Graph, id: InstructionId) {
         graph[id].unrolled(
             #[inline(always)]
@@ -224,7 +192,7 @@ impl<'t> Facts<'t> {
         id
     }
 
-    fn join(&mut self, a: ValueFacts, b: ValueFacts) -> ValueFacts {
+    pub(super) fn join(&mut self, a: ValueFacts, b: ValueFacts) -> ValueFacts {
         ValueFacts { known: self.sets.join(a.known, b.known), floats: a.floats.join(b.floats), is_defined: true }
     }
 

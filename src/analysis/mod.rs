@@ -1,16 +1,18 @@
-//! What can be known of a function's values. Each analysis is one sweep over the function.
+//! What can be known of a function's values. Each analysis takes linear time.
 
 mod bounds;
 mod contraction;
 mod demand;
 mod facts;
 mod floats;
+mod flow;
 mod known;
-mod loops;
+mod loop_bounds;
+#[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
+mod loop_forest;
 mod nan_flow;
 mod origins;
 mod refine;
-mod replay;
 #[cfg(test)]
 mod tests;
 mod transfers;
@@ -21,6 +23,9 @@ pub use demand::{Demand, Demanded, IgnoredFloatClass};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
 pub use known::{Abstract, Known};
+pub use loop_bounds::phi_order;
+#[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
+pub use loop_forest::{LoopForest, LoopId};
 pub use nan_flow::NanFlow;
 pub use origins::{Origin, Origins, Traced};
 pub use transfers::{TransferId, Transfers};

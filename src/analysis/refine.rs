@@ -24,7 +24,9 @@ impl Facts<'_> {
             return Some(());
         }
         self.assume(value, new);
-        let Some(producer) = graph.producer(value).filter(|_| depth > 0) else { return Some(()) };
+        let Some(producer) = graph.producer(value).filter(|_| depth > 0 && self.is_defined(value)) else {
+            return Some(());
+        };
         graph[producer].unrolled(
             #[inline(always)]
             |instruction| self.narrow_sources(graph, graph.view_of(instruction), value, new, depth - 1),

@@ -64,8 +64,8 @@ impl Uniformity {
     }
 }
 
-struct Solver<'g, 'f, 'a> {
-    graph: &'g Graph<'f, 'a>,
+struct Solver<'g, 'a> {
+    graph: &'g Graph<'a>,
     scope: Scope,
     users: Users,
     values: Vec<Variation>,
@@ -80,11 +80,10 @@ struct Solver<'g, 'f, 'a> {
     marked_ranks: Vec<u32>,
 }
 
-impl<'g, 'f, 'a> Solver<'g, 'f, 'a> {
-    fn new(graph: &'g Graph<'f, 'a>, scope: Scope) -> Self {
+impl<'g, 'a> Solver<'g, 'a> {
+    fn new(graph: &'g Graph<'a>, scope: Scope) -> Self {
         let Graph { cfg, chains, .. } = graph;
-        let mut contents: Vec<_> =
-            cfg.order().iter().map(|&block| (Vec::new(), chains.merges(block).to_vec())).collect();
+        let mut contents: Vec<_> = cfg.order().iter().map(|&block| (Vec::new(), chains.phis(block).to_vec())).collect();
         let mut has_locks = false;
         for (id, instruction) in graph.function.instructions().filter(|&(id, _)| !graph.is_removed(id)) {
             let Some(rank) = cfg.rank(cfg.block_of(id)) else { continue };
@@ -98,7 +97,7 @@ impl<'g, 'f, 'a> Solver<'g, 'f, 'a> {
         Self {
             graph,
             scope,
-            users: chains.users(graph.function, cfg),
+            users: chains.users(&graph.function, cfg),
             values: vec![Uniform; chains.value_count()],
             contents,
             next_unmarked: (0..=count).collect(),
@@ -386,9 +385,9 @@ mod tests {
             {body} st.global.b32 [%at], %x; END: ret; }}"
         );
         let module = Module::parse(source.as_bytes()).unwrap();
-        let mut function = Function::parse(&module, &module.functions[0]).unwrap();
+        let function = Function::parse(&module, &module.functions[0]).unwrap();
         let (store, _) = function.instructions().rfind(|(_, each)| each.form.opcode == Opcode::St).unwrap();
-        let graph = Graph::new(&mut function);
+        let graph = Graph::new(function);
         [Scope::Warp, Scope::Block].map(|scope| {
             let uniformity = Uniformity::new(&graph, scope);
             (uniformity.is_uniform(graph.sources(store)[1]), uniformity.is_convergent(&graph, store))

@@ -2,7 +2,7 @@
 
 use super::dominators::Dominators;
 use super::groups::Groups;
-use super::{Function, InstructionId, OperandKind, filled, id, with_room};
+use super::{Function, InstructionId, LabelId, filled, id, with_room};
 use crate::isa::Effect;
 
 id!(BlockId);
@@ -12,7 +12,9 @@ impl BlockId {
     pub const ENTRY: Self = Self(0);
 }
 
-/// A control-flow graph. Blocks are numbered in the order of the source.
+/// A control-flow graph. Blocks are numbered in the order of their instructions.
+///
+/// A `.branchtargets` list that several branches share is an empty block at the end, so edges stay linear in number.
 #[derive(Debug)]
 pub struct Cfg {
     /// Each block's first instruction, then the end of the last block.
@@ -26,33 +28,50 @@ pub struct Cfg {
 impl Cfg {
     pub fn new(function: &Function) -> Self {
         let count = function.instruction_count();
-        let mut starts_block = filled(false, count + 1);
+        let (mut starts_block, mut branch_counts) = (filled(false, count + 1), filled(0u32, function.labels.len()));
         starts_block[0] = true;
-        function.targets.iter().flatten().for_each(|target| starts_block[target.index()] = true);
-        for ((id, instruction), next) in function.instructions().zip(&mut starts_block[1..]) {
-            *next |= ends_block(function, id, instruction.form.effect);
+        for (id, instruction) in function.instructions() {
+            if ends_block(function, id, instruction.form.effect) {
+                starts_block[id.index() + 1] = true;
+                function.labels_of(id).for_each(|label| branch_counts[label.index()] += 1);
+            }
         }
+        let used = || (0..branch_counts.len()).map(LabelId::new).filter(|label| branch_counts[label.index()] > 0);
+        used().flat_map(|label| function.targets(label)).for_each(|target| starts_block[target.index()] = true);
+        let is_shared = |label: &LabelId| branch_counts[label.index()] > 1 && function.targets(*label).len() > 1;
+        let shared_lists: Vec<_> = used().filter(is_shared).collect();
+
         let starts = starts_block.iter().enumerate().filter(|(_, starts)| **starts).map(|(index, _)| index as u32);
         let mut starts: Vec<_> = std::iter::once(0).chain(starts).collect();
-        let block_count = starts.len();
-        starts.push(count as u32);
-        let mut block_of = blocks_of(&starts);
-        block_of.push(BlockId::new(block_count - 1));
+        let (first_list, block_count) = (starts.len(), starts.len() + shared_lists.len());
+        starts.resize(block_count + 1, count as u32);
+        let block_of = blocks_of(&starts);
+        let blocks_at = |label| {
+            let block = |target: &InstructionId| block_of.get(target.index()).copied();
+            function.targets(label).iter().map(move |target| block(target).unwrap_or(BlockId::new(first_list - 1)))
+        };
 
         let mut edges = with_room(block_count, [(0, BlockId(1))]);
-        for block in (1..block_count).filter(|&block| starts[block] < starts[block + 1]) {
-            let last = InstructionId(starts[block + 1] - 1);
-            let first_edge = edges.len();
-            branch_targets(function, last).for_each(|target| edges.push((block as u32, block_of[target.index()])));
-            let always_leaves =
-                matches!(function[last].form.effect, Effect::Branch | Effect::Exit) && !function[last].is_guarded;
-            if !always_leaves && block + 1 < block_count {
-                edges.push((block as u32, BlockId::new(block + 1)));
+        for block in 1..block_count {
+            let (first_edge, edge_to) = (edges.len(), |to| (block as u32, to));
+            if block >= first_list {
+                edges.extend(blocks_at(shared_lists[block - first_list]).map(edge_to));
+            } else if starts[block] < starts[block + 1] {
+                let last = InstructionId(starts[block + 1] - 1);
+                for label in function.labels_of(last).filter(|_| ends_block(function, last, function[last].form.effect))
+                {
+                    match shared_lists.binary_search(&label) {
+                        Ok(list) => edges.push(edge_to(BlockId::new(first_list + list))),
+                        Err(_) => edges.extend(blocks_at(label).map(edge_to)),
+                    }
+                }
+                if function[last].falls_through() && block + 1 < first_list {
+                    edges.push(edge_to(BlockId::new(block + 1)));
+                }
             }
             edges[first_edge..].sort_unstable();
         }
         edges.dedup();
-        block_of.truncate(count);
         let successors = Groups::new(block_count, &edges);
         let reversed: Vec<_> = edges.iter().map(|&(from, to)| (to.0, BlockId(from))).collect();
         let predecessors = Groups::new(block_count, &reversed);
@@ -62,6 +81,11 @@ impl Cfg {
 
     pub fn block_count(&self) -> usize {
         self.starts.len() - 1
+    }
+
+    /// How many there were when the function was last in order.
+    pub(super) fn instruction_count(&self) -> usize {
+        self.starts[self.block_count()] as usize
     }
 
     pub fn instructions(&self, block: BlockId) -> impl DoubleEndedIterator<Item = InstructionId> + use<> {
@@ -120,7 +144,7 @@ impl Cfg {
         start..end
     }
 
-    pub(super) fn immediate_dominator(&self, block: BlockId) -> BlockId {
+    pub(crate) fn immediate_dominator(&self, block: BlockId) -> BlockId {
         self.dominators.parents[block.index()]
     }
 
@@ -154,15 +178,7 @@ pub(super) fn blocks_of(starts: &[u32]) -> Vec<BlockId> {
 fn ends_block(function: &Function, id: InstructionId, effect: Effect) -> bool {
     match effect {
         Effect::Branch | Effect::Exit => true,
-        Effect::Unknown => branch_targets(function, id).next().is_some(),
+        Effect::Unknown => function.labels_of(id).next().is_some(),
         _ => false,
     }
-}
-
-fn branch_targets<'f>(function: &'f Function, id: InstructionId) -> impl Iterator<Item = InstructionId> + 'f {
-    let targets = |operand: &super::Operand| match operand.kind {
-        OperandKind::Targets(targets) => function.targets(targets),
-        _ => &[],
-    };
-    function.sources(id).iter().flat_map(targets).copied()
 }

@@ -16,7 +16,7 @@ pub struct Dominators {
 }
 
 /// A depth-first search. Nodes go by their number in it.
-struct Search {
+struct DepthFirst {
     blocks: Vec<BlockId>,
     numbers: Vec<u32>,
     parents: Vec<u32>,
@@ -25,7 +25,7 @@ struct Search {
 
 impl Dominators {
     pub fn new(block_count: usize, successors: &Groups<BlockId>, predecessors: &Groups<BlockId>) -> Self {
-        let search = Search::new(block_count, successors);
+        let search = DepthFirst::new(block_count, successors);
         let immediate = search.immediate_dominators(predecessors);
         let mut sizes = filled(1u32, immediate.len());
         for node in (1..immediate.len()).rev() {
@@ -48,7 +48,7 @@ impl Dominators {
     }
 }
 
-impl Search {
+impl DepthFirst {
     fn new(block_count: usize, successors: &Groups<BlockId>) -> Self {
         let mut search = Self {
             blocks: with_room(block_count, [BlockId::ENTRY]),

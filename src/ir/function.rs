@@ -1,9 +1,11 @@
-//! The instruction list, with every name resolved.
+//! The statements of a function, in order and with every name resolved.
 
 use std::ops::{Index, Range};
 
+use smallvec::SmallVec;
+
 use super::id;
-use crate::isa::{Form, Platform, SpecialRegister, Type};
+use crate::isa::{Effect, Form, Platform, SpecialRegister, Type};
 use crate::syntax::{FunctionOutline, Place, Space, Span};
 
 id!(
@@ -17,7 +19,7 @@ id!(
 id!(SymbolId);
 id!(
     /// A label, or a `.branchtargets` list.
-    TargetsId
+    LabelId
 );
 
 impl RegisterId {
@@ -56,7 +58,7 @@ pub enum OperandKind {
     Constant,
     Special(SpecialRegister),
     Symbol(SymbolId),
-    Targets(TargetsId),
+    Targets(LabelId),
     Sink,
 }
 
@@ -77,21 +79,53 @@ pub struct Operand {
 impl Operand {
     pub const HIDDEN: u8 = u8::MAX;
 
+    pub(crate) const fn constant(bits: u64, width: u32) -> Self {
+        Self {
+            kind: OperandKind::Constant,
+            bits,
+            width: width as u8,
+            position: 0,
+            place: Place::Alone,
+            is_negated: false,
+        }
+    }
+
+    pub(crate) const fn label(label: LabelId) -> Self {
+        Self { kind: OperandKind::Targets(label), ..Self::constant(0, 64) }
+    }
+
+    /// The same operand, alone at another position.
+    pub(crate) fn at(self, position: u8) -> Self {
+        Self { position, place: Place::Alone, ..self }
+    }
+
     pub fn register(&self) -> Option<RegisterId> {
         if let OperandKind::Register(register) = self.kind { Some(register) } else { None }
     }
 }
 
+/// Where a statement's text comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Provenance {
+    /// It stands in the source, untouched.
+    Source,
+    /// It repeats the text of its span elsewhere.
+    Copy,
+    /// A rule made it, so it is printed.
+    New,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction {
     pub form: &'static Form,
-    /// The statement in the source that this is, replaces, or precedes.
+    /// The statement of the source that this is, copies, replaces, or was inserted at.
     pub span: Span,
+    /// The start of the statement of the source in whose place, or before which, it is written out.
+    pub(crate) anchor: u32,
+    pub(crate) provenance: Provenance,
     /// Whether the operands say more than `semantics` can take: `%r1+4`, `%r1.b0`, an oddly typed constant.
     pub is_irregular: bool,
     pub is_guarded: bool,
-    /// Whether a rule made it.
-    pub(crate) is_new: bool,
     pub(crate) first_operand: u32,
     pub(crate) destination_count: u16,
     pub(crate) source_count: u16,
@@ -109,6 +143,20 @@ impl Instruction {
             (0, _) => work(&Self { destination_count: 0, ..self }),
             _ => work(&self),
         }
+    }
+
+    /// Whether control may go on to the next instruction.
+    pub(crate) fn falls_through(&self) -> bool {
+        self.is_guarded || !matches!(self.form.effect, Effect::Branch | Effect::Exit)
+    }
+
+    pub(crate) fn is_new(&self) -> bool {
+        self.provenance == Provenance::New
+    }
+
+    /// The destinations, the sources and the guard.
+    pub(crate) fn operands(&self) -> Range<usize> {
+        self.first_operand as usize..self.reads().end
     }
 
     pub(crate) fn destinations(&self) -> Range<usize> {
@@ -130,16 +178,44 @@ impl Instruction {
     }
 }
 
-/// A statement that shapes the scopes of names.
+/// A statement that is no instruction. Its `span`, `anchor` and `provenance` are as in [`Instruction`].
 #[derive(Clone, Copy, Debug)]
-pub enum Structure {
-    Open(Span),
-    Close(Span),
-    /// `register_type` is the type word of a `.reg`.
+pub(crate) struct Directive {
+    pub kind: DirectiveKind,
+    pub span: Span,
+    pub anchor: u32,
+    pub provenance: Provenance,
+    /// The next instruction, or the id after the last one's.
+    pub before: InstructionId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DirectiveKind {
+    Open,
+    Close,
+    /// `ty` is the type, and where its word stands.
     Declaration {
-        span: Span,
-        register_type: Option<(Type, Span)>,
+        space: Space,
+        ty: Option<(Type, Span)>,
     },
+    /// `.callprototype` or `.calltargets`
+    CallSignature,
+    Label(LabelId),
+    /// `.loc`
+    Location,
+    /// `.pragma` and the like
+    Note,
+}
+
+/// A label, or a `.branchtargets` list.
+#[derive(Clone, Debug)]
+pub(crate) struct Label {
+    /// Empty for a new label.
+    pub name: Span,
+    /// The instruction after the label, or after each entry.
+    pub targets: SmallVec<[InstructionId; 2]>,
+    /// Empty unless it is a list.
+    pub entries: Vec<LabelId>,
 }
 
 /// A function definition.
@@ -150,11 +226,11 @@ pub struct Function<'a> {
     pub platform: Platform,
     pub registers: Vec<Register>,
     pub symbols: Vec<Symbol>,
-    /// In the order of the source, from the body's `{` to its `}`.
-    pub structure: Vec<Structure>,
+    /// From the body's `{` to its `}`.
+    pub(crate) directives: Vec<Directive>,
     pub(crate) instructions: Vec<Instruction>,
     pub(crate) operands: Vec<Operand>,
-    pub(crate) targets: Vec<smallvec::SmallVec<[InstructionId; 2]>>,
+    pub(crate) labels: Vec<Label>,
     /// For each declaration, where in the source its names are certain to mean it. Empty if it is ever hidden.
     pub(crate) visibility: Vec<Span>,
 }
@@ -183,13 +259,24 @@ impl Function<'_> {
     }
 
     /// Where a branch may go. The end of the body is the id after the last instruction's.
-    pub fn targets(&self, id: TargetsId) -> &[InstructionId] {
-        &self.targets[id.index()]
+    pub fn targets(&self, id: LabelId) -> &[InstructionId] {
+        &self.labels[id.index()].targets
+    }
+
+    /// The labels that an instruction names.
+    pub(crate) fn labels_of(&self, id: InstructionId) -> impl Iterator<Item = LabelId> {
+        let label = |operand: &Operand| if let OperandKind::Targets(label) = operand.kind { Some(label) } else { None };
+        self.sources(id).iter().filter_map(label)
     }
 
     /// The instruction's statement in the source.
     pub fn text(&self, id: InstructionId) -> &[u8] {
         self[id].span.text(self.source)
+    }
+
+    /// Whether a rule made the register.
+    pub(crate) fn is_new_register(&self, register: RegisterId) -> bool {
+        register != RegisterId::CARRY && self[register].name.range().is_empty()
     }
 
     /// Whether the register's name is certain to mean it at an instruction.

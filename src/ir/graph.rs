@@ -1,22 +1,33 @@
 //! A function together with its control flow and chains, and the questions that analyses ask of all three.
 
+use std::cell::OnceCell;
 use std::ops::Index;
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::layout::Layout;
 use super::{
-    BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, ValueId, filled,
-    with_room,
+    BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, Statement, User,
+    Users, ValueId, filled, with_room,
 };
 use crate::isa::{Effect, Form, Opcode};
 
 /// How many copies [`Graph::origin`] looks through.
 const COPY_DEPTH: usize = 8;
 
-pub struct Graph<'f, 'a> {
-    pub function: &'f mut Function<'a>,
+type AddedUsers = FxHashMap<ValueId, SmallVec<[User; 2]>>;
+
+/// Analyses of the whole function need a graph with no uncommitted edit, in which ids follow the order of the code.
+pub struct Graph<'a> {
+    pub function: Function<'a>,
     pub cfg: Cfg,
     pub chains: DefUse,
-    /// For each instruction, the one before it. Edits append to the function, so only this has their order.
-    pub(super) previous: Vec<u32>,
+    layout: OnceCell<Layout>,
+    /// The users of each value when first asked for, and those that edits have added since.
+    users: OnceCell<(Users, AddedUsers)>,
+    /// For each instruction that was inserted since the last commit, its [position](Self::position).
+    pub(super) inserted_at: Vec<InstructionId>,
     pub(super) is_removed: Vec<bool>,
     /// The registers of asynchronous and unknown instructions, which may be in use at any time. Empty for none.
     is_volatile: Vec<bool>,
@@ -34,32 +45,67 @@ pub struct View<'g> {
     pub sources: &'g [ValueId],
 }
 
-impl<'f, 'a> Graph<'f, 'a> {
-    pub fn new(function: &'f mut Function<'a>) -> Self {
-        let cfg = Cfg::new(function);
-        let chains = DefUse::new(function, &cfg);
-        let (mut is_volatile, mut has_calls, mut moves) =
-            (Vec::new(), false, with_room(function.instruction_count() / 4, []));
+impl<'a> Graph<'a> {
+    pub fn new(function: Function<'a>) -> Self {
+        let cfg = Cfg::new(&function);
+        let chains = DefUse::new(&function, &cfg);
+        let (layout, users, inserted_at, is_removed, is_volatile, copied) = Default::default();
+        let mut graph = Self {
+            function,
+            cfg,
+            chains,
+            layout,
+            users,
+            inserted_at,
+            is_removed,
+            is_volatile,
+            has_calls: false,
+            copied,
+        };
+        graph.classify_instructions();
+        graph
+    }
+
+    /// Builds the chains again, on a new control-flow graph.
+    pub(super) fn relink(&mut self, cfg: Cfg) {
+        self.chains = DefUse::new(&self.function, &cfg);
+        (self.cfg, self.layout, self.users) = (cfg, OnceCell::new(), OnceCell::new());
+        self.classify_instructions();
+    }
+
+    fn classify_instructions(&mut self) {
+        let function = &self.function;
+        let mut moves = with_room(function.instruction_count() / 4, []);
+        (self.is_volatile, self.has_calls) = (Vec::new(), false);
         for (id, instruction) in function.instructions() {
-            has_calls |= instruction.form.effect == Effect::Call;
+            self.has_calls |= instruction.form.effect == Effect::Call;
             if instruction.form.opcode == Opcode::Mov {
                 moves.push(id);
             }
             if matches!(instruction.form.effect, Effect::Async | Effect::Unknown) {
-                is_volatile.resize(function.registers.len(), false);
+                self.is_volatile.resize(function.registers.len(), false);
                 let operands = function.destinations(id).iter().chain(function.sources(id));
-                operands
-                    .filter_map(|operand| operand.register())
-                    .for_each(|register| is_volatile[register.index()] = true);
+                operands.filter_map(Operand::register).for_each(|register| self.is_volatile[register.index()] = true);
             }
         }
-        let count = function.instruction_count();
-        let previous = with_room(count, (0..count as u32).map(|index| index.wrapping_sub(1)));
-        let is_removed = filled(false, count);
-        let copied = filled(ValueId::NONE, chains.value_count());
-        let mut this = Self { function, cfg, chains, previous, is_removed, is_volatile, has_calls, copied };
-        moves.into_iter().for_each(|id| this.note_copy(id));
-        this
+        self.is_removed = filled(false, function.instruction_count());
+        self.copied = filled(ValueId::NONE, self.chains.value_count());
+        moves.into_iter().for_each(|id| self.note_copy(id));
+    }
+
+    pub(super) fn layout(&self) -> &Layout {
+        self.layout.get_or_init(|| Layout::new(&self.function))
+    }
+
+    pub(super) fn layout_mut(&mut self) -> &mut Layout {
+        self.layout();
+        self.layout.get_mut().expect("it was just made")
+    }
+
+    /// For a caller that is about to renumber the instructions.
+    pub(super) fn take_layout(&mut self) -> Layout {
+        self.users.take();
+        self.layout.take().unwrap_or_else(|| Layout::new(&self.function))
     }
 
     #[inline(always)]
@@ -78,17 +124,17 @@ impl<'f, 'a> Graph<'f, 'a> {
 
     #[inline]
     pub fn destinations(&self, id: InstructionId) -> &[ValueId] {
-        self.chains.destinations(self.function, id)
+        self.chains.destinations(&self.function, id)
     }
 
     #[inline]
     pub fn sources(&self, id: InstructionId) -> &[ValueId] {
-        self.chains.sources(self.function, id)
+        self.chains.sources(&self.function, id)
     }
 
     #[inline]
     pub fn guard(&self, id: InstructionId) -> Option<ValueId> {
-        self.chains.guard(self.function, id)
+        self.chains.guard(&self.function, id)
     }
 
     #[inline]
@@ -100,15 +146,36 @@ impl<'f, 'a> Graph<'f, 'a> {
         self.has_calls
     }
 
-    /// The instruction before this one in its block.
-    pub fn before(&self, id: InstructionId) -> Option<InstructionId> {
-        let previous =
-            |&later: &InstructionId| Some(self.previous[later.index()]).filter(|&at| at != u32::MAX).map(InstructionId);
-        let mut in_block = std::iter::successors(previous(&id), previous)
-            .take_while(|&earlier| self.cfg.block_of(earlier) == self.cfg.block_of(id));
-        in_block.find(|&earlier| !self.is_removed(earlier))
+    /// The instructions before this one in its block, nearest first, and the removed ones among them.
+    pub fn predecessors_in_block(&self, id: InstructionId) -> impl Iterator<Item = InstructionId> {
+        let statements = std::iter::successors(Some(id.into()), |&later| self.layout().previous(later)).skip(1);
+        let instruction = |statement| if let Statement::Instruction(id) = statement { Some(id) } else { None };
+        statements
+            .filter_map(instruction)
+            .take_while(move |&earlier| self.cfg.block_of(earlier) == self.cfg.block_of(id))
     }
 
+    /// The instruction itself, or for one inserted since the last commit, the older one that it was inserted at.
+    /// Positions follow the order of the code.
+    #[inline]
+    pub fn position(&self, id: InstructionId) -> InstructionId {
+        id.index().checked_sub(self.cfg.instruction_count()).map_or(id, |inserted| self.inserted_at[inserted])
+    }
+
+    /// All that use a value, and perhaps some that did before an uncommitted edit.
+    pub fn users(&self, value: ValueId) -> impl Iterator<Item = User> {
+        let (first, added) =
+            self.users.get_or_init(|| (self.chains.users(&self.function, &self.cfg), FxHashMap::default()));
+        first.of(value).iter().chain(added.get(&value).into_iter().flatten()).copied()
+    }
+
+    pub(super) fn note_user(&mut self, value: ValueId, user: InstructionId) {
+        if let Some((_, added)) = self.users.get_mut() {
+            added.entry(value).or_default().push(User::Instruction(user));
+        }
+    }
+
+    #[inline]
     pub fn is_removed(&self, id: InstructionId) -> bool {
         self.is_removed[id.index()]
     }
@@ -170,13 +237,19 @@ impl<'f, 'a> Graph<'f, 'a> {
     pub fn inputs(&self, value: ValueId, follows: fn(&Form) -> bool) -> impl Iterator<Item = ValueId> {
         let inputs = match self.chains[value].definition {
             Definition::Instruction(id) if follows(self[id].form) => self.sources(id),
-            _ => self.chains.merge_inputs(&self.cfg, value),
+            _ => self.phi_inputs(value),
         };
         inputs.iter().copied().chain([self.chains[value].overwritten])
     }
 
-    pub fn merge_input(&self, merge: ValueId, from: BlockId) -> ValueId {
-        self.chains.merge_inputs(&self.cfg, merge)[self.cfg.edge_index(from, self.chains[merge].block)]
+    /// A phi's value from each predecessor of its block. Other values have none.
+    #[inline]
+    pub fn phi_inputs(&self, value: ValueId) -> &[ValueId] {
+        self.chains.merge_inputs(&self.cfg, value)
+    }
+
+    pub fn phi_input(&self, phi: ValueId, from: BlockId) -> ValueId {
+        self.phi_inputs(phi)[self.cfg.edge_index(from, self.chains[phi].block)]
     }
 
     /// A predicate, and the truth that it has whenever control takes an edge.
@@ -192,7 +265,7 @@ impl<'f, 'a> Graph<'f, 'a> {
     }
 }
 
-impl Index<InstructionId> for Graph<'_, '_> {
+impl Index<InstructionId> for Graph<'_> {
     type Output = Instruction;
 
     #[inline]

@@ -28,6 +28,11 @@ impl<T: Copy> Groups<T> {
         Self { starts, items }
     }
 
+    /// The number of keys.
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
     pub fn of(&self, key: usize) -> &[T] {
         &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
     }

@@ -28,27 +28,32 @@
 //! ```
 
 mod cfg;
-mod def_use;
 mod dominators;
+#[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
+mod editor;
+mod emit;
 mod function;
 mod graph;
 mod groups;
-mod merges;
-mod mutate;
+mod layout;
 mod parse;
-mod print;
-mod settle;
+mod ssa;
+mod validate;
 
 pub use cfg::{BlockId, Cfg};
-pub use def_use::{DefUse, Definition, User, Users, Value, ValueId};
+#[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
+pub(crate) use editor::{Builder, Change, Commit, Editor, History, Region, RegionCopy, Valued};
+pub(crate) use emit::emit;
+pub(crate) use function::{Directive, DirectiveKind, Label, Provenance};
 pub use function::{
-    Function, Instruction, InstructionId, Operand, OperandKind, Register, RegisterId, Structure, Symbol, SymbolId,
-    TargetsId,
+    Function, Instruction, InstructionId, LabelId, Operand, OperandKind, Register, RegisterId, Symbol, SymbolId,
 };
 pub(crate) use graph::{Graph, View};
-pub(crate) use mutate::Valued;
-pub(crate) use parse::{check_availability, constant_bits, is_safe_operand, role_at, role_of};
-pub(crate) use print::FRESH_TYPES;
+pub(crate) use layout::Statement;
+pub(crate) use parse::{check_availability, constant_bits, role_at, role_of};
+use ssa::RegisterSummary;
+pub use ssa::{DefUse, Definition, User, Users, Value, ValueId};
+use validate::validate;
 
 /// A list of `count` items, with room for those that rewriting adds. Sizes are powers of two, so that one function
 /// mostly gets the memory that the last one left in the cache.

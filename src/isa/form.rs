@@ -1,5 +1,7 @@
 //! One instruction form: a mnemonic with a number of operands, and what the grammar says about it.
 
+use std::sync::LazyLock;
+
 use super::{Modifier, Modifiers, Needs, Opcode, Platform, Shape, Type};
 
 /// What an instruction does with the registers of an operand. Those inside `[ ]` are always only read.
@@ -96,6 +98,14 @@ impl std::hash::Hash for Form {
 }
 
 impl Form {
+    /// The untyped `mov` for a register of 1, 16, 32 or 64 bits.
+    pub(crate) fn mov(width: u8) -> &'static Self {
+        static FORMS: LazyLock<[&Form; 4]> = LazyLock::new(|| {
+            ["mov.pred", "mov.b16", "mov.b32", "mov.b64"].map(|name| Form::lookup(name.as_bytes(), 2))
+        });
+        FORMS[usize::from(width / 16).min(3)]
+    }
+
     pub fn has(&self, modifier: Modifier) -> bool {
         self.modifiers.has(modifier)
     }

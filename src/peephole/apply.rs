@@ -1,20 +1,19 @@
 //! Puts a replacement in the place of a root.
 
-use std::sync::LazyLock;
-
 use smallvec::SmallVec;
 
-use super::matcher::Bindings;
-use super::outlook::Answer;
-use super::scene::Scene;
-use super::sweep::{Halted, Input, Sweep};
+use super::condition_env::ConditionEnv;
+use super::context::{Context, Input};
+use super::operands::at;
 use crate::analysis::Abstract;
 use crate::edit::RuleId;
-use crate::ir::{Definition, InstructionId, Operand, OperandKind, ValueId, Valued, is_safe_operand};
-use crate::isa::{Effect, Form, Opcode, Role, Takes};
+use crate::ir::{InstructionId, Operand, OperandKind, ValueId, Valued, role_at};
+use crate::isa::{Form, Opcode};
 use crate::rules::{Argument, Instance, Slot, Step, VariableKind};
 use crate::semantics::{Concrete, Word, evaluate, mask};
 use crate::syntax::Place;
+
+pub type Bindings = SmallVec<[Input; 12]>;
 
 pub struct Rewrite<'r> {
     pub root: InstructionId,
@@ -31,71 +30,57 @@ pub struct Rewrite<'r> {
 type Results = SmallVec<[Input; 2]>;
 type Operands = SmallVec<[Valued; 4]>;
 
-pub fn move_form(width: u8) -> &'static Form {
-    static FORMS: LazyLock<[&Form; 4]> =
-        LazyLock::new(|| ["mov.pred", "mov.b16", "mov.b32", "mov.b64"].map(|name| Form::lookup(name.as_bytes(), 2)));
-    FORMS[usize::from(width / 16).min(3)]
-}
-
-/// The same operand and value, for another place in an instruction.
-pub fn at(position: u8, place: Place, (operand, value): Valued) -> Valued {
-    (Operand { position, place, ..operand }, value)
-}
-
 fn placed(operand: Operand, slot: &Slot) -> Operand {
     Operand { position: slot.position, place: slot.place, ..operand }
 }
 
-impl Sweep<'_, '_, '_, '_> {
-    /// Returns whether the rewrite was allowed, and so made.
-    pub fn apply(&mut self, mut rewrite: Rewrite) -> Result<bool, Halted> {
-        let Some(constants) = self.computed_constants(&rewrite).filter(|_| self.permits(&rewrite)) else {
-            self.outlook.note(Answer::Other);
-            return Ok(false);
-        };
-        let Rewrite { root, rule, instance, .. } = rewrite;
-        self.fire(root, rule)?;
-        // Steps are rewritten as they are added. Nothing that a later one needs may die of that.
-        let mut held = Vec::with_capacity(16);
-        held.extend(rewrite.bindings.iter().map(|input| input.value).filter(|&value| self.is_input(value, root)));
-        held.iter().for_each(|&value| self.graph.retain(value));
+fn sink(slot: &Slot) -> Valued {
+    (Operand { kind: OperandKind::Sink, ..placed(Operand::constant(0, slot.width), slot) }, ValueId::NONE)
+}
 
-        let mut constants = constants.into_iter();
+impl Context<'_, '_> {
+    /// Returns whether the rewrite was allowed, and so made.
+    pub(super) fn apply(&mut self, mut rewrite: Rewrite) -> bool {
+        let Some(constants) = self.computed_constants(&rewrite).filter(|_| self.permits(&rewrite)) else {
+            self.uses.retry_after_edits();
+            return false;
+        };
+        let Rewrite { root, rule, instance, consumed, .. } = rewrite;
+        if !self.graph.begin(root, rule) {
+            return false;
+        }
+        let (mut constants, first_new) = (constants.into_iter(), self.graph.function.instruction_count());
         let (last, earlier) = instance.replacement.split_last().expect("a replacement is never empty");
         for step in earlier {
-            let inputs = inputs(step, &rewrite.bindings, &mut constants);
-            let results = self.add_step(step, &inputs, root, rule, &mut held)?;
+            let results = self.add_step(step, &inputs(step, &rewrite.bindings, &mut constants), root);
             for (slot, result) in step.destinations.iter().zip(results) {
                 slot.variable().inspect(|id| rewrite.bindings[id.index()] = result);
             }
         }
-        let inputs = inputs(last, &rewrite.bindings, &mut constants);
-        held.extend(self.graph.sources(root));
-        self.replace_root(last, &inputs, &rewrite, &mut held)?;
-        self.release(&mut held, rewrite.consumed, rule);
-        Ok(true)
-    }
+        self.replace_root(last, &inputs(last, &rewrite.bindings, &mut constants), &rewrite);
 
-    fn is_input(&self, value: ValueId, root: InstructionId) -> bool {
-        value != ValueId::NONE
-            && self.graph.chains[value].use_count > 0
-            && self.graph.chains[value].definition != Definition::Instruction(root)
+        for id in (first_new..self.graph.function.instruction_count()).rev() {
+            self.graph.remove_if_unused(InstructionId::new(id));
+        }
+        while consumed.iter().any(|&id| id != root && self.graph.remove_if_unused(id)) {}
+        true
     }
 
     fn computed_constants(&self, rewrite: &Rewrite) -> Option<SmallVec<[u64; 4]>> {
-        let mut scene = Scene::new(self, rewrite.root, &rewrite.bindings);
+        let mut environment = ConditionEnv::new(self, rewrite.root, &rewrite.bindings);
         let slots = rewrite.instance.replacement.iter().flat_map(|step| &step.sources);
         let expressions = slots.filter_map(|slot| {
             if let Argument::Computed(expression) = &slot.argument { Some((expression, slot.width)) } else { None }
         });
         expressions
-            .map(|(expression, width)| Some(expression.evaluate(&mut Abstract, &mut scene)?.constant()? & mask(width)))
+            .map(|(expression, width)| {
+                Some(expression.evaluate(&mut Abstract, &mut environment)?.constant()? & mask(width))
+            })
             .collect()
     }
 
     fn permits(&self, rewrite: &Rewrite) -> bool {
         let Rewrite { root, instance, ref bindings, .. } = *rewrite;
-        let results = self.graph.destinations(root);
         let is_allowed = |step: &Step| {
             let inputs = step.sources.iter().filter_map(Slot::variable).map(|id| bindings[id.index()].value);
             step.form.is_available(self.graph.function.platform)
@@ -105,156 +90,77 @@ impl Sweep<'_, '_, '_, '_> {
             self.contraction.is_fragile(result) && (rewrite.drops_input || self.facts.is_constant(result))
         };
         instance.replacement.iter().all(is_allowed)
-            && !results.iter().any(reveals)
-            // No fresh register has 8 bits.
+            && !self.graph.destinations(root).iter().any(reveals)
+            // No new register has 8 bits.
             && instance.variables.iter().all(|variable| variable.width != 8 || variable.kind == VariableKind::Constant)
     }
 
-    /// Computes a step before the root, and returns its results. Each gains a use, which is noted in `held`.
-    fn add_step(
-        &mut self,
-        step: &Step,
-        inputs: &[Input],
-        root: InstructionId,
-        rule: RuleId,
-        held: &mut Vec<ValueId>,
-    ) -> Result<Results, Halted> {
+    /// Computes a step before the root, and returns its results.
+    fn add_step(&mut self, step: &Step, inputs: &[Input], root: InstructionId) -> Results {
         if let Some(constants) = fold(step, inputs) {
-            return Ok(constants);
+            return constants;
         }
-        let read = self.operands_for(step, inputs, root, rule);
-        let fresh = |slot: &Slot| {
-            let like = placed(Input::constant(0, slot.width).operand, slot);
-            if slot.argument == Argument::Sink {
-                (Operand { kind: OperandKind::Sink, ..like }, ValueId::NONE)
-            } else {
-                self.graph.fresh(like)
-            }
+        let (read, result) = (self.operands_for(step, inputs, root), self.graph.destinations(root)[0]);
+        let new = |slot: &Slot| match slot.argument {
+            Argument::Sink => sink(slot),
+            _ => self.new_value(sink(slot).0, result),
         };
-        let written: Operands = step.destinations.iter().map(fresh).collect();
-        let id = self.graph.insert_before(root, step.form, &written, &read);
-        self.grow();
-        for &(_, value) in &written {
-            self.contraction.inherit(value, self.graph.destinations(root)[0]);
-            self.graph.retain(value);
-            held.push(value);
-        }
-        self.visit(id)?;
-        // A step that came down to a copy need not stay.
-        let is_copy = self.graph[id].form.opcode == Opcode::Mov
-            && matches!((self.graph.destinations(id), self.graph.sources(id)), ([_], [_]));
-        let copied = is_copy
-            .then(|| self.input(id, 0))
-            .filter(|input| matches!(input.operand.kind, OperandKind::Register(_) | OperandKind::Constant));
-        Ok(written.iter().map(|&(operand, value)| copied.unwrap_or(Input { operand, value, reader: root })).collect())
+        let written: Operands = step.destinations.iter().map(new).collect();
+        self.graph.insert_before(root, step.form, &written, &read);
+        written.iter().map(|&(operand, value)| Input { operand, value, reader: root }).collect()
     }
 
-    fn replace_root(
-        &mut self,
-        step: &Step,
-        inputs: &[Input],
-        rewrite: &Rewrite,
-        held: &mut Vec<ValueId>,
-    ) -> Result<(), Halted> {
-        let Rewrite { root, rule, .. } = *rewrite;
-        let own = |slot: &Slot| match slot.variable().map(|id| rewrite.bindings[id.index()]) {
+    fn replace_root(&mut self, step: &Step, inputs: &[Input], Rewrite { root, bindings, .. }: &Rewrite) {
+        let own = |slot: &Slot| match slot.variable().map(|id| bindings[id.index()]) {
             Some(result) => (placed(result.operand, slot), result.value),
-            None => (
-                Operand { kind: OperandKind::Sink, ..placed(Input::constant(0, slot.width).operand, slot) },
-                ValueId::NONE,
-            ),
+            None => sink(slot),
         };
         let written: Operands = step.destinations.iter().map(own).collect();
-        let folded = fold(step, inputs).filter(|_| written.len() == 1);
-        let is_misfit = matches!(&written[..], [(operand, _)] if !self.fits_role(operand, step.destinations[0].role));
-        if folded.is_none() && !is_misfit {
-            let read = self.operands_for(step, inputs, root, rule);
-            self.graph.replace(root, step.form, &written, &read);
-            return Ok(());
+        // A `mov` takes a constant, and a register of any type.
+        let needs_move = matches!(&written[..], [(result, _)]
+            if !self.graph.function.accepts(result, step.destinations[0].role) || fold(step, inputs).is_some());
+        if needs_move {
+            let result = self.add_step(step, inputs, *root)[0];
+            let read = at(1, Place::Alone, (result.operand, result.value));
+            self.graph.replace(*root, Form::mov(read.0.width), &[at(0, Place::Alone, written[0])], &[read]);
+        } else {
+            let read = self.operands_for(step, inputs, *root);
+            self.graph.replace(*root, step.form, &written, &read);
         }
-        // A `mov` takes a register of any type.
-        let result = self.add_step(step, inputs, root, rule, held)?[0];
-        let read = at(1, Place::Alone, self.at_hand(result, root, rule));
-        self.graph.replace(root, move_form(read.0.width), &[at(0, Place::Alone, written[0])], &[read]);
-        Ok(())
     }
 
-    fn operands_for(&mut self, step: &Step, inputs: &[Input], root: InstructionId, rule: RuleId) -> Operands {
+    fn operands_for(&mut self, step: &Step, inputs: &[Input], root: InstructionId) -> Operands {
         let operand = |(slot, &input): (&Slot, &Input)| {
-            let (operand, value) = self.at_hand(input, root, rule);
-            let operand = placed(operand, slot);
-            if self.fits_role(&operand, slot.role) { (operand, value) } else { self.copy_before(root, operand, value) }
+            let (operand, value) = self.at_hand(input, root);
+            self.fitted((placed(operand, slot), value), slot.role, root)
         };
         step.sources.iter().zip(inputs).map(operand).collect()
     }
 
-    fn fits_role(&self, operand: &Operand, role: Role) -> bool {
-        let Some(ty) = role.ty else { return true };
-        match operand.register().map(|register| self.graph.function[register].ty) {
-            Some(own) => is_safe_operand(own, ty, role.may_be_wider, operand.place),
-            // Only f32 and f64 have literals, and none is wider than its type.
-            None => {
-                role.takes != Takes::Register
-                    && ty.bits() == u32::from(operand.width)
-                    && (!ty.is_float() || ty.bits() >= 32 && ty.lanes() == 1)
-            }
-        }
-    }
-
-    /// Whether the value's own register is visible at the root, and still holds it.
-    pub fn is_at_hand(&self, value: ValueId, root: InstructionId) -> bool {
-        let chains = &self.graph.chains;
-        let register = chains[value].register;
-        let is_never_overwritten = match chains[value].definition {
-            Definition::Instruction(_) => chains.has_one_definition(register),
-            _ => chains.registers[register.index()].definition_count == 0,
+    /// Copy propagation within a replacement: where a step has come down to a `mov`, its readers take its source.
+    pub(super) fn forward_copies(&mut self, id: InstructionId) {
+        let graph = &self.graph;
+        let view = graph.view(id);
+        let forwarded = |(&operand, &value): (&Operand, &ValueId)| {
+            let is_step = |&step: &InstructionId| graph[step].form.opcode == Opcode::Mov && !operand.is_negated;
+            let is_new = operand.register().is_some_and(|register| graph.function.is_new_register(register));
+            let copy = graph.view(graph.producer(value).filter(|step| is_new && is_step(step))?);
+            let (&[_], &[source], &[source_value]) = (copy.results, copy.read, copy.sources) else { return None };
+            let source = Operand { position: operand.position, place: operand.place, ..source };
+            let parts = || view.read.iter().filter(|part| part.position == operand.position).count();
+            let role = role_at(view.instruction.form, operand.position.into(), operand.place, parts);
+            let is_available = source.kind == OperandKind::Constant
+                || source_value != ValueId::NONE && !source.is_negated && self.is_at_hand(source_value, id);
+            (is_available && role.ty.is_some() && graph.function.accepts(&source, role))
+                .then_some((source, source_value))
         };
-        self.graph.function.is_visible(register, root)
-            && (is_never_overwritten
-                || self.held.get(register.index()) == Some(&(self.block, value))
-                || self.is_reviewing)
-    }
-
-    /// An operand that has the input's value at the root. If need be that is a copy, which ptxas removes.
-    pub fn at_hand(&mut self, input: Input, root: InstructionId, rule: RuleId) -> Valued {
-        let Input { operand, value, reader } = input;
-        if value == ValueId::NONE
-            || self.graph[reader].span == self.graph[root].span && self.is_read_by(reader, value)
-            || self.is_at_hand(value, root)
-        {
-            return (operand, value);
+        let sources = || view.read.iter().zip(view.sources);
+        if graph.is_removed(id) || sources().all(|source| forwarded(source).is_none()) {
+            return;
         }
-        // A copy has the facts of the block that asked for it, which hold only in the blocks that it dominates.
-        if let Some(&(block, saved)) = self.saved.get(&(reader, value))
-            && self.graph.chains[saved.1].use_count > 0
-            && self.graph.cfg.dominates(block, self.block)
-        {
-            return saved;
-        }
-        self.touch(reader, rule);
-        let copy = self.copy_before(reader, operand, value);
-        self.saved.insert((reader, value), (self.block, copy));
-        copy
-    }
-
-    fn is_read_by(&self, reader: InstructionId, value: ValueId) -> bool {
-        self.graph.sources(reader).contains(&value)
-    }
-
-    fn copy_before(&mut self, next: InstructionId, operand: Operand, value: ValueId) -> Valued {
-        let (copy, read) = (self.graph.fresh(operand), at(1, Place::Alone, (operand, value)));
-        self.insert(next, move_form(operand.width), &[at(0, Place::Alone, copy)], &[read]);
-        copy
-    }
-
-    /// Adds an instruction on which no rule is tried in this sweep.
-    pub fn insert(&mut self, next: InstructionId, form: &'static Form, written: &[Valued], read: &[Valued]) {
-        let id = self.graph.insert_before(next, form, written, read);
-        self.grow();
-        let has_foreign_facts = form.effect == Effect::Pure && self.graph.cfg.block_of(id) != self.block;
-        if self.define(id).candidates != 0 || has_foreign_facts {
-            self.outlook.needs_rehearsal.set(true);
-        }
+        let read: Operands = sources().map(|source| forwarded(source).unwrap_or((*source.0, *source.1))).collect();
+        let written: Operands = view.written.iter().copied().zip(view.results.iter().copied()).collect();
+        self.graph.replace(id, view.instruction.form, &written, &read);
     }
 }
 

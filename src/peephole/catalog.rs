@@ -1,88 +1,109 @@
 //! The enabled rules, by the form of their root. A form's entry is made when the form is first met.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use super::gates::Gates;
+use super::context::Context;
+use super::features::{Features, FormFeatures, Neighbourhood};
 use super::matcher::Matcher;
-use super::passes::{self, Pass, moves_bits};
-use super::signs::Signs;
 use crate::edit::RuleId;
-use crate::isa::{ByForm, Form};
+use crate::ir::InstructionId;
+use crate::isa::{ByForm, Form, Opcode};
 use crate::rules::{Rule, Sketch, built_in_sketches};
+
+/// A rule in Rust that is tried at one instruction, as a pattern is.
+pub struct RootPass {
+    pub name: &'static str,
+    pub opcodes: &'static [Opcode],
+    /// The features that a root of a form needs, if that can be one.
+    pub accepts: fn(&Form) -> Option<Features>,
+    /// Returns whether it rewrote the root.
+    pub run: fn(&mut Context, InstructionId, RuleId) -> bool,
+}
+
+/// What catalogs with different rules enabled have in common.
+struct Rules {
+    /// The built-in ones and then the user's, which take precedence.
+    all: Vec<Rule>,
+    built_in_count: usize,
+    passes: Vec<(RuleId, &'static RootPass)>,
+    /// Those of the user's rules, sorted by root.
+    sketches: Vec<Sketch>,
+    /// One for each of those and then of the built-in sketches, made when it is first tried.
+    matchers: Vec<OnceLock<Box<Matcher>>>,
+}
 
 pub struct Catalog {
     /// Tells it from every other catalog of the process.
     pub(super) serial: usize,
-    rules: Vec<Rule>,
+    rules: Arc<Rules>,
     is_enabled: Vec<bool>,
-    built_in_count: usize,
-    pub(super) retype: Option<RuleId>,
-    passes: Vec<(RuleId, &'static Pass)>,
-    /// Those of the user's rules, sorted by root.
-    sketches: Vec<Sketch>,
     entries: ByForm<FormEntry>,
 }
 
-/// What the engine needs to know of a form.
 pub struct FormEntry {
-    /// What its results show to the instructions that read them.
-    pub signs: Signs,
-    pub moves_bits: bool,
-    pub has_rules: bool,
-    /// What may rewrite it, in order of precedence.
+    pub features: FormFeatures,
+    /// What may rewrite the form, in order of precedence.
     pub candidates: Vec<Candidate>,
-    pub gates: Gates,
+    /// All that any of them needs.
+    pub relevant: Neighbourhood,
 }
 
 /// One instance of a rule, or a pass.
 pub struct Candidate {
     pub rule: RuleId,
-    /// What must hold around the root.
-    pub needs: Signs,
-    /// What must feed the instructions that feed it.
-    pub needs_behind: Signs,
+    pub needs: Neighbourhood,
     pub action: Action,
 }
 
+#[derive(Clone, Copy)]
 pub enum Action {
-    Match { instance: usize, matcher: OnceLock<Box<Matcher>> },
-    Pass(&'static Pass),
+    Match { instance: usize, matcher: usize },
+    Pass(&'static RootPass),
 }
 
 impl Catalog {
-    /// `rules` are the built-in ones and then the user's, which take precedence.
-    pub fn new(rules: Vec<Rule>, built_in_count: usize, is_enabled: Vec<bool>) -> Self {
-        static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let (mut retype, mut passes, mut sketches) = (None, Vec::new(), Vec::new());
-        for (index, rule) in rules.iter().enumerate().filter(|&(index, _)| is_enabled[index]) {
-            if index >= built_in_count {
-                sketches.extend(rule.sketches(index));
-            } else if rule.name() == passes::RETYPE {
-                retype = Some(RuleId(index as u16));
-            } else if rule.is_pass() {
-                passes.push((RuleId(index as u16), passes::named(rule.name())));
-            }
-        }
+    /// `sketches` are those of the user's rules, which follow the built-in ones.
+    pub fn new(
+        all: Vec<Rule>,
+        built_in_count: usize,
+        mut sketches: Vec<Sketch>,
+        root_passes: &'static [RootPass],
+        is_enabled: Vec<bool>,
+    ) -> Self {
+        let id = |pass: &RootPass| all.iter().position(|rule| rule.name() == pass.name).expect("each pass has a rule");
+        let passes = root_passes.iter().map(|pass| (RuleId(id(pass) as u16), pass)).collect();
         sketches.sort_by_key(|sketch| sketch.root);
-        let serial = COUNT.fetch_add(1, Ordering::Relaxed);
-        Self { serial, rules, is_enabled, built_in_count, retype, passes, sketches, entries: ByForm::default() }
+        let matchers = (0..sketches.len() + built_in_sketches().len()).map(|_| OnceLock::new()).collect();
+        Self::of(Arc::new(Rules { all, built_in_count, passes, sketches, matchers }), is_enabled)
+    }
+
+    fn of(rules: Arc<Rules>, is_enabled: Vec<bool>) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        Self { serial: COUNT.fetch_add(1, Ordering::Relaxed), rules, is_enabled, entries: ByForm::default() }
+    }
+
+    /// The same rules with some more turned off. It shares all that has been parsed.
+    pub fn without(&self, off: impl IntoIterator<Item = RuleId>) -> Self {
+        let mut is_enabled = self.is_enabled.clone();
+        off.into_iter().for_each(|id| is_enabled[usize::from(id.0)] = false);
+        Self::of(self.rules.clone(), is_enabled)
     }
 
     pub fn rules(&self) -> &[Rule] {
-        &self.rules
+        &self.rules.all
     }
 
     pub fn rule(&self, id: RuleId) -> &Rule {
-        &self.rules[usize::from(id.0)]
+        &self.rules.all[usize::from(id.0)]
     }
 
     pub fn is_enabled(&self, id: RuleId) -> bool {
         self.is_enabled[usize::from(id.0)]
     }
 
-    pub(super) fn matcher<'c>(&self, rule: RuleId, instance: usize, cell: &'c OnceLock<Box<Matcher>>) -> &'c Matcher {
-        cell.get_or_init(|| {
+    pub(super) fn matcher(&self, rule: RuleId, instance: usize, index: usize) -> &Matcher {
+        self.rules.matchers[index].get_or_init(|| {
             Box::new(Matcher::new(self.rule(rule).instance(instance).expect("loading or the tests parsed it")))
         })
     }
@@ -94,36 +115,31 @@ impl Catalog {
 
     #[cold]
     fn entry(&self, form: &Form) -> FormEntry {
-        let sketches = [&self.sketches, built_in_sketches()].into_iter().flat_map(|sketches| {
-            let first = sketches.partition_point(|sketch| sketch.root < form.shape);
-            sketches[first..].iter().take_while(|sketch| sketch.root == form.shape)
+        let Rules { built_in_count, passes, sketches, .. } = &*self.rules;
+        let sketches =
+            [(&sketches[..], 0), (built_in_sketches(), sketches.len())].into_iter().flat_map(|(all, offset)| {
+                let first = all.partition_point(|sketch| sketch.root < form.shape);
+                all[first..].iter().take_while(|sketch| sketch.root == form.shape).zip(offset + first..)
+            });
+        let patterns = sketches.map(|(sketch, matcher)| {
+            let rule = RuleId(sketch.rule);
+            let near = Features::fed_by(sketch.feeders)
+                | Features::CONSTANT_SOURCE.only_if(sketch.reads_constant)
+                | Features::NEW.only_if(self.rule(rule).is_tidying());
+            let needs = Neighbourhood { near, far: Features::fed_by(sketch.behind) };
+            Candidate { rule, needs, action: Action::Match { instance: sketch.instance.into(), matcher } }
         });
-        let matches = sketches.filter(|sketch| self.is_enabled(RuleId(sketch.rule))).map(|sketch| Candidate {
-            rule: RuleId(sketch.rule),
-            needs: Signs::fed_by(sketch.feeders)
-                | Signs::CONSTANT_SOURCE.only_if(sketch.reads_constant)
-                | Signs::NEW.only_if(self.rule(RuleId(sketch.rule)).is_tidying()),
-            needs_behind: Signs::fed_by(sketch.behind),
-            action: Action::Match { instance: sketch.instance.into(), matcher: OnceLock::new() },
+        let passes =
+            passes.iter().filter(|(_, pass)| pass.opcodes.contains(&form.opcode)).filter_map(|&(rule, pass)| {
+                let needs = Neighbourhood { near: (pass.accepts)(form)?, far: Features::NONE };
+                Some(Candidate { rule, needs, action: Action::Pass(pass) })
+            });
+        let mut candidates: Vec<_> = patterns.chain(passes).filter(|one| self.is_enabled(one.rule)).collect();
+        candidates.sort_by_key(|candidate| (usize::from(candidate.rule.0) < *built_in_count, candidate.rule));
+        let relevant = candidates.iter().fold(Neighbourhood::default(), |all, Candidate { needs, .. }| Neighbourhood {
+            near: all.near | needs.near,
+            far: all.far | needs.far,
         });
-        let passes = self.passes.iter().filter(|(_, pass)| pass.opcodes.contains(&form.opcode));
-        let passes = passes.filter_map(|&(rule, pass)| {
-            Some(Candidate {
-                rule,
-                needs: (pass.accepts)(form)?,
-                needs_behind: Signs::NONE,
-                action: Action::Pass(pass),
-            })
-        });
-        let mut candidates: Vec<_> = matches.chain(passes).collect();
-        candidates.sort_by_key(|candidate| (usize::from(candidate.rule.0) < self.built_in_count, candidate.rule));
-
-        FormEntry {
-            signs: Signs::fed_by(form.shape.into()),
-            moves_bits: moves_bits(form),
-            has_rules: candidates.iter().any(|candidate| !candidate.needs.include(Signs::NEW)),
-            gates: Gates::new(candidates.iter().map(|candidate| candidate.needs)),
-            candidates,
-        }
+        FormEntry { features: FormFeatures::new(form), candidates, relevant }
     }
 }

@@ -1,8 +1,7 @@
 //! Which values ptxas sees as constants. It knows less than the analyses do, and rules must not tell it more
 //! where that changes a contraction or meets a fault of its own.
 
-use super::outlook::Answer;
-use super::sweep::{Input, Sweep};
+use super::context::{Context, Input};
 use crate::analysis::may_be_made_by;
 use crate::ir::{InstructionId, OperandKind};
 use crate::isa::Effect;
@@ -10,7 +9,7 @@ use crate::isa::Effect;
 /// How many instructions on constants are looked through.
 const LITERAL_DEPTH: u32 = 3;
 
-impl Sweep<'_, '_, '_, '_> {
+impl Context<'_, '_> {
     /// Whether ptxas too sees a constant here.
     pub fn is_literal(&self, input: &Input) -> bool {
         self.is_literal_within(input, LITERAL_DEPTH)
@@ -32,8 +31,8 @@ impl Sweep<'_, '_, '_, '_> {
 
     /// Whether an f32 lane may turn out to be the constant -0, if only once ptxas has peeled a loop or inlined a call.
     pub fn may_fold_to_minus_zero(&self, input: &Input) -> bool {
-        // Through merges this sees code that is still to be rewritten.
-        self.outlook.note(Answer::Other);
+        // Through phis this sees code that is still to be rewritten.
+        self.uses.retry_after_edits();
         let has_lane = |bits: u64| [bits, bits >> 32].iter().any(|&lane| lane as u32 == 1 << 31);
         let makes_one = |id: InstructionId| {
             let view = self.graph.view(id);

@@ -241,7 +241,9 @@ impl<'a> Cursor<'a> {
         match self.peek() {
             b'{' => self.eat(b'{').then_some(Statement::Open(first)),
             b'}' => self.eat(b'}').then_some(Statement::Close(first)),
-            b'.' if self.keyword(b".loc").is_some() => self.location().map(|()| Statement::Note),
+            b'.' if self.keyword(b".loc").is_some() => {
+                self.location().map(|end| Statement::Location(Span { end, ..first }))
+            }
             b'.' => self.declaration().map(Statement::Declaration),
             _ => self.label().map(Statement::Label),
         }
@@ -276,7 +278,8 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    fn location(&mut self) -> Option<()> {
+    /// Returns where its last number ends.
+    fn location(&mut self) -> Option<u32> {
         let position = |this: &mut Self| (0..3).try_for_each(|_| this.skip_some(SPACE).and(this.skip_some(DIGIT)));
 
         position(self)?;
@@ -285,9 +288,10 @@ impl<'a> Cursor<'a> {
             self.keyword(b", inlined_at")?;
             position(self)?;
         }
+        let end = self.at() as u32;
         self.skip_some(SPACE)?;
         self.skip_space_and_comments();
-        self.is_at_statement().then_some(())
+        self.is_at_statement().then_some(end)
     }
 
     /// Whether what follows is certain to be a token, and no `,`.

@@ -41,8 +41,8 @@ pub struct Module<'a> {
     pub functions: Vec<FunctionOutline>,
     /// The space of every name at module scope; that of a function is [`Space::Other`].
     pub names: FxHashMap<&'a [u8], Space>,
-    /// Those that start with `%`, and so might clash with a new register.
-    pub(crate) percent_names: Vec<&'a [u8]>,
+    /// Those that might clash with the name of a new register or label.
+    pub(crate) reserved_names: Vec<&'a [u8]>,
     /// Whether a `.reg` stands at module scope, as only code without the ABI may have.
     pub(crate) has_registers: bool,
 }
@@ -68,13 +68,13 @@ impl<'a> Module<'a> {
         for variable in &variables {
             names.extend(variable.declarators.iter().map(|one| (one.name.text(source), variable.space)));
         }
-        let percent_names = names.keys().copied().filter(|name| name.starts_with(b"%")).collect();
+        let reserved_names = names.keys().copied().filter(|name| name[1..].starts_with(b"opt")).collect();
         Ok(Self {
             source,
             platform: Platform { version, target },
             version_span,
             targets,
-            percent_names,
+            reserved_names,
             has_registers: variables.iter().any(|variable| variable.space == Space::Register),
             variables,
             functions,

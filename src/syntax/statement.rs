@@ -21,11 +21,16 @@ pub enum Statement<'a> {
         targets: Vec<(Span, Option<u64>)>,
     },
     /// A name for a `.callprototype` or for `.calltargets`.
-    CallSignature(Span),
+    CallSignature {
+        name: Span,
+        span: Span,
+    },
     Open(Span),
     Close(Span),
-    /// `.loc`, `.pragma` and the like, which change no result.
-    Note,
+    /// `.loc`
+    Location(Span),
+    /// `.pragma` and the like, which change no result.
+    Note(Span),
 }
 
 /// Parses a body.
@@ -98,7 +103,10 @@ impl<'a> Statements<'a> {
 
 fn directive<'s>(input: Tokens) -> Parsed<Statement<'s>> {
     let (rest, ()) = match input.text() {
-        b".loc" | b".loc_intermediate" => location(input.advance())?,
+        b".loc" | b".loc_intermediate" => {
+            let (rest, ()) = location(input.advance())?;
+            return Ok((rest, Statement::Location(span_between(input, rest))));
+        }
         b".file" => file(input.advance())?,
         b".target" => comma_list(input.advance(), name, drop)?,
         b".reg" | b".param" | b".local" | b".shared" | b".global" | b".const" | b".extern" | b".align" => {
@@ -106,7 +114,13 @@ fn directive<'s>(input: Tokens) -> Parsed<Statement<'s>> {
         }
         _ => through_semicolon(input)?,
     };
-    Ok((rest, Statement::Note))
+    Ok((rest, Statement::Note(span_between(input, rest))))
+}
+
+/// The tokens that a parser took from `input` to leave `rest`.
+fn span_between(input: Tokens, rest: Tokens) -> Span {
+    let last = input.rest[(input.rest.len() - rest.rest.len()).saturating_sub(1)];
+    Span { start: input.next().span.start, end: last.span.end }
 }
 
 fn labelled<'s>(label: Span, input: Tokens) -> Parsed<Statement<'s>> {
@@ -118,7 +132,11 @@ fn labelled<'s>(label: Span, input: Tokens) -> Parsed<Statement<'s>> {
             let (rest, ()) = comma_list(input.advance(), target, |target| targets.push(target))?;
             Ok((semicolon(rest)?.0, Statement::BranchTargets { name: label, targets }))
         }
-        b".callprototype" | b".calltargets" => Ok((through_semicolon(input)?.0, Statement::CallSignature(label))),
+        b".callprototype" | b".calltargets" => {
+            let (rest, ()) = through_semicolon(input)?;
+            let span = Span { start: label.start, ..span_between(input, rest) };
+            Ok((rest, Statement::CallSignature { name: label, span }))
+        }
         _ => Ok((input, Statement::Label(label))),
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::edit::{Edit, RuleId};
 use crate::{Error, Optimizer, Options};
 
-/// How many optimizers are kept for reuse. Each holds the rules that it has prepared.
+/// How many optimizers are kept for reuse. Each has an index of its own.
 const MOST_OPTIMIZERS: usize = 256;
 
 pub type RuleSet = BTreeSet<RuleId>;
@@ -30,7 +30,6 @@ pub enum SwitchKind {
 }
 
 pub struct Switchboard {
-    options: Options,
     all_on: Optimizer,
     /// By rule. Rules that only tidy up after others have none.
     switches: Vec<Vec<Switch>>,
@@ -54,13 +53,7 @@ impl Switchboard {
                 Vec::from_iter(speculative.contains(&id).then(|| alone(SwitchKind::SpeculativeRule)))
             }
         };
-        Ok(Self {
-            switches: ids().map(switches_of).collect(),
-            options,
-            all_on,
-            speculative,
-            optimizers: Mutex::default(),
-        })
+        Ok(Self { switches: ids().map(switches_of).collect(), all_on, speculative, optimizers: Mutex::default() })
     }
 
     pub fn all_on(&self) -> &Optimizer {
@@ -90,10 +83,7 @@ impl Switchboard {
         if let Some(optimizer) = kept().get(off) {
             return optimizer.clone();
         }
-        // Loading may run other work of the thread pool, so it must not hold the lock.
-        let mut options = self.options.clone();
-        options.ignore.extend(self.names(off));
-        let optimizer = Arc::new(Optimizer::new(&options).expect("these options were accepted with more rules on"));
+        let optimizer = Arc::new(self.all_on.without(off.iter().copied()));
         let mut kept = kept();
         if kept.len() == MOST_OPTIMIZERS {
             kept.clear();

@@ -8,7 +8,7 @@ use ptx_opt::semantics::{Format, Sampler};
 use ptx_opt::{Example, validate};
 use regex::{Captures, Regex};
 
-use crate::templates::{DERIVATIONS, EFFECTS, FLOAT, INTEGER, NEAR_MISSES, ODDITIES, PROBES, SOURCES};
+use super::templates::{DERIVATIONS, EFFECTS, FLOAT, INTEGER, NEAR_MISSES, ODDITIES, PROBES, SOURCES};
 
 /// By kind of register: its letter in a template, its prefix and its width.
 const KINDS: [(&str, &str, u32); 4] = [("p", "%p", 1), ("h", "%h", 16), ("r", "%r", 32), ("d", "%rd", 64)];

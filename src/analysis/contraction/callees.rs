@@ -19,11 +19,11 @@ impl Contraction {
         for (caller, outline) in functions.iter().enumerate() {
             // The optimizer reports an error when it gets to the function.
             let parsed = finder.find(outline.body.text(source)).and_then(|_| Function::parse(module, outline).ok());
-            let Some(mut function) = parsed else { continue };
-            let graph = Graph::new(&mut function);
+            let Some(function) = parsed else { continue };
+            let graph = Graph::new(function);
             let contraction = Contraction::new(&graph);
             for (id, _) in graph.function.instructions().filter(|(_, it)| it.form.effect == Effect::Call) {
-                let Some(&callee) = callee_name(graph.function, id).and_then(|name| by_name.get(name)) else {
+                let Some(&callee) = callee_name(&graph.function, id).and_then(|name| by_name.get(name)) else {
                     continue;
                 };
                 calls[caller].push(callee);

@@ -57,6 +57,7 @@ const SEPARATES: u8 = 8;
 /// How many values a query looks through before it assumes the worst.
 const SEARCH_BUDGET: u32 = 32;
 
+#[derive(Default)]
 pub struct Contraction {
     /// Both are empty if the function has nothing that ptxas could fuse or fold.
     values: Vec<u16>,
@@ -205,8 +206,8 @@ fn may_come_from(graph: &Graph, value: ValueId, is_source: impl Fn(ValueId) -> b
 }
 
 /// Runs two worklists to a fixed point. Each value enters each a bounded number of times.
-struct Builder<'g, 'f, 'a> {
-    graph: &'g Graph<'f, 'a>,
+struct Builder<'g, 'a> {
+    graph: &'g Graph<'a>,
     provenance: Provenance,
     line: Line,
     users: OnceCell<Users>,
@@ -225,8 +226,8 @@ struct Builder<'g, 'f, 'a> {
     has_hidden_locals: bool,
 }
 
-impl<'g, 'f, 'a> Builder<'g, 'f, 'a> {
-    fn new(graph: &'g Graph<'f, 'a>, result: Contraction) -> Self {
+impl<'g, 'a> Builder<'g, 'a> {
+    fn new(graph: &'g Graph<'a>, result: Contraction) -> Self {
         Self {
             graph,
             provenance: Provenance::new(graph),
@@ -291,7 +292,7 @@ impl<'g, 'f, 'a> Builder<'g, 'f, 'a> {
     }
 
     fn users(&self) -> &Users {
-        self.users.get_or_init(|| self.graph.chains.users(self.graph.function, &self.graph.cfg))
+        self.users.get_or_init(|| self.graph.chains.users(&self.graph.function, &self.graph.cfg))
     }
 
     /// Keeps an instruction in the machine code as it is: no rule rewrites it, and ptxas neither folds nor deletes it.
@@ -342,7 +343,7 @@ impl<'g, 'f, 'a> Builder<'g, 'f, 'a> {
         let mut next = 0;
         while let Some(&value) = values.get(next) {
             next += 1;
-            for user in self.users.get_or_init(|| graph.chains.users(graph.function, &graph.cfg)).of(value) {
+            for user in self.users.get_or_init(|| graph.chains.users(&graph.function, &graph.cfg)).of(value) {
                 let results = match user {
                     User::Instruction(id) if passes(graph[*id].form) => graph.destinations(*id),
                     User::Instruction(_) => &[],

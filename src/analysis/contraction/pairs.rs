@@ -26,7 +26,7 @@ impl Stretches {
     }
 }
 
-impl Builder<'_, '_, '_> {
+impl Builder<'_, '_> {
     /// Locks each product that may reach a sum, and freezes what decides whether ptxas sees the two in one block.
     pub(super) fn find_pairs(&mut self) {
         let graph = self.graph;

@@ -23,8 +23,8 @@ impl Provenance {
         // What the pass does not reach is an argument, undefined, or carried round a loop.
         let mut this = Self { flags: filled(PRODUCT, graph.chains.value_count()), memory: Memory::of(graph) };
         for &block in graph.cfg.order() {
-            for &phi in graph.chains.merges(block) {
-                let inputs = graph.chains.merge_inputs(&graph.cfg, phi).iter().filter(|&&input| input != ValueId::NONE);
+            for &phi in graph.chains.phis(block) {
+                let inputs = graph.phi_inputs(phi).iter().filter(|&&input| input != ValueId::NONE);
                 this.flags[phi.index()] = inputs.map(|input| this.flags[input.index()]).reduce(either).unwrap_or(0);
             }
             for id in graph.cfg.instructions(block) {

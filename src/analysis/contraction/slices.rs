@@ -30,7 +30,7 @@ impl Level {
     }
 }
 
-impl Builder<'_, '_, '_> {
+impl Builder<'_, '_> {
     /// Hides the operands with which ptxas would compute otherwise if they were literals.
     pub(super) fn hide_float_operands(&mut self) {
         let graph = self.graph;
@@ -88,7 +88,7 @@ impl Builder<'_, '_, '_> {
         match graph.chains[value].definition {
             Definition::Instruction(id) => self.trace_instruction(id, level),
             Definition::Merge(_) => {
-                let inputs = graph.chains.merge_inputs(&graph.cfg, value);
+                let inputs = graph.phi_inputs(value);
                 inputs.iter().for_each(|&input| self.hide(input, level));
                 if level > Level::Inputs && inputs.iter().any(|&input| self.provenance.is_foldable(input)) {
                     self.hide_choice_at(block);

@@ -82,9 +82,25 @@ fn parts_add_up(written: &[Operand], read: &[Operand]) -> bool {
     }
 }
 
+impl Function<'_> {
+    /// Whether new code may have an operand in a role. If not, a `mov` through an untyped register will do.
+    pub(crate) fn accepts(&self, operand: &Operand, role: Role) -> bool {
+        let Some(ty) = role.ty else { return true };
+        match operand.register() {
+            Some(register) => is_safe_operand(self[register].ty, ty, role.may_be_wider, operand.place),
+            // Only f32 and f64 have literals, and none is wider than its type.
+            None => {
+                role.takes != Takes::Register
+                    && ty.bits() == u32::from(operand.width)
+                    && (!ty.is_float() || ty.bits() >= 32 && ty.lanes() == 1)
+            }
+        }
+    }
+}
+
 /// Whether ptxas is certain to take a register as an operand of a type. Its rules differ among instructions, so
 /// input is held only to [`fits`].
-pub fn is_safe_operand(register: Type, ty: Type, may_be_wider: bool, place: Place) -> bool {
+fn is_safe_operand(register: Type, ty: Type, may_be_wider: bool, place: Place) -> bool {
     let has_width = register.bits() == ty.bits() || may_be_wider && register.bits() > ty.bits();
     has_width
         && match register.class() {

@@ -2,15 +2,14 @@
 
 use std::cell::RefCell;
 
-use smallvec::SmallVec;
-
 use super::check::{check_operand, check_operand_count, constant_bits, has_usual_layout, role_of};
 use super::form_cache::FormCache;
-use super::labels::{Label, Labels};
+use super::labels::Labels;
 use super::scopes::{Resolved, Scopes};
 use crate::Error;
 use crate::ir::{
-    Function, Instruction, InstructionId, Operand, OperandKind, RegisterId, Structure, Symbol, SymbolId, with_room,
+    Directive, DirectiveKind, Function, Instruction, InstructionId, Operand, OperandKind, Provenance, RegisterId,
+    Symbol, SymbolId, with_room,
 };
 use crate::isa::{Access, Effect, Form, Opcode, Role, SpecialRegister, Takes, Type, Version};
 use crate::syntax::{
@@ -49,7 +48,7 @@ impl<'a> Function<'a> {
             source,
             scopes: Scopes::new(source, size),
             labels: Labels::default(),
-            structure: with_room(size / 128, []),
+            directives: with_room(size / 128, []),
             instructions: with_room(size / 32, []),
             operands: with_room(size / 8, []),
             first_source: 0,
@@ -58,8 +57,8 @@ impl<'a> Function<'a> {
         outline.returns.iter().for_each(|result| builder.scopes.declare(result, true));
         outline.parameters.iter().for_each(|parameter| builder.scopes.declare(parameter, false));
         FORM_CACHE.with_borrow_mut(|cache| builder.add_all(Statements::new(source, outline.body), cache))?;
-        let targets = builder.resolve_labels()?;
-        let Builder { mut scopes, structure, instructions, operands, .. } = builder;
+        builder.resolve_labels()?;
+        let Builder { mut scopes, labels, directives, instructions, operands, .. } = builder;
         scopes.hide_covered_names();
         let Scopes { registers, symbols, visibility, .. } = scopes;
         let platform = module.platform;
@@ -69,10 +68,10 @@ impl<'a> Function<'a> {
             platform,
             registers,
             symbols,
-            structure,
+            directives,
             instructions,
             operands,
-            targets,
+            labels: labels.labels,
             visibility,
         })
     }
@@ -83,7 +82,7 @@ pub(super) struct Builder<'a, 'm> {
     pub source: &'a [u8],
     pub scopes: Scopes<'a>,
     labels: Labels<'a>,
-    structure: Vec<Structure>,
+    directives: Vec<Directive>,
     instructions: Vec<Instruction>,
     pub operands: Vec<Operand>,
     /// Where the sources of the instruction in hand start.
@@ -111,33 +110,41 @@ impl<'a> Builder<'a, '_> {
 
     fn add(&mut self, statement: Statement) -> Result<(), Error> {
         let source = self.source;
-        let (name, label) = match statement {
+        let before = InstructionId::new(self.instructions.len());
+        let (kind, span) = match statement {
             Statement::Instruction(instruction) => return self.add_instruction(instruction),
-            Statement::Label(name) => (name, Label::Place(InstructionId::new(self.instructions.len()))),
-            Statement::BranchTargets { name, targets } => (name, Label::List(targets)),
-            Statement::CallSignature(name) => (name, Label::Signature),
+            Statement::Label(name) => {
+                self.scopes.hide(name.text(source));
+                (DirectiveKind::Label(self.labels.define_place(source, name, before)?), name)
+            }
+            Statement::BranchTargets { name, targets } => {
+                self.scopes.hide(name.text(source));
+                return self.labels.define_table(source, name, targets);
+            }
+            Statement::CallSignature { name, span } => {
+                self.scopes.hide(name.text(source));
+                self.labels.define(source, name, None)?;
+                (DirectiveKind::CallSignature, span)
+            }
             Statement::Declaration(declaration) => {
                 self.scopes.declare(&declaration, false);
-                let register_type = declaration.ty.filter(|_| declaration.space == Space::Register);
-                self.structure.push(Structure::Declaration { span: declaration.span, register_type });
-                return Ok(());
+                (DirectiveKind::Declaration { space: declaration.space, ty: declaration.ty }, declaration.span)
             }
             Statement::Open(span) => {
                 self.scopes.open();
                 self.labels.open();
-                self.structure.push(Structure::Open(span));
-                return Ok(());
+                (DirectiveKind::Open, span)
             }
             Statement::Close(span) => {
                 self.scopes.close(span.start);
                 self.labels.close();
-                self.structure.push(Structure::Close(span));
-                return Ok(());
+                (DirectiveKind::Close, span)
             }
-            Statement::Note => return Ok(()),
+            Statement::Location(span) => (DirectiveKind::Location, span),
+            Statement::Note(span) => (DirectiveKind::Note, span),
         };
-        self.scopes.hide(name.text(source));
-        self.labels.define(source, name, label)
+        self.directives.push(Directive { kind, span, anchor: span.start, provenance: Provenance::Source, before });
+        Ok(())
     }
 
     fn add_instruction(&mut self, syntax: &syntax::Instruction) -> Result<(), Error> {
@@ -210,7 +217,8 @@ impl<'a> Builder<'a, '_> {
             span,
             is_irregular,
             is_guarded: guard.is_some(),
-            is_new: false,
+            anchor: span.start,
+            provenance: Provenance::Source,
             first_operand: first_operand as u32,
             destination_count: (self.first_source - first_operand) as u16,
             source_count: (self.operands.len() - self.first_source) as u16,
@@ -325,7 +333,8 @@ impl<'a> Builder<'a, '_> {
             && self.module.platform.version > Version::NEWEST;
         // OptiX resolves these itself, before it assembles.
         let is_optix_call = form.effect == Effect::Call && (text.starts_with(b"_optix_") || text.starts_with(b"_rt_"));
-        OperandKind::Targets(self.labels.refer(name, may_be_special || is_optix_call || form.effect == Effect::Unknown))
+        let may_be_undeclared = may_be_special || is_optix_call || form.effect == Effect::Unknown;
+        OperandKind::Targets(self.labels.refer(name, InstructionId::new(self.instructions.len()), may_be_undeclared))
     }
 
     fn new_symbol(&mut self, name: Span, space: Space) -> OperandKind {
@@ -333,19 +342,22 @@ impl<'a> Builder<'a, '_> {
         OperandKind::Symbol(SymbolId::new(self.scopes.symbols.len() - 1))
     }
 
-    fn resolve_labels(&mut self) -> Result<Vec<SmallVec<[InstructionId; 2]>>, Error> {
-        let resolved = self.labels.resolve(self.source)?;
-        if resolved.iter().any(|(_, targets)| targets.is_empty()) {
-            for index in 0..self.operands.len() {
-                if let OperandKind::Targets(id) = self.operands[index].kind
-                    && let (name, targets) = &resolved[id.index()]
-                    && targets.is_empty()
-                {
-                    self.operands[index].kind = self.new_symbol(*name, Space::Other);
-                }
+    /// Replaces each stand-in for a label by the label, or by a symbol if the name is no code's.
+    fn resolve_labels(&mut self) -> Result<(), Error> {
+        self.labels.resolve_tables(self.source)?;
+        let references = std::mem::take(&mut self.labels.references);
+        for in_one_instruction in references.chunk_by(|a, b| a.instruction == b.instruction) {
+            let instruction = self.instructions[in_one_instruction[0].instruction.index()];
+            for index in instruction.operands() {
+                let OperandKind::Targets(stand_in) = self.operands[index].kind else { continue };
+                let reference = &references[stand_in.index()];
+                self.operands[index].kind = match self.labels.resolve(self.source, reference)? {
+                    Some(label) => OperandKind::Targets(label),
+                    None => self.new_symbol(reference.name, Space::Other),
+                };
             }
         }
-        Ok(resolved.into_iter().map(|(_, targets)| targets).collect())
+        Ok(())
     }
 
     #[cold]

@@ -4,88 +4,110 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::Error;
-use crate::ir::{InstructionId, TargetsId};
+use crate::ir::{InstructionId, Label, LabelId};
 use crate::syntax::{Span, input_error};
 
-pub enum Label {
-    Place(InstructionId),
-    /// `.branchtargets`
-    List(Vec<(Span, Option<u64>)>),
-    /// `.callprototype` or `.calltargets`
-    Signature,
-}
-
-struct Reference {
-    name: Span,
-    block: u32,
+/// A name in an instruction that no declaration explains.
+pub struct Reference {
+    pub name: Span,
+    pub instruction: InstructionId,
+    scope: u32,
     may_be_undeclared: bool,
 }
 
-type Places = SmallVec<[InstructionId; 2]>;
+/// A `.branchtargets` list. An entry `a<3>` has its count.
+struct Table {
+    label: LabelId,
+    scope: u32,
+    entries: Vec<(Span, Option<u64>)>,
+}
 
 #[derive(Default)]
 pub struct Labels<'a> {
-    /// The block around each block. Block 0 is outside the body.
+    /// The scope around each scope. Scope 0 is outside the body.
     parents: Vec<u32>,
-    block: u32,
-    defined: FxHashMap<(u32, &'a [u8]), Label>,
-    references: Vec<Reference>,
+    scope: u32,
+    /// `None` is the name of a `.callprototype` or of `.calltargets`.
+    defined: FxHashMap<(u32, &'a [u8]), Option<LabelId>>,
+    tables: Vec<Table>,
+    pub labels: Vec<Label>,
+    pub references: Vec<Reference>,
 }
 
 impl<'a> Labels<'a> {
     pub fn open(&mut self) {
-        self.parents.push(self.block);
-        self.block = self.parents.len() as u32;
+        self.parents.push(self.scope);
+        self.scope = self.parents.len() as u32;
     }
 
     pub fn close(&mut self) {
-        self.block = self.parent(self.block).unwrap_or(0);
+        self.scope = self.parent(self.scope).unwrap_or(0);
     }
 
-    fn parent(&self, block: u32) -> Option<u32> {
-        block.checked_sub(1).map(|index| self.parents[index as usize])
+    fn parent(&self, scope: u32) -> Option<u32> {
+        scope.checked_sub(1).map(|index| self.parents[index as usize])
     }
 
-    pub fn define(&mut self, source: &'a [u8], name: Span, label: Label) -> Result<(), Error> {
-        match self.defined.insert((self.block, name.text(source)), label) {
+    pub fn define_place(&mut self, source: &'a [u8], name: Span, place: InstructionId) -> Result<LabelId, Error> {
+        let id = LabelId::new(self.labels.len());
+        self.labels.push(Label { name, targets: smallvec![place], entries: Vec::new() });
+        self.define(source, name, Some(id)).map(|()| id)
+    }
+
+    pub fn define_table(
+        &mut self,
+        source: &'a [u8],
+        name: Span,
+        entries: Vec<(Span, Option<u64>)>,
+    ) -> Result<(), Error> {
+        let label = LabelId::new(self.labels.len());
+        self.labels.push(Label { name, targets: SmallVec::new(), entries: Vec::new() });
+        self.tables.push(Table { label, scope: self.scope, entries });
+        self.define(source, name, Some(label))
+    }
+
+    pub fn define(&mut self, source: &'a [u8], name: Span, label: Option<LabelId>) -> Result<(), Error> {
+        match self.defined.insert((self.scope, name.text(source)), label) {
             None => Ok(()),
             Some(_) => Err(input_error(source, name.start, format!("label {} is defined twice", name.quote(source)))),
         }
     }
 
-    pub fn refer(&mut self, name: Span, may_be_undeclared: bool) -> TargetsId {
-        self.references.push(Reference { name, block: self.block, may_be_undeclared });
-        TargetsId::new(self.references.len() - 1)
+    /// Returns a stand-in for the label: the index of the reference.
+    pub fn refer(&mut self, name: Span, instruction: InstructionId, may_be_undeclared: bool) -> LabelId {
+        self.references.push(Reference { name, instruction, scope: self.scope, may_be_undeclared });
+        LabelId::new(self.references.len() - 1)
     }
 
-    /// Each reference's name and places. One that names no code has none.
-    pub fn resolve(&self, source: &[u8]) -> Result<Vec<(Span, Places)>, Error> {
-        let places = |reference: &Reference| match self.find(reference.block, reference.name.text(source)) {
-            Some((_, &Label::Place(place))) => Ok(smallvec![place]),
-            Some((block, Label::List(entries))) => self.resolve_list(source, block, entries),
+    /// `None` if the reference names no code.
+    pub fn resolve(&self, source: &[u8], reference: &Reference) -> Result<Option<LabelId>, Error> {
+        match self.find(reference.scope, reference.name.text(source)) {
             None if !reference.may_be_undeclared => Err(undeclared(source, reference.name)),
-            Some((_, Label::Signature)) | None => Ok(Places::new()),
-        };
-        self.references.iter().map(|reference| Ok((reference.name, places(reference)?))).collect()
+            found => Ok(found.flatten()),
+        }
     }
 
-    fn resolve_list(&self, source: &[u8], block: u32, entries: &[(Span, Option<u64>)]) -> Result<Places, Error> {
-        let mut places = Places::new();
-        for &(name, count) in entries {
-            for number in 0..count.unwrap_or(1) {
-                let suffix = count.map_or(String::new(), |_| number.to_string());
-                match self.find(block, &[name.text(source), suffix.as_bytes()].concat()) {
-                    Some((_, &Label::Place(place))) => places.push(place),
-                    _ => return Err(undeclared(source, name)),
+    pub fn resolve_tables(&mut self, source: &[u8]) -> Result<(), Error> {
+        let is_table = |id: LabelId| self.tables.binary_search_by_key(&id, |table| table.label).is_ok();
+        for table in &self.tables {
+            let mut entries = Vec::new();
+            for &(name, count) in &table.entries {
+                for number in 0..count.unwrap_or(1) {
+                    let suffix = count.map_or(String::new(), |_| number.to_string());
+                    let found = self.find(table.scope, &[name.text(source), suffix.as_bytes()].concat()).flatten();
+                    entries.push(found.filter(|&id| !is_table(id)).ok_or_else(|| undeclared(source, name))?);
                 }
             }
+            let targets = entries.iter().map(|entry| self.labels[entry.index()].targets[0]).collect();
+            let label = &mut self.labels[table.label.index()];
+            (label.targets, label.entries) = (targets, entries);
         }
-        Ok(places)
+        Ok(())
     }
 
-    fn find<'s>(&'s self, block: u32, name: &'s [u8]) -> Option<(u32, &'s Label)> {
-        let mut blocks = std::iter::successors(Some(block), |&inner| self.parent(inner));
-        blocks.find_map(|block| Some((block, self.defined.get(&(block, name))?)))
+    fn find(&self, scope: u32, name: &[u8]) -> Option<Option<LabelId>> {
+        let mut scopes = std::iter::successors(Some(scope), |&inner| self.parent(inner));
+        scopes.find_map(|scope| self.defined.get(&(scope, name)).copied())
     }
 }
 

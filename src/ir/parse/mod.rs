@@ -10,4 +10,4 @@ mod general;
 mod labels;
 mod scopes;
 
-pub(crate) use check::{check_availability, constant_bits, is_safe_operand, role_at, role_of};
+pub(crate) use check::{check_availability, constant_bits, role_at, role_of};

@@ -81,7 +81,7 @@ fn read(body: &str) -> Option<Vec<String>> {
         let counts = (instruction.destination_count, instruction.source_count, instruction.is_irregular);
         format!("{:?}", (instruction.form.id, counts, instruction.span, operands.collect::<Vec<_>>()))
     };
-    Some(function.instructions().map(describe).chain([format!("{:?}", function.structure)]).collect())
+    Some(function.instructions().map(describe).chain([format!("{:?}", function.directives)]).collect())
 }
 
 #[test]

@@ -1,0 +1,107 @@
+//! Ends a batch of edits. After a change of control flow it deletes unreachable and dead code.
+
+use super::Editor;
+use crate::ir::{
+    BlockId, Cfg, DirectiveKind, Instruction, InstructionId, Provenance, Statement, ValueId, filled, validate,
+};
+use crate::isa::{Effect, Opcode};
+
+/// What a commit did to the graph. Instructions are renumbered either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commit {
+    /// Blocks and values keep their numbers, so analyses of them still hold.
+    InPlace,
+    Relinked,
+}
+
+impl Editor<'_> {
+    pub fn commit(&mut self) -> Commit {
+        self.changed_uses.clear();
+        let mut commit = Commit::InPlace;
+        if std::mem::take(&mut self.needs_relinking) {
+            self.relink_and_clean();
+            commit = Commit::Relinked;
+        }
+        if self.is_edited && !self.compact_in_place() {
+            self.graph.relink(Cfg::new(&self.function));
+            commit = Commit::Relinked;
+        }
+        if cfg!(debug_assertions) {
+            validate(&self.graph);
+        }
+        commit
+    }
+
+    fn relink_and_clean(&mut self) {
+        // Code that was dead in the source is not this edit's to remove.
+        let was_dead = |&id: &InstructionId| self[id].provenance == Provenance::Source && self.is_dead(id);
+        let mut spared: Vec<_> = self.function.instructions().map(|(id, _)| id).filter(was_dead).collect();
+        spared.sort_unstable_by_key(|&id| self[id].anchor);
+        let spared: Vec<_> = spared.into_iter().map(|id| self[id].anchor).collect();
+
+        self.compact();
+        let mut cfg = Cfg::new(&self.function);
+        self.delete_unreachable(&cfg);
+        self.delete_idle_branches();
+        if self.is_edited {
+            self.compact();
+            cfg = Cfg::new(&self.function);
+        }
+        self.drop_unused_directives();
+        self.graph.relink(cfg);
+        for id in (0..self.function.instruction_count()).map(InstructionId::new) {
+            let is_spared =
+                || self[id].provenance == Provenance::Source && spared.binary_search(&self[id].anchor).is_ok();
+            if self.is_dead(id) && self.destinations(id).iter().any(|&value| value != ValueId::NONE) && !is_spared() {
+                self.remove(id);
+            }
+        }
+        self.changed_uses.clear();
+    }
+
+    fn delete_unreachable(&mut self, cfg: &Cfg) {
+        let function = &self.function;
+        let takes_address = |(id, instruction): (_, &Instruction)| {
+            instruction.form.effect != Effect::Branch && function.labels_of(id).count() > 0
+        };
+        if cfg.order().len() == cfg.block_count() || function.instructions().any(takes_address) {
+            return;
+        }
+        let mut is_unreachable = filled(false, function.instruction_count() + 1);
+        for block in (0..cfg.block_count()).map(BlockId::new).filter(|&block| cfg.rank(block).is_none()) {
+            for id in cfg.instructions(block) {
+                is_unreachable[id.index()] = true;
+                self.mark_removed(id);
+            }
+        }
+        // A `.pragma` would otherwise pass to the next loop.
+        for index in 0..self.function.directives.len() {
+            let (directive, statement) = (self.function.directives[index], Statement::Directive(index as u32));
+            let is_pragma = directive.kind == DirectiveKind::Note
+                && directive.span.text(self.function.source).starts_with(b".pragma");
+            if is_pragma && is_unreachable[directive.before.index()] && directive.before.0 > 0 {
+                self.touch(statement);
+                self.graph.layout_mut().unlink(statement);
+            }
+        }
+    }
+
+    /// Deletes each new branch that leads to the next instruction.
+    fn delete_idle_branches(&mut self) {
+        let mut next = InstructionId::new(self.function.instruction_count());
+        for id in (0..next.0).rev().map(InstructionId) {
+            let leads_to_next = || {
+                let target = self.function.labels_of(id).next().map(|label| self.function.targets(label)[0]);
+                target.is_some_and(|target| id < target && target <= next)
+            };
+            if self.is_removed(id) {
+                continue;
+            }
+            if self[id].is_new() && self[id].form.opcode == Opcode::Bra && leads_to_next() {
+                self.mark_removed(id);
+            } else {
+                next = id;
+            }
+        }
+    }
+}

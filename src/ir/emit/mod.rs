@@ -1,0 +1,39 @@
+//! From an edited function to verified edits of its source.
+//!
+//! Each statement is anchored at one of the source. Only the anchors that the history names are looked at, so all
+//! other text survives.
+
+mod names;
+mod print;
+mod recheck;
+mod spacing;
+mod splice;
+
+use crate::Error;
+use crate::edit::Edit;
+use crate::ir::{Function, History};
+use crate::syntax::Module;
+
+/// The edits, in order.
+pub fn emit(module: &Module, mut function: Function, history: History) -> Result<Vec<Edit>, Error> {
+    let History { mut changes, retyped } = history;
+    let mut edits = Vec::with_capacity(changes.len() + retyped.len() + 1);
+    for (word, text, rule) in retyped {
+        edits.push(Edit { range: word.range(), text, fired: smallvec::smallvec![rule], supports: None });
+    }
+    let mut splicer = splice::Splicer::default();
+    if let Some(first) = changes.first() {
+        splicer.prefix = names::unused_prefix(module, &function);
+        edits.extend(names::declare_new_registers(&mut function, &splicer.prefix, first.rule));
+        splicer.retyped = edits.iter().filter(|edit| !edit.range.is_empty()).cloned().collect();
+        changes.sort_by_key(|change| change.anchor);
+        for at_one_anchor in changes.chunk_by(|a, b| a.anchor == b.anchor) {
+            splicer.splice(&function, at_one_anchor, &mut edits);
+        }
+    }
+    edits.sort_by_key(|edit| edit.range.start);
+    if !edits.is_empty() {
+        recheck::recheck(module, &function, &edits, &splicer.prefix)?;
+    }
+    Ok(edits)
+}

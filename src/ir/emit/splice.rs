@@ -1,0 +1,135 @@
+//! Writes out what stands at one statement of the source.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::spacing;
+use crate::edit::Edit;
+use crate::ir::{Change, Directive, DirectiveKind, Function, InstructionId, Provenance};
+use crate::syntax::Span;
+
+/// Goes through a function's statements once, from anchor to anchor.
+#[derive(Default)]
+pub struct Splicer {
+    pub prefix: String,
+    /// The edits of declarations' types, which their copies need too.
+    pub retyped: Vec<Edit>,
+    next_instruction: usize,
+    next_directive: usize,
+}
+
+impl Splicer {
+    /// Adds the edits for changes that share an anchor.
+    pub fn splice(&mut self, function: &Function, changes: &[Change], edits: &mut Vec<Edit>) {
+        let (source, anchor) = (function.source, changes[0].anchor);
+        let instructions = take_run(&function.instructions, &mut self.next_instruction, anchor, |one| one.anchor);
+        let directives = take_run(&function.directives, &mut self.next_directive, anchor, |one| one.anchor);
+        let directives = &function.directives[directives];
+        let kept = function.instructions[instructions.clone()].iter().map(|one| (one.provenance, one.span));
+        let mut kept = kept.chain(directives.iter().map(|one| (one.provenance, one.span)));
+        let kept = kept.find(|&(provenance, _)| provenance == Provenance::Source).map(|(_, span)| span);
+        let Some(span) = kept.or_else(|| changes.iter().map(|change| change.span).find(|span| span.start == anchor))
+        else {
+            return;
+        };
+
+        // New code is spaced like the instruction here, or like the one before a label or a brace.
+        let is_instruction = |text: &[u8]| text.ends_with(b";") && !text.starts_with(b".");
+        let earlier = function.instructions[..instructions.end].iter().rev().map(|instruction| instruction.span);
+        let model = [span].into_iter().chain(earlier).find(|span| is_instruction(span.text(source))).unwrap_or(span);
+        let mut text = Lines::new(source, span, model);
+        let mut directives = directives.iter().filter(|one| one.provenance != Provenance::Source).peekable();
+        for id in instructions.map(InstructionId::new).filter(|&id| function[id].provenance != Provenance::Source) {
+            while let Some(directive) = directives.next_if(|directive| directive.before <= id) {
+                self.write_directive(function, directive, &mut text);
+            }
+            let own = Some(function.text(id)).filter(|text| is_instruction(text)).unwrap_or(model.text(source));
+            match function[id].provenance {
+                Provenance::Copy => text.line(true).push_str(&spacing::without_comments(source, function[id].span)),
+                _ => function.print(id, &spacing::gap(own), &self.prefix, text.line(true)),
+            }
+        }
+        directives.for_each(|directive| self.write_directive(function, directive, &mut text));
+
+        let (mut ranges, text) = match (kept, text.is_empty()) {
+            (Some(_), true) => return,
+            (Some(_), false) => text.before_statement(),
+            (None, is_removed) => (spacing::code_ranges(source, span, is_removed), text.in_place_of_statement()),
+        };
+        let (range, cause) = (ranges.pop().expect("a statement has code"), Some(changes[0].rule));
+        let cleared = |range| Edit { range, text: String::new(), fired: SmallVec::new(), supports: cause };
+        edits.extend(ranges.into_iter().map(cleared));
+        let fired: SmallVec<_> = changes.iter().filter(|change| change.has_fired).map(|change| change.rule).collect();
+        edits.push(Edit { range, text, supports: cause.filter(|_| fired.is_empty()), fired });
+    }
+
+    fn write_directive(&self, function: &Function, directive: &Directive, text: &mut Lines) {
+        if let DirectiveKind::Label(label) = directive.kind {
+            let line = text.line(false);
+            function.print_label(label, &self.prefix, line);
+            return line.push(':');
+        }
+        let Span { mut start, end } = directive.span;
+        let line = text.line(true);
+        if let DirectiveKind::Declaration { ty: Some((_, word)), .. } = directive.kind
+            && let Some(retyped) = self.retyped.iter().find(|edit| edit.range == word.range())
+        {
+            line.extend([
+                &spacing::without_comments(function.source, Span { start, end: word.start }),
+                &*retyped.text,
+                " ",
+            ]);
+            start = word.end;
+        }
+        line.push_str(&spacing::without_comments(function.source, Span { start, end }));
+    }
+}
+
+/// Moves `next` past the items with this anchor, and returns them.
+fn take_run<T>(items: &[T], next: &mut usize, anchor: u32, anchor_of: impl Fn(&T) -> u32) -> Range<usize> {
+    let start = *next + items[*next..].iter().take_while(|item| anchor_of(item) < anchor).count();
+    *next = start + items[start..].iter().take_while(|item| anchor_of(item) == anchor).count();
+    start..*next
+}
+
+/// New statements for the place of one in the source: a line for each, if that one starts a line.
+struct Lines<'s> {
+    text: String,
+    line_end: &'s str,
+    indentation: &'s str,
+    /// Where the statement starts, and where its line does.
+    start: usize,
+    line_start: Option<usize>,
+}
+
+impl<'s> Lines<'s> {
+    fn new(source: &'s [u8], span: Span, model: Span) -> Self {
+        let line_start = spacing::line_start(source, span);
+        let (line_end, own) = spacing::line_break(source, span).unwrap_or((" ", ""));
+        let indentation =
+            spacing::line_break(source, model).filter(|_| line_start.is_some()).map_or(own, |found| found.1);
+        Self { text: String::with_capacity(64), line_end, indentation, start: span.start as usize, line_start }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    fn line(&mut self, is_indented: bool) -> &mut String {
+        self.text.push_str(if self.text.is_empty() { "" } else { self.line_end });
+        self.text.push_str(if is_indented { self.indentation } else { "" });
+        &mut self.text
+    }
+
+    fn before_statement(self) -> (SmallVec<[Range<usize>; 1]>, String) {
+        let at = self.line_start.unwrap_or(self.start);
+        (smallvec::smallvec![at..at], self.text + self.line_end)
+    }
+
+    /// The first line has the statement's own indentation.
+    fn in_place_of_statement(mut self) -> String {
+        self.text.drain(..self.text.len() - self.text.trim_ascii_start().len());
+        self.text
+    }
+}

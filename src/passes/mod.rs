@@ -1,0 +1,33 @@
+//! The rewrites that no pattern can say. Each is declared, described and given an example in `rules/` like any rule.
+//!
+//! A [`RootPass`] rewrites one instruction, and the peephole engine tries it as it does a pattern. A [`Pass`] sees
+//! the whole function and may change its control flow. `pipeline` has their order.
+
+mod bits;
+mod branches;
+mod constants;
+mod memory;
+mod pairs;
+mod retype;
+
+pub use branches::FOLD_BRANCHES;
+pub use retype::{RETYPE, retype};
+
+use crate::edit::RuleId;
+use crate::peephole::{Context, RootPass};
+
+pub struct Pass {
+    pub name: &'static str,
+    /// Leaves its edits uncommitted. It must find nothing to do in its own output.
+    pub run: fn(&mut Context, RuleId),
+}
+
+pub const ROOT_PASSES: &[RootPass] = &[
+    bits::SHUFFLE,
+    bits::TEST,
+    constants::KNOWN_RESULT,
+    constants::MIN_MAX,
+    memory::SIGNED_LOAD,
+    memory::IGNORE_SOURCE,
+    pairs::PAIR,
+];

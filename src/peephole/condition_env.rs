@@ -1,0 +1,58 @@
+//! Answers a rule's questions about one match.
+
+use super::context::{Context, Input};
+use crate::analysis::{Abstract, Known};
+use crate::ir::{InstructionId, ValueId};
+use crate::rules::{Environment, Query, VariableId};
+
+pub struct ConditionEnv<'e, 'a, 't> {
+    context: &'e Context<'a, 't>,
+    root: InstructionId,
+    bindings: &'e [Input],
+    /// Whether an answer came from more than the platform and the bits and ranges of the variables.
+    pub has_looked_around: bool,
+}
+
+impl<'e, 'a, 't> ConditionEnv<'e, 'a, 't> {
+    pub fn new(context: &'e Context<'a, 't>, root: InstructionId, bindings: &'e [Input]) -> Self {
+        Self { context, root, bindings, has_looked_around: false }
+    }
+}
+
+impl Environment<Abstract> for ConditionEnv<'_, '_, '_> {
+    #[inline]
+    fn variable(&mut self, _: &mut Abstract, id: VariableId) -> Known {
+        self.context.known(&self.bindings[id.index()])
+    }
+
+    fn query(&mut self, _: &mut Abstract, query: Query) -> Known {
+        self.has_looked_around |= query != Query::Sm;
+        let Context { graph, facts, uses, .. } = self.context;
+        let result = graph.destinations(self.root)[0];
+        let answer = match query {
+            Query::Sm => graph.function.platform.target.number().into(),
+            Query::FeedsConversion => uses.demanded(graph, result).feeds_conversion.into(),
+            Query::IsLiteral(id) => self.context.is_literal(&self.bindings[id.index()]).into(),
+            Query::MayFoldToMinusZero(id) => self.context.may_fold_to_minus_zero(&self.bindings[id.index()]).into(),
+            Query::Uses(id) => {
+                let value = self.bindings[id.index()].value;
+                let count = |value| if value == ValueId::NONE { 1 } else { uses.use_count(graph, value) };
+                count(value).max(count(graph.origin(value))).into()
+            }
+            Query::Demanded => uses.demanded(graph, result).bits,
+            Query::Unseen(class) => (graph.width(result) == 32 && uses.demanded(graph, result).ignores(class)).into(),
+            Query::NanOnlyStored => {
+                let mut results = graph.destinations(self.root).iter();
+                results.all(|&result| graph.width(result) < 64 && uses.is_nan_only_stored(graph, result)).into()
+            }
+            Query::Float(fact, id) => {
+                let input = &self.bindings[id.index()];
+                if !facts.floats(&input.operand, input.value).has(fact) {
+                    return Known::any(1);
+                }
+                1
+            }
+        };
+        Known::exactly(answer, 64)
+    }
+}

@@ -1,0 +1,336 @@
+//! Runs the rules to a fixed point.
+//!
+//! The first round visits every instruction in dominator order: it finds the facts of its results, and rewrites it
+//! while a rule matches. What a rule sees before its root is then final. What it asked about later code may change,
+//! and so may the bounds of a loop's phis. Those go back on the worklist, and so does all that a late rewrite feeds.
+
+use smallvec::SmallVec;
+
+use super::catalog::{Action, Catalog, FormEntry};
+use super::context::Context;
+use super::features::{FeatureTable, Features};
+use super::index::{Key, RuleIndex};
+use super::matcher::{Outcome, Scratch};
+use super::use_queries::UseQueries;
+use super::worklist::{Item, Reason, Worklist};
+use crate::analysis::{Contraction, phi_order};
+use crate::ir::{BlockId, Commit, Graph, InstructionId, User, ValueId};
+use crate::isa::Effect;
+
+/// Each round takes linear time. Real code needs fewer than ten.
+const MAX_ROUNDS: usize = 40;
+/// How many single items may be visited in all rounds together, for each instruction.
+const STEPS_PER_INSTRUCTION: usize = 32;
+/// How many rewrites in a row one instruction may go through.
+const MAX_REWRITES: usize = 200;
+
+/// There is no fixed point within linear time.
+pub struct Stalled;
+
+/// The ids that the next rewrite will use first.
+#[derive(Clone, Copy)]
+struct FirstNew {
+    instruction: usize,
+    value: usize,
+}
+
+impl FirstNew {
+    fn of(graph: &Graph) -> Self {
+        Self { instruction: graph.function.instruction_count(), value: graph.chains.value_count() }
+    }
+}
+
+struct Driver<'d, 'a, 't> {
+    context: &'d mut Context<'a, 't>,
+    catalog: &'d Catalog,
+    index: &'d mut RuleIndex,
+    scratch: Scratch,
+    worklist: Worklist,
+    /// The results of instructions that a rewrite put elsewhere than at its root.
+    displaced: Vec<(ValueId, Reason)>,
+    steps_left: usize,
+}
+
+/// Applies the catalog's rules until none matches. That leaves the graph committed and the analyses current.
+pub fn run(context: &mut Context, catalog: &Catalog, index: &mut RuleIndex) -> Result<(), Stalled> {
+    let steps_left = STEPS_PER_INSTRUCTION * (context.graph.function.instruction_count() + 100);
+    let (scratch, worklist, displaced) = (Scratch::default(), Worklist::everything(), Vec::new());
+    let mut driver = Driver { context, catalog, index, scratch, worklist, displaced, steps_left };
+    driver.start_afresh();
+    for _ in 0..MAX_ROUNDS {
+        driver.context.uses.prepare_for_edits(&driver.context.graph);
+        match driver.worklist.take_tail() {
+            Some(rank) => driver.visit_blocks_from(rank)?,
+            None => driver.visit_items()?,
+        }
+        if driver.context.graph.is_edited() {
+            driver.commit();
+        }
+        if driver.worklist.is_empty() {
+            return Ok(());
+        }
+    }
+    Err(Stalled)
+}
+
+impl Driver<'_, '_, '_> {
+    fn start_afresh(&mut self) {
+        let Context { graph, facts, contraction, uses, features, .. } = &mut *self.context;
+        *contraction = Contraction::new(graph);
+        *features = FeatureTable::new(graph, contraction);
+        *uses = UseQueries::new(graph);
+        facts.reset(graph);
+        self.worklist = Worklist::everything();
+    }
+
+    /// Puts the function in order, and queues what the round's rewrites may have enabled.
+    fn commit(&mut self) {
+        let displaced = std::mem::take(&mut self.displaced);
+        let Context { graph, contraction, uses, saved, .. } = &mut *self.context;
+        saved.clear();
+        self.scratch.siblings.clear();
+        if graph.commit() == Commit::Relinked {
+            return self.start_afresh();
+        }
+        let earlier = std::mem::replace(contraction, Contraction::new(graph));
+        if !earlier.locks_the_same(contraction) {
+            return self.start_afresh();
+        }
+        let outdated = uses.take_outdated(graph).into_iter().map(|asker| (asker, Reason::Retry));
+        outdated.chain(displaced).for_each(|(value, reason)| self.worklist.push_definition(graph, value, reason));
+    }
+
+    fn visit_blocks_from(&mut self, first: u32) -> Result<(), Stalled> {
+        self.context.facts.restart_at(first);
+        for rank in first as usize..self.context.graph.cfg.order().len() {
+            let Context { graph, facts, .. } = &mut *self.context;
+            let block = graph.cfg.order()[rank];
+            if facts.enter(graph, block) {
+                self.context.block = block;
+                self.define_phis(block);
+                for id in self.context.graph.cfg.instructions(block) {
+                    self.visit(id)?;
+                }
+            }
+            self.context.facts.leave(&self.context.graph, block);
+            self.context.graph.changed_uses.clear();
+        }
+        Ok(())
+    }
+
+    fn define_phis(&mut self, block: BlockId) {
+        let Context { graph, facts, .. } = &mut *self.context;
+        let phis = graph.chains.phis(block);
+        if phis.is_empty() || graph.cfg.latches(block).next().is_none() {
+            return phis.iter().for_each(|&phi| facts.define_phi(graph, phi));
+        }
+        let mut phis = SmallVec::<[ValueId; 8]>::from_slice(phis);
+        phis.sort_unstable_by_key(|&phi| phi_order(graph, phi));
+        phis.into_iter().for_each(|phi| self.define_loop_phi(phi));
+    }
+
+    fn define_loop_phi(&mut self, phi: ValueId) {
+        let Context { graph, facts, uses, .. } = &mut *self.context;
+        uses.asker = phi;
+        facts.define_loop_phi(graph, phi).into_iter().for_each(|value| uses.watch_definition(value));
+    }
+
+    /// Visits single items, always the earliest. So a rewrite that enables an earlier one is followed at once.
+    fn visit_items(&mut self) -> Result<(), Stalled> {
+        while let Some((rank, item, reason)) = self.worklist.pop() {
+            let Context { graph, facts, block, .. } = &mut *self.context;
+            *block = graph.cfg.order()[rank as usize];
+            if !facts.can_run(*block) {
+                continue;
+            }
+            self.steps_left = self.steps_left.checked_sub(1 + facts.seek(graph, *block)).ok_or(Stalled)?;
+            match item {
+                Item::LoopPhi((.., phi)) => {
+                    let before = facts.snapshot(phi);
+                    self.define_loop_phi(phi);
+                    if self.context.facts.snapshot(phi) != before {
+                        self.queue_dependents(phi);
+                    }
+                }
+                Item::Instructions(position) => {
+                    let inserted =
+                        graph.predecessors_in_block(position).take_while(|&id| graph.position(id) == position);
+                    let ids: SmallVec<[InstructionId; 8]> = [position].into_iter().chain(inserted).collect();
+                    ids.into_iter().rev().try_for_each(|id| self.revisit(id, reason))?;
+                }
+                Item::Exit => unreachable!("the worklist starts its tail there"),
+            }
+        }
+        Ok(())
+    }
+
+    fn revisit(&mut self, id: InstructionId, reason: Reason) -> Result<(), Stalled> {
+        if self.context.graph.is_removed(id) {
+            return Ok(());
+        }
+        let results = SmallVec::<[ValueId; 2]>::from_slice(self.context.graph.destinations(id));
+        let snapshot = |Context { facts, features, .. }: &Context| -> SmallVec<[_; 2]> {
+            results.iter().map(|&result| (facts.snapshot(result), features.of(result))).collect()
+        };
+        let before = snapshot(self.context);
+        let is_rewritten = self.visit(id)?;
+        if is_rewritten || reason == Reason::InputChanged || snapshot(self.context) != before {
+            results.iter().filter(|&&result| result != ValueId::NONE).for_each(|&result| self.queue_dependents(result));
+            let graph = &self.context.graph;
+            if matches!(graph[id].form.effect, Effect::Branch | Effect::Exit) {
+                self.worklist.push(graph.cfg.rank(self.context.block), Item::Exit, reason);
+            }
+        }
+        if is_rewritten {
+            let Context { graph, uses, .. } = &mut *self.context;
+            uses.forget_analyses();
+            let askers = std::mem::take(&mut graph.changed_uses).into_iter().flat_map(|value| uses.take_askers(value));
+            let queued = askers.map(|asker| (asker, Reason::Retry)).chain(self.displaced.drain(..));
+            queued.for_each(|(value, reason)| self.worklist.push_definition(graph, value, reason));
+        }
+        Ok(())
+    }
+
+    /// Queues all that uses a value, and the phis whose bounds rest on it.
+    fn queue_dependents(&mut self, value: ValueId) {
+        let Context { graph, uses, .. } = &mut *self.context;
+        let (cfg, worklist) = (&graph.cfg, &mut self.worklist);
+        uses.take_askers(value).into_iter().for_each(|asker| worklist.push_definition(graph, asker, Reason::Retry));
+        for user in graph.users(value) {
+            self.steps_left = self.steps_left.saturating_sub(1);
+            match user {
+                User::Instruction(id) => worklist.push_instruction(graph, id, Reason::InputChanged),
+                User::Value(guarded) if !graph.chains[guarded].is_phi() => {
+                    worklist.push_definition(graph, guarded, Reason::InputChanged)
+                }
+                User::Value(phi) => {
+                    let join = graph.chains[phi].block;
+                    let edges = cfg.predecessors(join).iter().zip(graph.phi_inputs(phi));
+                    let ranks = edges.filter(|&(_, &input)| input == value).filter_map(|(&from, _)| cfg.rank(from));
+                    worklist.push(
+                        ranks.min().filter(|&rank| Some(rank) < cfg.rank(join)),
+                        Item::Exit,
+                        Reason::InputChanged,
+                    );
+                }
+            }
+        }
+    }
+
+    /// Defines an instruction's results, and rewrites it and its replacements while a rule matches. Returns whether
+    /// one did.
+    #[inline(always)]
+    fn visit(&mut self, id: InstructionId) -> Result<bool, Stalled> {
+        let first_new = FirstNew::of(&self.context.graph);
+        let is_rewritten = self.try_rules(id);
+        if is_rewritten {
+            self.visit_replacement(id, first_new)?;
+        }
+        Ok(is_rewritten)
+    }
+
+    /// Goes on after a rewrite of `root`.
+    #[inline(never)]
+    fn visit_replacement(&mut self, root: InstructionId, first_new: FirstNew) -> Result<(), Stalled> {
+        let (mut pending, mut rewrites) = (SmallVec::<[InstructionId; 16]>::new(), 0);
+        self.schedule(root, first_new, &mut pending);
+        while let Some(id) = pending.pop() {
+            self.context.forward_copies(id);
+            let first_new = FirstNew::of(&self.context.graph);
+            if self.try_rules(id) {
+                rewrites += 1;
+                self.schedule(id, first_new, &mut pending);
+            }
+            if rewrites > MAX_REWRITES {
+                return Err(Stalled);
+            }
+        }
+        Ok(())
+    }
+
+    /// Pushes a rewritten root and the instructions inserted at it, last first. Those inserted further back get
+    /// their facts now, and their rules later.
+    fn schedule(&mut self, root: InstructionId, first_new: FirstNew, pending: &mut SmallVec<[InstructionId; 16]>) {
+        let Context { graph, uses, .. } = &mut *self.context;
+        uses.note_redefined(graph.destinations(root));
+        let (start, new) = (pending.len(), first_new.instruction..graph.function.instruction_count());
+        pending.push(root);
+        if !new.is_empty() {
+            pending.extend(graph.predecessors_in_block(root).take_while(|id| new.contains(&id.index())));
+        }
+        for id in new.map(InstructionId::new).filter(|id| !pending[start..].contains(id)) {
+            self.define(id);
+            let Context { graph, uses, .. } = &mut *self.context;
+            uses.note_redefined(graph.destinations(id));
+            for &result in graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE) {
+                let has_older_users = result.index() < first_new.value;
+                self.displaced.push((result, if has_older_users { Reason::InputChanged } else { Reason::Retry }));
+            }
+        }
+    }
+
+    /// Finds the facts and features of an instruction's results. Returns its key, if any rule may have it as its root.
+    #[inline(never)]
+    fn define(&mut self, id: InstructionId) -> Option<Key> {
+        let Context { graph, facts, features, .. } = &mut *self.context;
+        graph[id].unrolled(
+            #[inline(always)]
+            |instruction| {
+                let (view, entry) = (graph.view_of(instruction), self.catalog.get(instruction.form));
+                let transfer = facts.define(graph, view);
+                let around = features.define(graph, facts, view, entry.features);
+                let is_root =
+                    !entry.candidates.is_empty() && !instruction.is_irregular && !around.near.include(Features::LOCKED);
+                is_root.then(|| Key::new(instruction.form, transfer, entry, around))
+            },
+        )
+    }
+
+    /// Defines an instruction, applies the first rule that matches, and returns whether one did.
+    #[inline(always)]
+    fn try_rules(&mut self, root: InstructionId) -> bool {
+        let Some(key) = (!self.context.graph.is_removed(root)).then(|| self.define(root)).flatten() else {
+            return false;
+        };
+        let entry = self.catalog.get(self.context.graph[root].form);
+        let places = self.index.find(key, entry);
+        !places.is_empty() && self.try_candidates(root, key, entry, places)
+    }
+
+    #[inline(never)]
+    fn try_candidates(
+        &mut self,
+        root: InstructionId,
+        key: Key,
+        entry: &FormEntry,
+        places: std::ops::Range<u32>,
+    ) -> bool {
+        let Context { graph, uses, contraction, .. } = &mut *self.context;
+        uses.asker =
+            graph.destinations(root).iter().copied().find(|&result| result != ValueId::NONE).unwrap_or_default();
+        if !contraction.may_rewrite(graph.position(root)) {
+            uses.retry_after_edits();
+            return false;
+        }
+        let mark = uses.mark();
+        for place in places {
+            let candidate = &entry.candidates[self.index.candidate(place)];
+            let outcome = match candidate.action {
+                Action::Pass(pass) => (pass.run)(self.context, root, candidate.rule).into(),
+                Action::Match { instance, matcher } => {
+                    let matcher = self.catalog.matcher(candidate.rule, instance, matcher);
+                    matcher.try_at(self.context, &mut self.scratch, root, candidate.rule)
+                }
+            };
+            match outcome {
+                Outcome::Rewritten => {
+                    self.context.uses.rewind(mark);
+                    return true;
+                }
+                Outcome::Refuted => self.index.refute(key, place),
+                Outcome::Failed => {}
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,109 @@
+//! The passes that optimize a function, in order.
+
+use std::cell::Cell;
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::Transfers;
+use crate::edit::RuleId;
+use crate::ir::{Change, Editor, Function, History};
+use crate::passes::{self, Pass};
+use crate::peephole::{self, Catalog, Context, RuleIndex, Stalled};
+use crate::{Error, ErrorKind};
+
+/// Those that may change the control flow. Each starts from a fixed point of the peephole rules, with its analyses.
+/// After one has changed something, the rules run again and the list starts over.
+const PASSES: &[Pass] = &[
+    // First, so that no other pass spends code on a path that cannot run.
+    passes::FOLD_BRANCHES,
+];
+
+/// How often the list may start over.
+const MAX_ROUNDS: usize = 24;
+/// How often a statement must have been rewritten for a stall to be blamed on the rules.
+const CIRCLING: usize = 16;
+
+/// What a thread keeps from one function for the next. It saves time and changes no output.
+#[derive(Default)]
+struct Caches {
+    transfers: Transfers,
+    index: RuleIndex,
+}
+
+thread_local! {
+    static CACHES: Cell<Option<Box<Caches>>> = const { Cell::new(None) };
+}
+
+/// The enabled rules and passes.
+pub struct Pipeline {
+    pub catalog: Catalog,
+    retype: Option<RuleId>,
+    passes: Vec<(RuleId, &'static Pass)>,
+}
+
+impl Pipeline {
+    pub fn new(catalog: Catalog) -> Self {
+        let enabled = |name: &str| {
+            let index = catalog.rules().iter().position(|rule| rule.name() == name).expect("each pass has a rule");
+            Some(RuleId(index as u16)).filter(|&id| catalog.is_enabled(id))
+        };
+        let passes = PASSES.iter().filter_map(|pass| Some((enabled(pass.name)?, pass))).collect();
+        Self { retype: enabled(passes::RETYPE), passes, catalog }
+    }
+
+    /// Makes at most `rewrites_left` rewrites, and counts them off. A function that reaches no fixed point within
+    /// linear time gives `None`: left as it is, it does the same on a second run.
+    pub fn run<'a>(
+        &self,
+        function: Function<'a>,
+        rewrites_left: &mut u64,
+    ) -> Result<Option<(Function<'a>, History)>, Error> {
+        let mut caches = CACHES.take().unwrap_or_default();
+        let Caches { transfers, index } = &mut *caches;
+        index.prepare(&self.catalog, function.platform, transfers);
+        let mut context = Context::new(Editor::new(function, *rewrites_left), transfers);
+        let outcome = self.reach_fixed_point(&mut context, index);
+        let Context { graph, .. } = context;
+        CACHES.set(Some(caches));
+        if outcome.is_err() {
+            return self.blame_rules(graph.function.source, graph.changes()).map_or(Ok(None), Err);
+        }
+        *rewrites_left = graph.rewrites_left;
+        Ok(Some(graph.finish()))
+    }
+
+    fn reach_fixed_point(&self, context: &mut Context, index: &mut RuleIndex) -> Result<(), Stalled> {
+        if let Some(rule) = self.retype {
+            passes::retype(&mut context.graph, rule);
+        }
+        for _ in 0..MAX_ROUNDS {
+            peephole::run(context, &self.catalog, index)?;
+            let changes_something = |&(rule, pass): &(RuleId, &Pass)| {
+                (pass.run)(context, rule);
+                context.graph.is_edited()
+            };
+            if !self.passes.iter().any(changes_something) {
+                return Ok(());
+            }
+            context.graph.commit();
+        }
+        Err(Stalled)
+    }
+
+    /// The error for rules that keep rewriting one statement, if some do.
+    fn blame_rules(&self, source: &[u8], changes: &[Change]) -> Option<Error> {
+        let mut fired = FxHashMap::<_, Vec<RuleId>>::default();
+        for change in changes.iter().filter(|change| change.has_fired) {
+            fired.entry((change.span.start, change.anchor)).or_default().push(change.rule);
+        }
+        let ((start, _), rules) = fired.into_iter().max_by_key(|(place, rules)| (rules.len(), *place))?;
+        let mut names: Vec<_> = rules[rules.len() / 2..].iter().map(|&rule| self.catalog.rule(rule).name()).collect();
+        names.sort_unstable();
+        names.dedup();
+        let cause = format!(
+            "rewriting never ends here, as rules undo each other or match their own output: {}",
+            names.join(", ")
+        );
+        (rules.len() >= CIRCLING).then(|| Error::new(ErrorKind::Rules, cause).at(source, start as usize))
+    }
+}
