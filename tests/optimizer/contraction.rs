@@ -156,3 +156,11 @@ fn nothing_changes_while_ptxas_may_decide_what_keeps_a_pair_apart() {
     protects(&bounded(), &format!("{ALWAYS} {frame}"), "div.u32");
     bounded().optimize(&frame.replace("MUL", "mul").replace("%v0", "%p")).lacks("div.u32");
 }
+
+#[test]
+fn nothing_changes_while_ptxas_may_decide_on_a_literal_divisor() {
+    let choice = "@!%v0 bra SKIP; mov.b32 %b, 0x3DCCCCCD; st.global.b32 [%at], %c; SKIP:";
+    let frame = |kind| format!("{ALWAYS} {choice} div.{kind}.f32 %d, %a, %b; div.u32 %e, %e, 10;");
+    bounded().optimize(&frame("full")).has("div.u32");
+    bounded().optimize(&frame("rn")).lacks("div.u32");
+}

@@ -51,7 +51,7 @@ const GUARDED: u16 = 0x400;
 const BETWEEN: u8 = 1;
 const PINNED: u8 = 2;
 const FROZEN: u8 = 4;
-/// If ptxas folds its guard or its condition, a pair may fuse.
+/// If ptxas folds its guard or its condition, a pair may fuse, or a float operand become a literal.
 const SEPARATES: u8 = 8;
 
 /// How many values a query looks through before it assumes the worst.
@@ -259,8 +259,8 @@ impl<'g, 'a> Builder<'g, 'a> {
         self.result
     }
 
-    /// Whether a condition that keeps a pair apart is a constant but no literal. ptxas may find that before it fuses
-    /// or after, and which it is depends on unrelated code anywhere in the function.
+    /// Whether a condition that keeps a pair apart, or chooses a literal, is a constant but no literal itself. ptxas
+    /// may find that early or late, and which it is depends on unrelated code anywhere in the function.
     fn has_decidable_separator(&self) -> bool {
         let graph = self.graph;
         if !self.result.instructions.iter().any(|flags| flags & SEPARATES != 0) {

@@ -2,7 +2,7 @@
 
 use super::forms::{is_approximate, may_split_block};
 use super::memory::Private;
-use super::{Builder, Contraction, FRAGILE, GUARDED, LOCKED, PINNED, SENSITIVE, TRACED};
+use super::{Builder, Contraction, FRAGILE, GUARDED, LOCKED, PINNED, SENSITIVE, SEPARATES, TRACED};
 use crate::ir::{BlockId, Definition, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode, Type};
 
@@ -108,6 +108,11 @@ impl Builder<'_, '_> {
             _ if form.effect != Effect::Pure => return,
             _ => {}
         }
+        let chooses = form.opcode == Opcode::Selp || graph[id].is_guarded;
+        if level > Level::Inputs && chooses && graph.destinations(id).iter().any(|&it| self.provenance.is_foldable(it))
+        {
+            self.result.instructions[id.index()] |= SEPARATES;
+        }
         // ptxas folds no division of literals, nor what rounds a double, but it folds what rules make of them.
         let hides_literals = form.has_float && (may_split_block(form) || *form.types == [Type::F32, Type::F64]);
         if level == Level::Bits || level == Level::Constant && hides_literals {
@@ -141,7 +146,12 @@ impl Builder<'_, '_> {
         if start <= self.hidden_branches {
             self.hidden_branches = self.hidden_branches.max(earlier.len());
         }
-        earlier[start..].iter().for_each(|&block| self.hide_branch(block));
+        for &block in &earlier[start..] {
+            self.hide_branch(block);
+            if let Some(last) = cfg.instructions(block).next_back().filter(|&last| self.graph[last].is_guarded) {
+                self.result.instructions[last.index()] |= SEPARATES;
+            }
+        }
     }
 
     /// Keeps the way out of a block undecided.
