@@ -272,7 +272,8 @@ impl<'g, 'a> Builder<'g, 'a> {
             graph.producer(value).is_some_and(is_move)
         };
         let mut transfers = Transfers::default();
-        let mut facts = Facts::new(graph, &mut transfers);
+        let mut facts = Facts::new(&mut transfers);
+        facts.reset(graph);
         for &block in graph.cfg.order() {
             if facts.enter(graph, block) {
                 for id in graph.cfg.instructions(block) {

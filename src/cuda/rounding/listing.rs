@@ -48,7 +48,7 @@ impl Listing {
     pub fn new(ptx: &[u8]) -> Result<Self, Error> {
         let (module, mut statements) = (Module::parse(ptx)?, Vec::new());
         for outline in &module.functions {
-            add_statements(&Graph::new(&mut Function::parse(&module, outline)?), &mut statements);
+            add_statements(&Graph::new(Function::parse(&module, outline)?), &mut statements);
         }
         let (mut text, mut copied, mut line, mut follows_float) = (Vec::with_capacity(ptx.len()), 0, 1, false);
         let line_ends = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count() as u32;
