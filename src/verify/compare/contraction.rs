@@ -28,17 +28,17 @@ pub struct Products {
 }
 
 impl Products {
-    pub fn new(programs: &[Program; 2]) -> Self {
-        let [old, new] = programs.each_ref().map(|program| {
-            program.steps.iter().filter(|step| step.action == Action::Branch && step.guard.is_some()).count()
-        });
+    /// `is_new` marks the instructions that only the version after has.
+    pub fn new(programs: &[Program; 2], is_new: &[bool]) -> Self {
+        let mut steps = programs[1].steps.iter().zip(is_new);
+        let may_copy = steps.any(|(step, &is_new)| is_new && step.action == Action::Branch);
         let shapes = products_by_shape(programs);
         let agree = |[before, after]: &[Vec<usize>; 2]| {
-            before.len() == after.len() || new > old && (1..after.len()).contains(&before.len())
+            before.len() == after.len() || may_copy && (1..after.len()).contains(&before.len())
         };
         let difference =
             shapes.iter().find(|(_, places)| !agree(places)).map(|(shape, places)| describe(programs, shape, places));
-        let copied = shapes.into_values().filter(|_| new > old).collect();
+        let copied = shapes.into_values().filter(|_| may_copy).collect();
         Self { difference: difference.or_else(|| folded_approximation(programs)), copied }
     }
 

@@ -93,7 +93,7 @@ impl<'a> Pair<'a> {
             has_exchanges: steps().any(|step| step.action == Action::Exchange),
             may_regroup,
             have_one_order: changes::have_one_order_of_stores(&programs),
-            products: Products::new(&programs),
+            products: Products::new(&programs, &is_changed[1]),
             is_changed,
             programs,
             constants,
@@ -221,7 +221,7 @@ impl<'a> Pair<'a> {
         Some(format!("before: every access is aligned\nafter:  {access}, which is misaligned\nin {}", thread.geometry))
     }
 
-    /// What any thread of the launch loads is there to load, so the first threads get a say before one is reported.
+    /// What any thread of the launch loads is there to load, so the first threads run too before a load is reported.
     fn stray_load(&self, before: &Run, after: &Run, inputs: &mut Inputs) -> Option<String> {
         let (trial, program) = (inputs.trial, &self.programs[1]);
         let (thread, _) = accesses::stray_load(&[&before.threads], &after.threads, program, trial.skew != 0)?;

@@ -342,14 +342,14 @@ impl Warp {
         votes
     }
 
-    pub fn leave_barrier(&mut self, code: &Code, [ayes, noes]: [u64; 2]) {
+    pub fn leave_barrier(&mut self, code: &Code, [trues, falses]: [u64; 2]) {
         for (path, active) in std::mem::take(&mut self.at_barrier) {
             let step = self.step_of(code, path);
             for operand in step.destinations {
                 let result = match () {
-                    _ if has_word(step.form, &["popc"]) => ayes,
-                    _ if has_word(step.form, &["and"]) => (noes == 0).into(),
-                    _ => (ayes != 0).into(),
+                    _ if has_word(step.form, &["popc"]) => trues,
+                    _ if has_word(step.form, &["and"]) => (falses == 0).into(),
+                    _ => (trues != 0).into(),
                 };
                 each(active).for_each(|lane| self.frames[path.frame].write(operand, lane, result));
             }

@@ -62,7 +62,7 @@ impl<'a> Routes<'a> {
         }
         let (mut cost, mut failures, mut furthest) = (program.steps.len() as u64 / 8, 0, u32::MAX);
         while is_on_route[0] && failures < MOST_FAILURES {
-            let (mut wish, mut loop_exit, mut place) = (None, None, u32::MAX);
+            let (mut constraint, mut loop_exit, mut place) = (None, None, u32::MAX);
             let run = taped_run(
                 self.pair,
                 self.side,
@@ -77,20 +77,20 @@ impl<'a> Routes<'a> {
                     if is_on_route[choice.at] && is_wrong {
                         let wanted =
                             if choice.is_guard { turned } else { case_on_route(program, choice.at, &is_on_route) };
-                        (wish, place) = (Some((choice.selector, wanted)), self.postorder[choice.at]);
+                        (constraint, place) = (Some((choice.selector, wanted)), self.postorder[choice.at]);
                     }
-                    wish.is_some()
+                    constraint.is_some()
                 },
                 Some(target),
             );
             cost += run.cost;
             // The version before may read these for another use, and would then invent other values.
             run.tape.steering_inputs.iter().for_each(|&(key, value)| trial.pin_memory(key, value));
-            match wish.or(loop_exit.filter(|_| run.status == Some(Status::OutOfFuel))) {
+            match constraint.or(loop_exit.filter(|_| run.status == Some(Status::OutOfFuel))) {
                 None => break,
-                Some((Traced { source: None, .. }, _)) if wish.is_some() => break,
+                Some((Traced { source: None, .. }, _)) if constraint.is_some() => break,
                 Some((Traced { source: None, .. }, _)) => trial.fuel = (4 * trial.fuel).min(64 * usual_fuel(program)),
-                Some(wish) => cost += solve(rng, program, &run.tape, trial, wish),
+                Some(constraint) => cost += solve(rng, program, &run.tape, trial, constraint),
             }
             failures = if place < furthest { 0 } else { failures + 1 };
             furthest = furthest.min(place);

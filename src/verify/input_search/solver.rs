@@ -1,6 +1,6 @@
 //! Changes the inputs of a trial so that a value on a tape may become a wanted one.
 //!
-//! The wish is carried back through each instruction to its operands, until it reaches inputs. So one step can satisfy
+//! The wanted value is propagated back through each instruction to its operands, until it reaches inputs. So one step can satisfy
 //! a test of dozens of values. Nothing is guaranteed: the next run shows whether it worked.
 
 use fastrand::Rng;
@@ -14,16 +14,16 @@ use crate::verify::interpreter::program::{Action, Program, Step};
 use crate::verify::interpreter::tape::{Source, Tape, Traced};
 
 /// Bounds the work on a value that a long loop computed.
-const MOST_WISHES: u64 = 600;
+const MOST_STEPS: u64 = 600;
 
 /// An operand, and the bits that it should have.
-type Wish = (Traced, u64);
+type Constraint = (Traced, u64);
 
 /// Returns the cost, roughly in instructions.
-pub fn solve(rng: &mut Rng, program: &Program, tape: &Tape, trial: &mut Trial, wish: Wish) -> u64 {
-    let (mut wishes, mut cost) = (vec![wish], 0);
-    for _ in 0..MOST_WISHES {
-        let Some((operand, wanted)) = wishes.pop() else { break };
+pub fn solve(rng: &mut Rng, program: &Program, tape: &Tape, trial: &mut Trial, constraint: Constraint) -> u64 {
+    let (mut constraints, mut cost) = (vec![constraint], 0);
+    for _ in 0..MOST_STEPS {
+        let Some((operand, wanted)) = constraints.pop() else { break };
         let width = operand.value.width;
         let source_bits =
             |bits: u64| (if operand.is_negated { !bits } else { bits }).wrapping_sub(operand.offset) & mask(width);
@@ -31,7 +31,7 @@ pub fn solve(rng: &mut Rng, program: &Program, tape: &Tape, trial: &mut Trial, w
         match operand.source.filter(|_| current != wanted) {
             None => {}
             Some(Source::Input { key, width }) => {
-                // Other wishes may have changed other bits of this input.
+                // Other constraints may have changed other bits of this input.
                 let (changed, pinned) = (current ^ wanted, trial.memory.read(key, width));
                 let old = pinned.bits | current & !pinned.present;
                 trial.pin_memory(key, Partial::exact(old & !changed | wanted & changed, width));
@@ -46,7 +46,7 @@ pub fn solve(rng: &mut Rng, program: &Program, tape: &Tape, trial: &mut Trial, w
                     current,
                     wanted,
                 };
-                wishes.extend(inverse.wishes(rng));
+                constraints.extend(inverse.constraints(rng));
                 cost += 12;
             }
         }
@@ -64,7 +64,7 @@ struct Inverse<'a> {
 }
 
 impl Inverse<'_> {
-    fn wishes(&self, rng: &mut Rng) -> Vec<Wish> {
+    fn constraints(&self, rng: &mut Rng) -> Vec<Constraint> {
         let (operands, wrong) = (self.operands, self.current ^ self.wanted);
         match (self.step.form.opcode, operands) {
             (_, &[address]) if matches!(self.step.action, Action::Rebase(_)) => {
@@ -81,7 +81,7 @@ impl Inverse<'_> {
             (Opcode::And, [_, _]) => self.bitwise(rng, 0xc0),
             (Opcode::Or, [_, _]) => self.bitwise(rng, 0xfc),
             (Opcode::Lop3, [_, _, _, table]) => self.bitwise(rng, table.value.bits),
-            // Each operand that is beyond the wanted result must give way.
+            // Each operand that is beyond the wanted result must change.
             (Opcode::Max, _) if self.wanted < self.current => {
                 operands.iter().map(|&one| (one, one.value.bits.min(self.wanted))).collect()
             }
@@ -93,7 +93,7 @@ impl Inverse<'_> {
     }
 
     /// For each wrong bit, flips as few operands as the truth table allows.
-    fn bitwise(&self, rng: &mut Rng, table: u64) -> Vec<Wish> {
+    fn bitwise(&self, rng: &mut Rng, table: u64) -> Vec<Constraint> {
         let operands = &self.operands[..self.operands.len().min(3)];
         let row_of = |test: &dyn Fn(&Traced) -> bool| {
             (0..operands.len()).filter(|&one| test(&operands[one])).fold(0, |row, one| row | 4 >> one)
@@ -101,19 +101,19 @@ impl Inverse<'_> {
         let free = row_of(&|operand| operand.source.is_some());
         let mut flips: [u32; 7] = [1, 2, 4, 3, 5, 6, 7];
         rng.shuffle(&mut flips[..3]);
-        let mut wishes: Vec<_> = operands.iter().map(|&operand| (operand, operand.value.bits)).collect();
+        let mut constraints: Vec<_> = operands.iter().map(|&operand| (operand, operand.value.bits)).collect();
         for bit in (0..64).filter(|bit| (self.current ^ self.wanted) >> bit & 1 != 0) {
             let row = row_of(&|operand| operand.value.bits >> bit & 1 != 0);
             let flip =
                 flips.iter().find(|&&flip| flip & !free == 0 && table >> (row ^ flip) & 1 == self.wanted >> bit & 1);
-            for (one, (_, bits)) in wishes.iter_mut().enumerate() {
+            for (one, (_, bits)) in constraints.iter_mut().enumerate() {
                 *bits ^= u64::from(flip.is_some_and(|flip| flip & 4 >> one != 0)) << bit;
             }
         }
-        wishes
+        constraints
     }
 
-    fn by_trying(&self, rng: &mut Rng) -> Vec<Wish> {
+    fn by_trying(&self, rng: &mut Rng) -> Vec<Constraint> {
         let mut values: SmallVec<[_; 4]> = self.operands.iter().map(|operand| operand.value.word()).collect();
         let best = self.best_change(rng, &values);
         // `setp.or` and `setp.and` may need both their comparison and their predicate turned.
@@ -127,7 +127,7 @@ impl Inverse<'_> {
     }
 
     /// The likely value for one operand that brings the result closest, if any brings it closer.
-    fn best_change(&self, rng: &mut Rng, values: &[Word]) -> Option<Wish> {
+    fn best_change(&self, rng: &mut Rng, values: &[Word]) -> Option<Constraint> {
         let distance = |result: u64| result.abs_diff(self.wanted);
         let mut changes = Vec::new();
         for (index, &operand) in self.operands.iter().enumerate().filter(|(_, operand)| operand.source.is_some()) {

@@ -30,8 +30,8 @@ pub struct Geometry {
 impl Geometry {
     pub fn new(outline: &FunctionOutline, inputs: &mut Inputs) -> Self {
         let rng = &mut Rng::with_seed(mix(inputs.trial.control_seed, 0));
-        let mut wish = Self::wish(rng, inputs);
-        for (site, number) in wish.numbers().into_iter().flatten().enumerate() {
+        let mut drawn = Self::draw(rng, inputs);
+        for (site, number) in drawn.numbers().into_iter().flatten().enumerate() {
             *number = inputs.trial.pins.get(&Site::Geometry(site as u8)).copied().unwrap_or(*number);
         }
         // A pinned size holds, unless its index is pinned too.
@@ -39,18 +39,18 @@ impl Geometry {
             |row: usize, axis: usize| inputs.trial.pins.contains_key(&Site::Geometry((3 * row + axis) as u8));
         for (row, axis) in [0, 2].into_iter().flat_map(|row| (0..3).map(move |axis| (row, axis))) {
             if is_pinned(row + 1, axis) && !is_pinned(row, axis) {
-                let numbers = wish.numbers();
+                let numbers = drawn.numbers();
                 numbers[row][axis] %= numbers[row + 1][axis].max(1);
             }
         }
         let mut order = pick(rng, &[[0, 1, 2], [0, 1, 2], [1, 0, 2], [2, 1, 0]]);
         order.sort_by_key(|&axis| !is_pinned(1, axis));
-        let mut launch = wish.made_legal(outline, order);
-        for (site, &mut number) in launch.numbers().into_iter().flatten().enumerate() {
+        let mut geometry = drawn.made_legal(outline, order);
+        for (site, &mut number) in geometry.numbers().into_iter().flatten().enumerate() {
             let usage = Usage { content: Content::Integer, steers: true };
             inputs.note(Site::Geometry(site as u8), None, usage, Partial::exact(number, 32));
         }
-        launch
+        geometry
     }
 
     /// The first thread of a block of a given launch.
@@ -60,7 +60,7 @@ impl Geometry {
     }
 
     /// Bounds checks let few threads through but the first, so those come up often.
-    fn wish(rng: &mut Rng, inputs: &Inputs) -> Self {
+    fn draw(rng: &mut Rng, inputs: &Inputs) -> Self {
         let distribution = inputs.control;
         let block_size =
             [pick(rng, &[1, 7, 32, 32, 32, 64, 128, 256, 1024]), pick(rng, &[1, 1, 2, 4, 32]), rng.u64(1..3)];
@@ -83,12 +83,12 @@ impl Geometry {
         }
     }
 
-    /// Sizes grow to hold the indices as far as they may. Axes early in `order` get the threads that they wish for.
+    /// Grows the sizes to hold the indices, within the limits. Axes early in `order` get their threads first.
     fn made_legal(mut self, outline: &FunctionOutline, order: [usize; 3]) -> Self {
         let mut room = outline.max_threads.unwrap_or(MOST_THREADS).min(MOST_THREADS);
         for axis in order {
-            let wished = self.block_size[axis].max(self.thread[axis].saturating_add(1));
-            let size = outline.required_threads.map_or(wished.min(room), |required| required[axis]);
+            let wanted = self.block_size[axis].max(self.thread[axis].saturating_add(1));
+            let size = outline.required_threads.map_or(wanted.min(room), |required| required[axis]);
             self.block_size[axis] = size.min(LARGEST_BLOCK[axis]);
             room = (room / self.block_size[axis]).max(1);
             self.thread[axis] %= self.block_size[axis];
@@ -130,7 +130,7 @@ impl Geometry {
         [Self { thread: [0; 3], ..self }, Self { thread: [0; 3], block: [0; 3], ..self }]
     }
 
-    /// The value of a special register that follows from the launch, and the site that has most say in it.
+    /// The value of a special register that follows from the launch, and the site that it mainly depends on.
     pub fn special(mut self, register: SpecialRegister) -> Option<(u64, Site)> {
         let own = 1_u32 << self.lane();
         let of_lane = match register.name().split_once('.') {

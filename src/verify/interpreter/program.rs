@@ -15,7 +15,7 @@ use crate::syntax::{Declaration, Place, Space, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// Whatever `semantics` defines; failing that, an uninterpreted function of the operands.
+    /// What `semantics` defines; failing that, an uninterpreted function of the operands.
     Compute,
     /// An uninterpreted function of the operands and of all that the thread has done so far.
     Query,

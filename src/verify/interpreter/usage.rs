@@ -20,7 +20,7 @@ pub struct Usage {
     pub steers: bool,
 }
 
-/// Carries what readers make of a value back to its producers. The second pass follows values around loops.
+/// Propagates how each value is used back to the registers that it is computed from. The second pass follows values around loops.
 pub fn usages(steps: &[Step], register_count: usize) -> Vec<Usage> {
     let mut usages = vec![Usage::default(); register_count];
     for step in steps.iter().rev().chain(steps.iter().rev()) {

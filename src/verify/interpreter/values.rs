@@ -15,7 +15,7 @@ pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.u32(..choices.len() as u32) as usize]
 }
 
-/// What all the values of one trial have in common.
+/// How the values of one trial are distributed.
 #[derive(Clone, Copy, Debug)]
 pub struct Distribution {
     /// How many values in 64 are edge values.
