@@ -357,6 +357,7 @@ fn an_approximate_instruction_is_like_no_other() {
     let frame = "HERE cvt.rn.f32.u32 %t, %s; sin.approx.f32 %r, %t; st.b32 [%out], %r;";
     let folded = verdict(".reqntid 96", frame, "mov.u32 %s, %ntid.x;", "mov.u32 %s, 96;");
     assert!(matches!(folded, Verdict::Mismatch { trial: None, .. }));
+    same("HERE ex2.approx.f32 %r, %t; st.b32 [%out], %r;", "mov.b32 %t, 0;", "mov.b32 %t, 0x80000000;");
 }
 
 #[test]

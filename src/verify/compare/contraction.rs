@@ -64,7 +64,10 @@ fn folded_approximation(programs: &[Program; 2]) -> Option<String> {
             approximate.filter_map(|(at, step)| Some((at, (step.form.opcode, flow.constant(step.sources.last()?)?)))),
         )
     });
-    let &(at, _) = new.iter().find(|(_, literal)| old.iter().all(|(_, other)| other != literal))?;
+    let text = |side: usize, at| programs[side].function.text(InstructionId::new(at));
+    let was_constant =
+        |(at, literal)| old.iter().any(|&(other, value)| value == literal || text(0, other) == text(1, at));
+    let (at, _) = new.into_iter().find(|&one| !was_constant(one))?;
     let (mnemonic, line) = (programs[1].mnemonic(at), programs[1].line(at));
     Some(format!("ptxas may compute differently: only after, {mnemonic} in line {line} has a constant operand"))
 }
