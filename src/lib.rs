@@ -44,6 +44,8 @@ mod optimizer;
 mod passes;
 mod peephole;
 mod pipeline;
+#[cfg(feature = "cli")]
+mod process;
 pub mod prove;
 pub mod rules;
 pub mod semantics;

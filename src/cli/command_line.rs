@@ -5,9 +5,12 @@ use clap_complete::Shell;
 
 use super::commands::bench::BenchArgs;
 use super::commands::compare::CompareArgs;
+use super::commands::jit::JitArgs;
 use super::commands::optimize::OptimizeArgs;
 use super::commands::prove::ProveArgs;
 use super::commands::rules::RulesArgs;
+#[cfg(unix)]
+use super::commands::run::RunArgs;
 use super::commands::validate::ValidateArgs;
 use super::commands::verify::VerifyArgs;
 use super::commands::wrap::WrapArgs;
@@ -19,6 +22,7 @@ Examples:
   ptx-opt kernels/ --diff --select bfe    see what one group of rules would do
   ptx-opt rules bfe                       explain a group's rules
   ptx-opt wrap nvcc -c kernel.cu          optimize within a build
+  ptx-opt run python train.py             optimize what a program compiles
 
 Exit status: 0 success, 1 a finding (--check or --diff would change a file), 2 an error.";
 
@@ -52,6 +56,11 @@ pub enum Command {
     BenchWorker,
     /// Run nvcc, clang or ptxas with the PTX optimized on the way
     Wrap(WrapArgs),
+    /// Run any program, and optimize each kernel that it compiles
+    #[cfg(unix)]
+    Run(RunArgs),
+    #[command(hide = true)]
+    Jit(JitArgs),
     /// Print a completion script for a shell
     Completions { shell: Shell },
 }

@@ -5,12 +5,13 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{self, Path, PathBuf};
 
 use crate::MAX_INPUT_BYTES;
+use crate::process::Temporary;
 
 /// Holds many edits and the text between them, so that writing takes few system calls.
 const BUFFER_BYTES: usize = 1 << 18;
 /// How much of a large file one thread reads at a time.
 #[cfg(unix)]
-const SHARE_BYTES: usize = 2 << 20;
+const CHUNK_BYTES: usize = 2 << 20;
 
 /// Whether new contents reach the disk before they replace the old.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,19 +27,19 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let length = within_limit(file.metadata()?.len())?;
     #[cfg(unix)]
-    if length > 2 * SHARE_BYTES && rayon::current_num_threads() > 1 {
-        return read_in_shares(&file, length);
+    if length > 2 * CHUNK_BYTES && rayon::current_num_threads() > 1 {
+        return read_in_chunks(&file, length);
     }
     read_stream(file, length)
 }
 
-/// The kernel clears and fills each page, which would otherwise keep all other threads waiting.
+/// Page faults and copying take most of a large read's time, so all threads share them.
 #[cfg(unix)]
-fn read_in_shares(file: &File, length: usize) -> io::Result<Vec<u8>> {
+fn read_in_chunks(file: &File, length: usize) -> io::Result<Vec<u8>> {
     use rayon::prelude::*;
     let mut bytes = vec![0; length];
-    let read = |(index, share)| std::os::unix::fs::FileExt::read_exact_at(file, share, (index * SHARE_BYTES) as u64);
-    bytes.par_chunks_mut(SHARE_BYTES).enumerate().try_for_each(read)?;
+    let read = |(index, chunk)| std::os::unix::fs::FileExt::read_exact_at(file, chunk, (index * CHUNK_BYTES) as u64);
+    bytes.par_chunks_mut(CHUNK_BYTES).enumerate().try_for_each(read)?;
     Ok(bytes)
 }
 
@@ -120,16 +121,25 @@ pub fn replace(
     if old.is_none() {
         fs::create_dir_all(folder)?;
     }
-    let draft = tempfile::Builder::new().prefix(".ptx-opt-").make_in(folder, |draft| File::create_new(draft))?;
+    let (draft, file) = Temporary::file_in(folder)?;
     if let Some(old) = &old {
-        copy_access(old, draft.as_file())?;
+        copy_access(old, &file)?;
     }
-    write_buffered(draft.as_file(), fill)?;
+    write_buffered(&file, fill)?;
     if old.is_some() && durability == Durability::Synced {
-        draft.as_file().sync_all()?;
+        file.sync_all()?;
     }
-    draft.persist(&path)?;
-    Ok(())
+    draft.rename(&path)
+}
+
+/// Creates a file in one step, unless it exists. Of processes that race, one's `contents` stay.
+pub fn create(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |draft| File::create_new(draft))?;
+    draft.write_all(contents)?;
+    match draft.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
 }
 
 /// Lets `fill` write to `out` in small pieces, and reports a failure of the last piece too.

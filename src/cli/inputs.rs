@@ -7,6 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::args::{BatchArgs, PairArgs};
 use super::console;
+use super::log::Log;
 use super::status::Failure;
 use crate::cli::files;
 
@@ -55,8 +56,8 @@ impl Input {
 /// Lists the inputs in the order given, and each folder's by name, leaving out the folder `excluded`.
 pub fn find(args: &BatchArgs, excluded: Option<&Path>) -> Result<Vec<Result<Input, Failure>>, Failure> {
     check_stdin_once(&args.paths)?;
-    let search = Search::new(excluded, PTX, args.quiet);
-    Ok(args.paths.iter().flat_map(|path| search.at(path)).collect())
+    let finder = Finder::new(excluded, PTX, args.quiet);
+    Ok(args.paths.iter().flat_map(|path| finder.at(path)).collect())
 }
 
 /// Two files, or each module of `before` with its namesake in the folder `after`.
@@ -90,7 +91,7 @@ fn pairs_of(
         let twin = Input::named(&if after.is_dir() { namesake(after.join(&input.relative)) } else { after.clone() });
         Ok([input, twin?])
     };
-    Ok(Search::new(Some(after), extensions, is_quiet).at(before).into_iter().map(|input| with_twin(input?)).collect())
+    Ok(Finder::new(Some(after), extensions, is_quiet).at(before).into_iter().map(|input| with_twin(input?)).collect())
 }
 
 fn check_stdin_once<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Failure> {
@@ -103,13 +104,13 @@ pub fn is_dash(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-struct Search {
+struct Finder {
     excluded: Option<PathBuf>,
     extensions: Extensions,
     is_quiet: bool,
 }
 
-impl Search {
+impl Finder {
     fn new(excluded: Option<&Path>, extensions: Extensions, is_quiet: bool) -> Self {
         Self { excluded: excluded.and_then(|folder| folder.canonicalize().ok()), extensions, is_quiet }
     }
@@ -149,6 +150,8 @@ impl Search {
             "it is a link to a folder"
         } else if entry.file_type().is_dir() && self.excluded.as_ref().is_some_and(is_excluded) {
             "it is the output folder"
+        } else if entry.file_type().is_dir() && Log::is_at(path) {
+            "it is a log"
         } else {
             return true;
         };

@@ -3,6 +3,7 @@
 mod args;
 mod batch;
 mod bench;
+mod build;
 mod cleaned;
 mod command_line;
 mod commands;
@@ -10,12 +11,15 @@ mod console;
 mod files;
 mod inputs;
 mod launches;
+mod log;
+mod options;
 mod outputs;
 mod panics;
 mod ptxas;
 mod report;
 mod reports;
 mod status;
+mod suggestion;
 mod tally;
 mod tune;
 mod wrap;
@@ -31,14 +35,37 @@ use command_line::{Cli, Command};
 use commands::{compare, optimize, prove, rules, validate, verify};
 use status::{Failure, Status};
 
+use crate::process;
+
+/// What the Python package needs of the command.
+#[doc(hidden)]
+pub mod embedding {
+    pub use super::build::{BuildOptimizer, Journal};
+    pub use super::options::{OptimizerArgs, Settings, SettingsError, UsageError};
+}
+
 /// Runs the command with `args`, and returns its exit status. `program` is how a compiler can run it again.
 pub fn run(program: &Path, args: &[OsString]) -> u8 {
     let args = wrap::stand_in_args(args).unwrap_or_else(|| args.to_vec());
-    let cli = match Cli::try_parse_from(iter::once(program.into()).chain(args)) {
+    let args: Vec<OsString> = iter::once(program.into()).chain(args).collect();
+    let status = parse_and_run(program, &args).unwrap_or_else(|failure| failure.report() as u8);
+    process::halt_if_interrupted();
+    status
+}
+
+fn parse_and_run(program: &Path, args: &[OsString]) -> Result<u8, Failure> {
+    let check_command = || suggestion::for_args(Cli::command(), args).map_or(Ok(()), Err);
+    let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
-        Err(usage) => return show_usage(&usage) as u8,
+        Err(usage) => return check_command().map(|()| show_usage(&usage) as u8),
     };
+    // `run` passes signals on instead.
+    #[cfg(unix)]
+    if !matches!(cli.command, Some(Command::Run(_))) {
+        process::clean_up_on_signals();
+    }
     let result = match cli.command {
+        None if cli.optimize.starts_with_missing_file() => check_command().and_then(|()| optimize::run(&cli.optimize)),
         None => optimize::run(&cli.optimize),
         Some(Command::Validate(args)) => validate::run(&args),
         Some(Command::Rules(args)) => rules::run(&args),
@@ -47,12 +74,13 @@ pub fn run(program: &Path, args: &[OsString]) -> u8 {
         Some(Command::Compare(args)) => compare::run(&args),
         Some(Command::Bench(args)) => commands::bench::run(program, &args),
         Some(Command::BenchWorker) => Ok(bench::worker::run()),
-        Some(Command::Wrap(args)) => {
-            return commands::wrap::run(program, &args).unwrap_or_else(|failure| failure.report() as u8);
-        }
+        Some(Command::Wrap(args)) => return commands::wrap::run(program, &args),
+        #[cfg(unix)]
+        Some(Command::Run(args)) => return commands::run::run(program, &args),
+        Some(Command::Jit(args)) => commands::jit::run(&args),
         Some(Command::Completions { shell }) => print_completions(shell),
     };
-    result.unwrap_or_else(|failure| failure.report()) as u8
+    result.map(|status| status as u8)
 }
 
 /// Shows a mistake in the arguments, or the help or version that they ask for.

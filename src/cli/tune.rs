@@ -2,6 +2,7 @@
 
 use clap::{Args, value_parser};
 
+use super::build::PtxasCommand;
 use super::ptxas::PtxasArgs;
 use super::status::Failure;
 use crate::Options;
@@ -22,6 +23,12 @@ pub struct TuneArgs {
 
 impl TuneArgs {
     pub fn tuner(&self, options: &Options) -> Result<Option<Tuner>, Failure> {
-        self.tune.then(|| Ok(Tuner::new(options, self.ptxas.find()?, self.tune_budget)?)).transpose()
+        if !self.tune {
+            return Ok(None);
+        }
+        let ptxas = self.ptxas.find()?;
+        let command = PtxasCommand::new("ptxas".into(), ptxas.flags.iter().map(Into::into).collect(), |_| false);
+        let ignore_maxntid = options.ignore_maxntid || command.overrides_directives();
+        Ok(Some(Tuner::new(&Options { ignore_maxntid, ..options.clone() }, ptxas, self.tune_budget)?))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io};
 
@@ -10,6 +10,7 @@ use wait_timeout::ChildExt;
 
 use super::{Assembly, cubin, sass};
 use crate::isa::{Target, Version};
+use crate::process::{Temporary, supervise};
 use crate::syntax::{Module, text_span};
 
 /// The oldest architecture that CUDA 13 assembles for. PTX for an older one is measured on this.
@@ -137,7 +138,7 @@ impl Assembler<'_> {
 
     /// Saves time by generating code only for the named kernels, or for all if none is named.
     pub fn assemble_kernels(&self, ptx: &[u8], kernels: &[&str]) -> Result<Assembly, Failure> {
-        let folder = tempfile::tempdir()?;
+        let folder = Temporary::folder()?;
         let path = |name| folder.path().join(name);
         let raised = if self.is_relocatable { raised_to_relocatable(ptx)? } else { None };
         let ptx = raised.as_deref().unwrap_or(ptx);
@@ -155,7 +156,8 @@ impl Assembler<'_> {
         command.arg("-o").arg(path(OUTPUT)).arg(path(INPUT));
         // Unlike a pipe, a file cannot fill up while we wait.
         let log = File::create(path(LOG))?;
-        let status = self.run(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log))?;
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        let status = supervise(&mut command, |child| self.wait(child))?;
         let log = String::from_utf8_lossy(&fs::read(path(LOG))?).into_owned();
         if !status.success() {
             return Err(Failure::Refused(complaint(&log, &path(INPUT)).unwrap_or_else(|| status.to_string())));
@@ -164,8 +166,7 @@ impl Assembler<'_> {
         cubin::read(&cubin, &log, self.arch.number()).map_err(|error| Failure::NoCubin(error.to_string()))
     }
 
-    fn run(&self, command: &mut Command) -> Result<ExitStatus, Failure> {
-        let mut child = command.spawn()?;
+    fn wait(&self, mut child: Child) -> Result<ExitStatus, Failure> {
         let Some(timeout) = self.timeout else { return Ok(child.wait()?) };
         if let Some(status) = child.wait_timeout(timeout)? {
             return Ok(status);

@@ -149,3 +149,33 @@ fn binaries_and_archives_are_named_with_advice_that_works() {
         sandbox.run(&format!("ptx-opt {file}"), 2).says("unpack it first");
     }
 }
+
+#[test]
+fn a_signal_ends_all_descendants_and_removes_the_temporary_files() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    // It has a child of its own, and signals ptx-opt alone.
+    sandbox.write("ptxas", "#!/bin/sh\n$PRELUDE\nsleep 60 &\necho $$ $! > ids\nkill -$SIGNAL $PPID\nwait\n");
+    sandbox.write("stubborn", "trap '' TERM");
+    sandbox.run("chmod +x ptxas && mkdir tmp", 0);
+    for (line, signal) in [
+        ("ptx-opt wrap ./ptxas k.ptx", 15),
+        ("ptx-opt wrap ./ptxas - < k.ptx", 1),
+        ("PRELUDE='. ./stubborn' ptx-opt wrap ./ptxas k.ptx", 15),
+        ("ptx-opt k.ptx --tune --ptxas ./ptxas -o out.ptx", 15),
+    ] {
+        let printed = sandbox.run(&format!("TMPDIR=$PWD/tmp SIGNAL={signal} {line}; exit $?"), 128 + signal);
+        assert!(!printed.stderr.contains("ptx-opt: "), "{printed:?}");
+        for id in sandbox.read("ids").split_whitespace() {
+            let status = std::fs::read_to_string(format!("/proc/{id}/status"));
+            assert!(status.ok().is_none_or(|status| status.contains("zombie")), "{line}");
+        }
+        assert!(sandbox.list("tmp").is_empty() && !sandbox.path("out.ptx").exists(), "{line}");
+    }
+}
+
+#[test]
+fn a_signal_that_is_ignored_stays_so() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    sandbox.write("ptxas", "#!/bin/sh\nkill -HUP $PPID $$\nexec ptxas \"$@\"\n");
+    sandbox.run("chmod +x ptxas && nohup ptx-opt wrap ./ptxas -arch=sm_80 k.ptx -o k.cubin && test -s k.cubin", 0);
+}

@@ -146,3 +146,41 @@ fn a_large_file_is_read_and_replaced_whole_on_any_number_of_threads() {
     let expected = notes + &optimized();
     assert!(sandbox.read("one.ptx") == expected && sandbox.read("two.ptx") == expected);
 }
+
+#[test]
+fn a_log_is_filled_by_parallel_processes_and_is_never_read_as_input() {
+    let sandbox = Sandbox::with_kernels(&["in/a/k.ptx", "in/b/k.ptx"]);
+    sandbox.write("in/c/k.ptx", format!("\u{feff}// c\n{KERNEL}\0"));
+    sandbox.write("cut.ptx", truncated());
+    sandbox.run("seq 8 | xargs -P8 -I{} ptx-opt -q in --log in/log", 0);
+    sandbox.run("ptx-opt cut.ptx --log in/log", 2);
+    sandbox.run("ptx-opt --in-place in", 0).says("in/log: not searched, since it is a log");
+    let names = sandbox.list("in/log/before");
+    assert_eq!((names.len(), &names), (2, &sandbox.list("in/log/after")));
+    for name in names {
+        let [before, after] = ["before", "after"].map(|side| sandbox.read(format!("in/log/{side}/{name}")));
+        assert_eq!([before, after].map(|text| text.replace("// c\n", "")), [KERNEL.into(), optimized()]);
+    }
+    assert_eq!(sandbox.run("cat in/log/skipped/cut-*.ptx", 0).stdout, truncated());
+    sandbox.run("ptx-opt in --log cut.ptx", 2).says("cut.ptx: cannot write");
+}
+
+#[test]
+fn a_mistyped_command_is_not_taken_for_a_file() {
+    let sandbox = Sandbox::with_kernels(&["k.ptx", "rule"]);
+    for (args, advice) in [
+        ("verfy k.ptx k.ptx", "did you mean `ptx-opt verify`?"),
+        ("warp nvcc -c k.cu", "did you mean `ptx-opt wrap`?"),
+        ("rnu python train.py --lr 3", "did you mean `ptx-opt run`?"),
+        ("valid k.ptx", "did you mean `ptx-opt validate`?"),
+        ("nvcc -c k.cu", "did you mean `ptx-opt wrap nvcc`?"),
+        ("python3 train.py", "did you mean `ptx-opt run python3`?"),
+        ("--allow-approx run make", "options go after the command"),
+        ("optimize k.ptx", "needs no command"),
+        ("kernels", "kernels: cannot read"),
+        ("verfy.ptx", "verfy.ptx: cannot read"),
+    ] {
+        sandbox.run(&format!("ptx-opt {args}"), 2).says(advice);
+    }
+    assert_eq!(sandbox.run("ptx-opt rule", 0).stdout, optimized());
+}

@@ -11,6 +11,7 @@ mod files;
 mod pack;
 mod prove;
 mod reports;
+mod run;
 #[path = "../stand_in/mod.rs"]
 mod stand_in;
 mod support;

@@ -2,26 +2,26 @@
 
 use crate::support::{KERNEL, Sandbox, truncated};
 
-const NVCC: &str = "nvcc -arch=sm_90";
+pub const NVCC: &str = "nvcc -arch=sm_90";
 const CLANG: &str = r#"clang-22 -O2 --cuda-gpu-arch=sm_90 --cuda-path="$CUDA_HOME" -I"$CUDA_HOME/include/cccl" \
     -Werror -Wno-unknown-cuda-version"#;
 const TWO_ARCHITECTURES: &str =
     "-gencode arch=compute_80,code=sm_80 -gencode 'arch=compute_90,code=[sm_90,compute_90]'";
 
-fn project() -> Sandbox {
+pub fn project() -> Sandbox {
     let sandbox = Sandbox::with_kernels(&["k.ptx"]);
     sandbox.write("field.cu", include_str!("../data/field.cu"));
     sandbox
 }
 
 /// For each kernel's machine code in `artifact`, whether the `bfe` was expanded.
-fn expanded_in_sass(sandbox: &Sandbox, artifact: &str) -> Vec<bool> {
+pub fn expanded_in_sass(sandbox: &Sandbox, artifact: &str) -> Vec<bool> {
     let sass = sandbox.run(&format!("cuobjdump -sass {artifact}"), 0).stdout;
     sass.split("Function : ").skip(1).map(|kernel| !kernel.contains("SGXT")).collect()
 }
 
 #[track_caller]
-fn assert_expanded(ptx: &str) {
+pub fn assert_expanded(ptx: &str) {
     assert!(ptx.contains(".entry field") && !ptx.contains("bfe.u32"), "{ptx}");
 }
 
@@ -185,4 +185,64 @@ fn mistakes_in_wrapping_are_errors() {
     sandbox
         .run("PTX_OPT_FLAGS=--diff ptx-opt wrap nvcc -c field.cu", 2)
         .says("PTX_OPT_FLAGS: unexpected argument '--diff'");
+}
+
+#[test]
+fn a_ccache_in_front_caches_nothing() {
+    let sandbox = project();
+    let build = |flags: &str, front: &str| {
+        format!("CCACHE_DIR=cache PTX_OPT_FLAGS={flags} {front} {NVCC} -c field.cu && cuobjdump -ptx field.o")
+    };
+    assert_expanded(&sandbox.run(&build("", "ccache ptx-opt wrap"), 0).stdout);
+    assert!(sandbox.run(&build("--ignore=all", "ccache ptx-opt wrap"), 0).stdout.contains("bfe.u32"));
+    sandbox.write("prefix", "#!/bin/sh\nptx-opt wrap \"$@\"\n");
+    sandbox.run("chmod +x prefix", 0);
+    sandbox.run(&build("", "CCACHE_PREFIX=$PWD/prefix ccache"), 2).says("run `ptx-opt wrap ccache COMPILER`");
+}
+
+#[test]
+fn both_recipes_for_llama_cpp_cache() {
+    let sandbox = project();
+    sandbox.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.24)\nproject(field CUDA)\nadd_library(field STATIC field.cu)\n\
+         option(GGML_CCACHE \"\" ON)\nif(GGML_CCACHE)\nset_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE ccache)\nendif()\n",
+    );
+    for (options, run) in [("", "ptx-opt run"), ("-DGGML_CCACHE=OFF -DCMAKE_CUDA_COMPILER_LAUNCHER='ptx-opt;wrap;ccache'", "")] {
+        sandbox.run(&format!("rm -rf cache; cmake -B build -DCMAKE_CUDA_ARCHITECTURES=90 {options}"), 0);
+        let build = format!("{run} cmake --build build --clean-first");
+        let stats = sandbox.run(&format!("export CCACHE_DIR=$PWD/cache; {build} && {build} && ccache --print-stats"), 0);
+        assert!(stats.stdout.contains("\ncache_miss\t1\n") && stats.stdout.contains("\ndirect_cache_hit\t1\n"), "{stats:?}");
+        assert_expanded(&sandbox.run("cuobjdump -ptx build/libfield.a", 0).stdout);
+    }
+}
+
+#[test]
+fn maxntid_is_not_trusted_where_the_build_overrides_it() {
+    let sandbox = project();
+    let kernel = r#"extern "C" __attribute__((global, launch_bounds(128))) void upper(unsigned *out) {
+        asm("{ .reg .b32 t; mov.u32 t, %%tid.x; shr.u32 %0, t, 7; }" : "=r"(*out));
+    }"#;
+    sandbox.write("upper.cu", kernel);
+    sandbox.run(&format!("{NVCC} -ptx upper.cu"), 0);
+    let (flags, listed) = ("--override-directive-values --maxntid 256", "-override-directive-values,-maxntid=256");
+    sandbox.write("options", flags);
+    let reads_the_thread_index = |build: &str| {
+        let sass = sandbox.run(&format!("rm -f out; {build} -o out && cuobjdump -sass out"), 0).stdout;
+        assert!(sass.contains("Function : upper"));
+        sass.contains("SR_TID.X")
+    };
+    assert!(!reads_the_thread_index(&format!("ptx-opt wrap {NVCC} -cubin upper.cu")));
+    for build in [
+        format!("ptx-opt wrap ptxas -arch sm_90 {flags} upper.ptx"),
+        "ptx-opt wrap ptxas -arch sm_90 -optf options upper.ptx".into(),
+        format!("ptx-opt wrap {NVCC} -cubin -Xptxas {listed} upper.cu"),
+        format!("ptx-opt wrap {NVCC} -cubin --ptxas-options=-optf,options upper.ptx"),
+        format!("NVCC_APPEND_FLAGS=-Xptxas={listed} ptx-opt run {NVCC} -cubin upper.cu"),
+        format!("ptx-opt wrap {CLANG} --cuda-device-only -c -Xcuda-ptxas -optf=options upper.cu"),
+        "ptx-opt --ignore-maxntid upper.ptx | ptxas -arch sm_90 -".into(),
+        "ptx-opt --tune --ptxas-flag=-optf=options upper.ptx | ptxas -arch sm_90 -".into(),
+    ] {
+        assert!(reads_the_thread_index(&build), "{build}");
+    }
 }

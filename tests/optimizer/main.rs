@@ -12,6 +12,7 @@ mod minmax;
 mod mixed;
 mod names;
 mod nans;
+mod options;
 mod pairs;
 mod retype;
 mod rounds;

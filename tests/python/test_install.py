@@ -1,7 +1,6 @@
 """Installs ptx-opt outside the checkout in each supported way, and uses it."""
 
 import shutil
-import tarfile
 
 import pytest
 
@@ -15,16 +14,6 @@ def assert_optimizes(run, kernel, tmp_path):
     return assert_optimizes
 
 
-@pytest.fixture(scope="module")
-def crate(root, run, tmp_path_factory):
-    """The unpacked result of `cargo package`."""
-    folder = tmp_path_factory.mktemp("crate")
-    run("cargo", "package", "--locked", "--allow-dirty", "--no-verify", "--target-dir", folder, cwd=root)
-    with tarfile.open(next(folder.glob("package/*.crate"))) as archive:
-        archive.extractall(folder, filter="data")
-    return next(folder.glob("ptx-opt-*"))
-
-
 def test_the_wheel(wheel, command, assert_optimizes):
     assert "-abi3-" in wheel.name
     assert_optimizes(command)
@@ -34,10 +23,9 @@ def test_the_command_of_the_wheel_wraps_compilers(root, command, run, tmp_path):
     assert "bfe.u32" not in run(command, "wrap", "nvcc", "-ptx", root / "tests/data/field.cu", "-o", "-", cwd=tmp_path)
 
 
-def test_the_packaged_crate(crate, run, assert_optimizes, tmp_path):
+def test_the_packaged_crate(crate, cargo_command, assert_optimizes):
     assert {"LICENSE-MIT", "LICENSE-APACHE", "CHANGELOG.md"} <= {path.name for path in crate.iterdir()}
-    run("cargo", "install", "--locked", "--debug", "--root", tmp_path, "--path", crate, cwd=tmp_path)
-    assert_optimizes(tmp_path / "bin/ptx-opt")
+    assert_optimizes(cargo_command)
 
 
 def test_a_git_url(root, run, assert_optimizes, tmp_path):

@@ -85,3 +85,16 @@ def test_the_package_is_typed(site, run, tmp_path):
     program = "import ptx_opt\nreveal_type(ptx_opt.optimize(b'', select=['bfe']))\nreveal_type(ptx_opt.optimize(''))"
     revealed = run("mypy", "--strict", "-c", program, cwd=tmp_path, env={"PYTHONPATH": str(site)}).splitlines()
     assert "bytes" in revealed[0] and "str" in revealed[1]
+
+
+def test_kernels_are_chosen_and_logged(ptx_opt, kernel, tmp_path):
+    assert ptx_opt.optimize(kernel, kernels=["other", "^fie"]) == ptx_opt.optimize(kernel)
+    assert ptx_opt.optimize(kernel, skip_kernels="field", kernels=None) == kernel
+    optimized = ptx_opt.optimize(kernel + "\0", log=tmp_path / "log")
+    [before], [after] = (list((tmp_path / "log" / side).iterdir()) for side in ["before", "after"])
+    assert (before.name, before.read_text(), after.read_text() + "\0") == (after.name, kernel, optimized)
+
+
+def test_an_unknown_keyword_is_a_type_error(ptx_opt, kernel):
+    with pytest.raises(TypeError, match="in_place"):
+        ptx_opt.optimize(kernel, in_place=False)

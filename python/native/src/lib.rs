@@ -1,12 +1,12 @@
-//! Converts between Python's values and the library's. `ptx_opt/_native.pyi` has the types.
+//! Converts between Python's values and the command's. `ptx_opt/_native.pyi` has the types.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use ptx_opt::{Options, RuleFile};
-use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
+use ptx_opt::cli::embedding::{BuildOptimizer, Journal, OptimizerArgs, Settings, SettingsError, UsageError};
+use pyo3::exceptions::{PyOSError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 use rayon::ThreadPoolBuilder;
@@ -14,100 +14,161 @@ use rayon::ThreadPoolBuilder;
 pyo3::create_exception!(ptx_opt, Error, PyValueError, "PTX, an option or a rule file was refused.");
 
 /// Every optimizer made so far, so that a repeated call does not load its rules again.
-static LOADED: LazyLock<Mutex<HashMap<Options, Arc<ptx_opt::Optimizer>>>> = LazyLock::new(Mutex::default);
+static LOADED: LazyLock<Mutex<HashMap<Settings, Arc<BuildOptimizer>>>> = LazyLock::new(Mutex::default);
 
-/// Rules or groups, in a list or separated by commas.
+/// The value of a keyword argument.
 #[derive(FromPyObject)]
-enum Names {
-    #[pyo3(annotation = "str")]
-    Joined(String),
-    #[pyo3(annotation = "Sequence[str]")]
-    Listed(Vec<String>),
+enum Value {
+    #[pyo3(annotation = "bool")]
+    Flag(bool),
+    #[pyo3(annotation = "int")]
+    Number(i128),
+    #[pyo3(annotation = "str | PathLike")]
+    Text(PathBuf),
+    #[pyo3(annotation = "Sequence[str | PathLike]")]
+    List(Vec<PathBuf>),
 }
 
-fn listed(names: Option<Names>) -> Vec<String> {
-    match names {
-        Some(Names::Joined(names)) => names.split(',').map(String::from).collect(),
-        Some(Names::Listed(names)) => names,
-        None => Vec::new(),
+/// The command-line words that keyword arguments stand for.
+fn words(py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Vec<String>> {
+    let mut words = Vec::new();
+    for (keyword, value) in options.into_iter().flatten() {
+        let keyword: String = keyword.extract()?;
+        let option = keyword.replace('_', "-");
+        if keyword.contains('-') || !OptimizerArgs::has_option(&option) {
+            return Err(PyTypeError::new_err(format!("unexpected keyword argument '{keyword}'")));
+        }
+        let texts = match value.extract()? {
+            None | Some(Value::Flag(false)) => continue,
+            Some(Value::Flag(true)) => {
+                words.push(format!("--{option}"));
+                continue;
+            }
+            Some(Value::Number(number)) => vec![number.to_string().into()],
+            Some(Value::Text(text)) => vec![text],
+            Some(Value::List(texts)) => texts,
+        };
+        for text in texts {
+            let Some(text) = text.to_str() else { return Err(settings_exception(py, SettingsError::NotUtf8(text))) };
+            words.push(format!("--{option}={text}"));
+        }
     }
+    Ok(words)
 }
 
 /// A set of rules, loaded once. The options are those of the command line.
 #[pyclass(frozen, module = "ptx_opt")]
 struct Optimizer {
-    loaded: Arc<ptx_opt::Optimizer>,
-    /// The version and the options, as a key for a cache of the output.
-    #[pyo3(get)]
-    fingerprint: String,
+    loaded: Arc<BuildOptimizer>,
 }
 
 #[pymethods]
 impl Optimizer {
     #[new]
-    #[pyo3(signature = (*, select=None, ignore=None, target=None, allow_approx=false, rules=Vec::new()))]
-    fn new(
-        py: Python<'_>,
-        select: Option<Names>,
-        ignore: Option<Names>,
-        target: Option<&str>,
-        allow_approx: bool,
-        rules: Vec<PathBuf>,
-    ) -> PyResult<Self> {
-        let options = Options {
-            select: listed(select),
-            ignore: listed(ignore),
-            target: target.map(str::parse).transpose().map_err(Error::new_err::<String>)?,
-            allow_approx,
-            rule_files: rules.iter().map(|path| read_rule_file(py, path)).collect::<PyResult<_>>()?,
-            ..Options::default()
-        };
-        Ok(Self { fingerprint: options.fingerprint(), loaded: load(py, options)? })
+    #[pyo3(signature = (**options))]
+    fn new(py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        Ok(Self { loaded: load(py, &parse(&words(py, options)?)?)? })
+    }
+
+    /// Identifies ptx-opt's build and the options, as a key for a cache of the output.
+    #[getter]
+    fn fingerprint(&self) -> String {
+        self.loaded.fingerprint()
     }
 
     /// Returns the optimized form of `ptx`, which is str or bytes, as the same type.
     fn optimize<'py>(&self, ptx: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let py = ptx.py();
+        let optimize = |source: &[u8]| {
+            let result = without_gil(py, source.len(), || self.loaded.optimize_alone(source))?;
+            result.map_err(|error| settings_exception(py, error))?.map_err(|error| exception(py, error))
+        };
         if let Ok(text) = ptx.cast::<PyString>() {
-            Ok(PyString::from_bytes(py, &self.run(py, text.to_str()?.as_bytes())?)?.into_any())
+            Ok(PyString::from_bytes(py, &optimize(text.to_str()?.as_bytes())?)?.into_any())
         } else if let Ok(bytes) = ptx.cast::<PyBytes>() {
-            Ok(PyBytes::new(py, &self.run(py, bytes.as_bytes())?).into_any())
+            Ok(PyBytes::new(py, &optimize(bytes.as_bytes())?).into_any())
         } else {
             Err(PyTypeError::new_err(format!("ptx must be str or bytes, not {}", ptx.get_type().name()?)))
         }
     }
 }
 
-impl Optimizer {
-    fn run(&self, py: Python<'_>, source: &[u8]) -> PyResult<Vec<u8>> {
-        let optimize = || self.loaded.optimize(source).map(|optimized| optimized.to_vec());
-        if source.len() < ptx_opt::PARALLEL_BYTES {
-            return py.detach(optimize).map_err(|error| exception(py, error));
+/// `ptx-opt jit`, without a process for each module.
+#[pyclass(frozen, module = "ptx_opt._native")]
+struct JitStep {
+    loaded: Arc<BuildOptimizer>,
+}
+
+#[pymethods]
+impl JitStep {
+    #[new]
+    fn new(py: Python<'_>, key: &str, options: Vec<String>) -> PyResult<Self> {
+        let loaded = load(py, &parse(&options)?)?;
+        if !loaded.fits(key) {
+            return Err(Error::new_err("ptx-opt or a rule file differs from the one that the cache key is for"));
         }
-        with_own_threads(py, optimize)
+        Ok(Self { loaded })
+    }
+
+    /// Returns the new text, which is empty if the module should stay as it is, and the warnings.
+    fn optimize(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        ptx: &[u8],
+        ptxas: Vec<OsString>,
+    ) -> PyResult<(Vec<u8>, Vec<String>)> {
+        let warnings = Mutex::new(Vec::new());
+        let collect = |message: &str| warnings.lock().expect("no holder panics").push(message.to_owned());
+        let journal = Journal::new(&collect);
+        let optimize = || self.loaded.optimize_for_jit(name, ptx, &ptxas, &journal).map(|it| it.optimized.to_vec());
+        let text = without_gil(py, ptx.len(), optimize)?.unwrap_or_default();
+        Ok((text, warnings.into_inner().expect("no holder panics")))
     }
 }
 
-fn load(py: Python<'_>, options: Options) -> PyResult<Arc<ptx_opt::Optimizer>> {
+/// Checks the options, and returns the cache key and the options as the words of a step.
+#[pyfunction]
+#[pyo3(signature = (**options))]
+fn step_words(py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Vec<String>> {
+    let args = parse(&words(py, options)?)?.with_absolute_paths().map_err(|error| settings_exception(py, error))?;
+    load(py, &args)?.step_words(&args).map_err(|error| settings_exception(py, error))
+}
+
+fn parse(words: &[String]) -> PyResult<OptimizerArgs> {
+    OptimizerArgs::parse(words).map_err(|UsageError(cause)| Error::new_err(cause))
+}
+
+fn load(py: Python<'_>, args: &OptimizerArgs) -> PyResult<Arc<BuildOptimizer>> {
+    let settings = args.settings().map_err(|error| settings_exception(py, error))?;
     // The lock is held only along with the GIL, so never while another thread forks.
     let loaded = || LOADED.lock().expect("nothing panics under the lock");
-    if let Some(optimizer) = loaded().get(&options) {
+    if let Some(optimizer) = loaded().get(&settings) {
         return Ok(optimizer.clone());
     }
-    let optimizer = py.detach(|| ptx_opt::Optimizer::new(&options)).map_err(|error| exception(py, error))?;
-    Ok(loaded().entry(options).or_insert(Arc::new(optimizer)).clone())
+    let optimizer = py.detach(|| BuildOptimizer::new(settings.clone())).map_err(|error| exception(py, error))?;
+    Ok(loaded().entry(settings).or_insert(Arc::new(optimizer)).clone())
 }
 
-/// Python programs fork, and a child would wait forever on the threads of rayon's global pool.
-fn with_own_threads<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T, ptx_opt::Error> + Send) -> PyResult<T> {
+/// Python programs fork, and a child would wait forever on rayon's global pool. So a large module gets its own.
+fn without_gil<T: Send>(py: Python<'_>, module_bytes: usize, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+    if module_bytes < ptx_opt::PARALLEL_BYTES {
+        return Ok(py.detach(work));
+    }
     let result = py.detach(|| ThreadPoolBuilder::new().build_scoped(|thread| thread.run(), |pool| pool.install(work)));
-    result.map_err(|error| PyRuntimeError::new_err(error.to_string()))?.map_err(|error| exception(py, error))
+    result.map_err(|error| PyRuntimeError::new_err(error.to_string()))
 }
 
-/// Reads through Python, whose errors name the file.
-fn read_rule_file(py: Python<'_>, path: &PathBuf) -> PyResult<RuleFile> {
-    let text = path.into_pyobject(py)?.call_method0("read_bytes")?.extract()?;
-    Ok(RuleFile { name: path.display().to_string(), text })
+/// `OSError` picks its subclass by the error number.
+fn settings_exception(py: Python<'_>, error: SettingsError) -> PyErr {
+    let (SettingsError::Unreadable(path, cause) | SettingsError::Unwritable(path, cause)) = &error else {
+        return Error::new_err(error.to_string());
+    };
+    let Some(number) = cause.raw_os_error() else { return PyOSError::new_err(error.to_string()) };
+    match py.import("os").and_then(|os| os.call_method1("strerror", (number,))) {
+        Ok(text) => PyOSError::new_err((number, text.unbind(), path.clone().into_os_string())),
+        Err(error) => error,
+    }
 }
 
 fn exception(py: Python<'_>, error: ptx_opt::Error) -> PyErr {
@@ -124,7 +185,7 @@ fn exception(py: Python<'_>, error: ptx_opt::Error) -> PyErr {
 #[pyfunction]
 #[pyo3(signature = (ptx, **options))]
 fn optimize<'py>(ptx: &Bound<'py, PyAny>, options: Option<&Bound<'py, PyDict>>) -> PyResult<Bound<'py, PyAny>> {
-    ptx.py().get_type::<Optimizer>().call((), options)?.cast::<Optimizer>()?.get().optimize(ptx)
+    Optimizer::new(ptx.py(), options)?.optimize(ptx)
 }
 
 /// Runs the command line, and returns its exit status.
@@ -138,7 +199,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::{Error, Optimizer, optimize, run_command};
+    use super::{Error, JitStep, Optimizer, optimize, run_command, step_words};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

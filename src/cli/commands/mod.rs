@@ -2,9 +2,12 @@
 
 pub mod bench;
 pub mod compare;
+pub mod jit;
 pub mod optimize;
 pub mod prove;
 pub mod rules;
+#[cfg(unix)]
+pub mod run;
 pub mod validate;
 pub mod verify;
 pub mod wrap;

@@ -5,11 +5,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::cli::args::{BatchArgs, RuleArgs};
+use crate::Optimizer;
+use crate::cli::args::BatchArgs;
 use crate::cli::batch;
 use crate::cli::cleaned::Cleaned;
 use crate::cli::console::{self, Reader};
 use crate::cli::files::{self, Durability};
+use crate::cli::log::Entry;
+use crate::cli::options::{OptimizerArgs, Settings};
 use crate::cli::outputs::{Job, Mode, OutputArgs};
 use crate::cli::panics::contain_panic;
 use crate::cli::ptxas::{self, failure_in};
@@ -19,9 +22,7 @@ use crate::cli::status::{Failure, Status};
 use crate::cli::tally::{RuleCounts, Tally};
 use crate::cli::tune::TuneArgs;
 use crate::cuda::Totals;
-use crate::isa::Target;
 use crate::tune::{Findings, Tuner};
-use crate::{Optimizer, Options};
 
 #[derive(Args)]
 pub struct OptimizeArgs {
@@ -33,10 +34,7 @@ pub struct OptimizeArgs {
     #[arg(long)]
     stats: bool,
     #[command(flatten)]
-    rules: RuleArgs,
-    /// Raise .target, and .version as far as needed
-    #[arg(long, value_name = "sm_XX")]
-    target: Option<Target>,
+    optimizer: OptimizerArgs,
     #[command(flatten)]
     reports: ReportArgs,
     #[command(flatten)]
@@ -44,8 +42,12 @@ pub struct OptimizeArgs {
 }
 
 impl OptimizeArgs {
+    pub fn starts_with_missing_file(&self) -> bool {
+        self.batch.paths.first().is_some_and(|path| !path.exists())
+    }
+
     fn mode(&self) -> Result<Mode<'_>, Failure> {
-        let wants_report = self.stats || self.reports.paths().next().is_some();
+        let wants_report = self.stats || self.optimizer.has_log() || self.reports.paths().next().is_some();
         match (self.output.mode(&self.batch.paths, wants_report)?, self.reports.takes_stdout()) {
             (Mode::Stdout, true) => Ok(Mode::Discard),
             (Mode::Diff, true) => Err(Failure("stdout cannot take both a report and the diff".into())),
@@ -57,13 +59,14 @@ impl OptimizeArgs {
 pub fn run(args: &OptimizeArgs) -> Result<Status, Failure> {
     args.batch.threads.limit();
     let mode = args.mode()?;
-    let options = Options { target: args.target, ..args.rules.options()? };
-    let tuner = args.tune.tuner(&options)?;
+    let settings = &args.optimizer.settings()?;
+    let tuner = args.tune.tuner(&settings.options)?;
     let optimizer = match &tuner {
         Some(tuner) => tuner.optimizer(),
-        None => &Optimizer::new(&options)?,
+        None => &Optimizer::new(&settings.options)?,
     };
-    let worker = Worker { optimizer, tuner: tuner.as_ref(), formats: args.reports.formats(optimizer.rules()), mode };
+    let worker =
+        Worker { settings, optimizer, tuner: tuner.as_ref(), formats: args.reports.formats(optimizer.rules()), mode };
     let mut reporter = Reporter::new(mode, args.batch.quiet);
     // A bar would be drawn across a module that goes to the terminal.
     let is_chatty = !args.batch.quiet && mode != Mode::Stdout;
@@ -97,6 +100,7 @@ struct Outcome {
 
 /// Does what can be done for each file in parallel.
 struct Worker<'a> {
+    settings: &'a Settings,
     optimizer: &'a Optimizer,
     tuner: Option<&'a Tuner>,
     formats: Formats<'a>,
@@ -114,8 +118,10 @@ impl Worker<'_> {
             }),
             None => Ok(self.optimizer.optimize(source)?),
         };
-        let module = Cleaned::new(&source, |source| contain_panic(|| optimize(source)))
-            .map_err(|failure| failure_in(&input.path, failure))?;
+        let module = Cleaned::new(&source, |source| contain_panic(|| optimize(source)));
+        let origin = input.resolved.as_ref().map(|_| input.path.as_path());
+        self.settings.keep_in_log(&Entry { origin, source: &source, result: module.as_ref().ok(), ptxas: &[] })?;
+        let module = module.map_err(|failure| failure_in(&input.path, failure))?;
         let mut diff = Vec::new();
         let unwritten = |error| Failure::writing(&output, error);
         match self.mode {

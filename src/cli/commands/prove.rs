@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint, value_parser};
 
-use crate::cli::args::read_rule_files;
 use crate::cli::batch::{self, Threads};
 use crate::cli::console::{self, Reader, counted};
+use crate::cli::options::read_rule_files;
 use crate::cli::status::{Failure, Status};
 use crate::prove::{Verdict, prove};
 use crate::rules::{Rule, built_in};

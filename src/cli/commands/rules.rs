@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use crate::cli::args::read_rule_files;
 use crate::cli::console;
+use crate::cli::options::read_rule_files;
 use crate::cli::status::{Failure, Status};
 use crate::edit::RuleId;
 use crate::{Optimizer, Options, Rule};

@@ -1,19 +1,16 @@
 //! `ptx-opt wrap`.
 
-use std::env;
 use std::ffi::OsString;
-use std::path::{self, Path};
-use std::process::ExitStatus;
+use std::path::Path;
 
-use clap::{Args, Parser, ValueHint};
+use clap::{Args, ValueHint};
 
-use crate::Optimizer;
-use crate::cli::args::RuleArgs;
-use crate::cli::console;
+use crate::cli::build::{BuildOptimizer, Journal, environment};
+use crate::cli::options::{OptimizerArgs, absolute_utf8};
 use crate::cli::status::Failure;
-use crate::cli::wrap::{Setback, Wrapper};
-
-const FLAGS_VARIABLE: &str = "PTX_OPT_FLAGS";
+use crate::cli::wrap::{self, Caller, Wrapper};
+use crate::process::exit_code;
+use crate::process::tree::Process;
 
 const EXAMPLES: &str = "\
 Options come before COMPILER, or from the environment variable PTX_OPT_FLAGS.
@@ -33,63 +30,47 @@ pub struct WrapArgs {
     command: Vec<OsString>,
     /// Marks a step of a wrapped driver, whose options are complete. The value is for compiler caches to hash
     #[arg(long, hide = true)]
-    fingerprint: Option<String>,
+    cache_key: Option<String>,
     /// Lets the input files of ptxas be changed
     #[arg(long, hide = true)]
     owns_inputs: bool,
+    /// Takes the step's options from the enclosing `run`
+    #[arg(long, hide = true)]
+    of_run: bool,
     #[command(flatten)]
-    rules: RuleArgs,
-}
-
-/// The options in the environment variable.
-#[derive(Parser)]
-#[command(name = FLAGS_VARIABLE, no_binary_name = true, disable_help_flag = true)]
-struct Flags {
-    #[command(flatten)]
-    rules: RuleArgs,
+    optimizer: OptimizerArgs,
 }
 
 pub fn run(program: &Path, args: &WrapArgs) -> Result<u8, Failure> {
-    let mut words = if args.fingerprint.is_some() { Vec::new() } else { words_in_environment()? };
-    words.extend(args.rules.to_words());
-    let flags = Flags::try_parse_from(&words).map_err(|error| bad_flags(error.render()))?;
-    let options = flags.rules.options()?;
-    let step = ["wrap".into(), format!("--fingerprint={}", options.fingerprint())];
-    let program = path::absolute(program).map_err(|error| Failure::at(program, error))?;
+    let (options, caller) = match args {
+        WrapArgs { of_run: true, .. } => (environment::of_run()?, Caller::NvccOfRun),
+        WrapArgs { owns_inputs: true, .. } => (args.optimizer.clone(), Caller::OwningDriver),
+        WrapArgs { cache_key: Some(_), .. } => (args.optimizer.clone(), Caller::Anyone),
+        _ => {
+            refuse_to_be_cached()?;
+            (environment::with_inherited(&args.optimizer)?, Caller::Anyone)
+        }
+    };
+    let optimizer = BuildOptimizer::for_step(&options, args.cache_key.as_deref())?;
     let wrapper = Wrapper {
-        optimizer: &Optimizer::new(&options)?,
-        program: program.to_str().ok_or_else(|| Failure::at(&program, "wrap needs a UTF-8 path to ptx-opt"))?,
-        args: &[&step[..], &words].concat(),
-        owns_inputs: args.owns_inputs,
-        warn: &warn,
+        optimizer: &optimizer,
+        journal: &Journal::of_command(),
+        program: &absolute_utf8(program)?,
+        args: &[vec!["wrap".into()], optimizer.step_words(&options)?].concat(),
+        caller,
     };
-    wrapper.run(&args.command).map(exit_code).map_err(|error| Failure::at(args.command[0].as_ref(), error))
+    wrap::run(&wrapper, &args.command).map(exit_code).map_err(|error| Failure::at(args.command[0].as_ref(), error))
 }
 
-fn words_in_environment() -> Result<Vec<String>, Failure> {
-    let flags = env::var_os(FLAGS_VARIABLE).unwrap_or_default();
-    shlex::split(&flags.to_string_lossy()).ok_or_else(|| bad_flags("a quote is not closed"))
-}
-
-fn bad_flags(cause: impl ToString) -> Failure {
-    let cause = cause.to_string();
-    Failure::at(FLAGS_VARIABLE.as_ref(), cause.lines().next().unwrap_or_default().trim_start_matches("error: "))
-}
-
-fn warn(path: &Path, setback: Setback) {
-    let Failure(cause) = match setback {
-        Setback::Io(error) => Failure::at(path, error),
-        Setback::Refused(error) => Failure::in_module(path, &error),
-        Setback::Rejected => Failure::at(path, "the compiler rejected the optimized PTX"),
-    };
-    console::warning(format_args!("{cause}; going on with the original PTX"));
-}
-
-/// As a shell reports it.
-fn exit_code(status: ExitStatus) -> u8 {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        return 128 + signal as u8;
+/// A ccache in front sees neither `PTX_OPT_FLAGS` nor the rule files, and would serve objects of other options.
+///
+/// When its run of the preprocessor fails, ccache hands its process over to the command and caches nothing.
+fn refuse_to_be_cached() -> Result<(), Failure> {
+    let is_ccache = |process: Process| process.executable().is_ok_and(|program| program.ends_with("ccache"));
+    if Process::current().ancestors().any(is_ccache) {
+        return Err(Failure(
+            "ccache cannot see ptx-opt's options from here; run `ptx-opt wrap ccache COMPILER`".into(),
+        ));
     }
-    status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX)
+    Ok(())
 }

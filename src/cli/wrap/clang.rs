@@ -5,10 +5,11 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 
 use super::command::CompilerCommand;
-use super::{Wrapper, shell_words};
+use super::wrapper::{Context, Wrapper};
+use crate::cli::build::shell;
 
 const STAND_IN: &str = "--ptx-opt-stand-in=";
 
@@ -20,7 +21,8 @@ pub fn run(wrapper: &Wrapper, mut command: CompilerCommand) -> io::Result<ExitSt
     let generated: Vec<&String> = jobs.iter().filter_map(|job| ptx_output(job)).collect();
     let assemblers: Vec<&Vec<String>> = jobs.iter().filter(|job| is_ptxas(job)).collect();
     let Some(ptxas) = assemblers.first().map(|job| job[0].as_str()) else {
-        return wrapper.optimize_outputs(&command, &generated.into_iter().map(PathBuf::from).collect::<Vec<_>>());
+        let outputs: Vec<_> = generated.into_iter().map(PathBuf::from).collect();
+        return wrapper.optimize_outputs(&command, &outputs, Context { origin: None, ptxas: &|| Ok(Vec::new()) });
     };
     // Only a change in place also reaches the PTX that clang embeds. But ptxas may be given the user's own file.
     let owns_inputs = assemblers.iter().all(|job| job.iter().any(|arg| generated.contains(&arg)));
@@ -28,7 +30,7 @@ pub fn run(wrapper: &Wrapper, mut command: CompilerCommand) -> io::Result<ExitSt
     let request = [
         format!("--ptxas-path={}", wrapper.program),
         "-Xcuda-ptxas".into(),
-        format!("{STAND_IN}{}", shell_words(words)),
+        format!("{STAND_IN}{}", shell::join(words)),
     ];
     // The last `--ptxas-path` wins, and all after `--` is an input.
     let end = command.args.iter().position(|arg| arg == "--").unwrap_or(command.args.len());
@@ -51,7 +53,7 @@ pub fn stand_in_args(args: &[OsString]) -> Option<Vec<OsString>> {
 
 /// The commands that the driver would run. Asking it settles response files, defaults and search paths.
 fn planned_jobs(command: &CompilerCommand) -> io::Result<Vec<Vec<String>>> {
-    let plan = Command::new(&command.compiler).arg("-###").args(&command.args).output()?.stderr;
+    let plan = command.ask("-###")?.stderr;
     Ok(String::from_utf8_lossy(&plan).lines().filter(|line| line.starts_with(" \"")).filter_map(shlex::split).collect())
 }
 

@@ -1,17 +1,17 @@
 //! A compiler's command line.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+
+use crate::cli::build::options_files;
+use crate::process::supervise;
 
 /// Programs that run the compiler named after them.
 const CACHES: [&str; 2] = ["ccache", "sccache"];
-/// Options files may name others, even themselves.
-const MAX_OPTIONS_FILE_DEPTH: usize = 16;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tool {
     Nvcc,
     /// nvcc's front end for device code.
@@ -26,6 +26,9 @@ pub struct CompilerCommand {
     cache: Option<OsString>,
     pub compiler: OsString,
     pub args: Vec<OsString>,
+    /// Variables to set for it.
+    pub environment: Vec<(OsString, OsString)>,
+    pub inherits_environment: bool,
 }
 
 impl CompilerCommand {
@@ -34,21 +37,46 @@ impl CompilerCommand {
             [cache, rest @ ..] if CACHES.contains(&&*stem(cache)) => (Some(cache.clone()), rest),
             _ => (None, words),
         };
-        let unknown = || io::Error::new(ErrorKind::InvalidInput, "wrap takes nvcc, clang or ptxas");
+        let unknown = || {
+            io::Error::new(ErrorKind::InvalidInput, "wrap takes nvcc, clang or ptxas; `ptx-opt run` takes any program")
+        };
         let (compiler, args) = words.split_first().ok_or_else(unknown)?;
         let tools = [("nvcc", Tool::Nvcc), ("cicc", Tool::Cicc), ("clang", Tool::Clang), ("ptxas", Tool::Ptxas)];
         let (_, tool) = tools.into_iter().find(|(name, _)| stem(compiler).contains(name)).ok_or_else(unknown)?;
-        Ok(Self { tool, cache, compiler: compiler.clone(), args: args.to_vec() })
+        Ok(Self {
+            tool,
+            cache,
+            compiler: compiler.clone(),
+            args: args.to_vec(),
+            environment: Vec::new(),
+            inherits_environment: true,
+        })
     }
 
-    pub fn process(&self) -> Command {
+    fn process(&self) -> Command {
         let mut process = Command::new(self.cache.as_ref().unwrap_or(&self.compiler));
         process.args(self.cache.as_ref().map(|_| &self.compiler)).args(&self.args);
+        if !self.inherits_environment {
+            process.env_clear();
+        }
+        process.envs(self.environment.iter().cloned());
         process
     }
 
     pub fn status(&self) -> io::Result<ExitStatus> {
-        self.process().status()
+        supervise(&mut self.process(), |mut child| child.wait())
+    }
+
+    /// Runs it with stdout captured.
+    pub fn output(&self, stderr: Stdio) -> io::Result<Output> {
+        supervise(self.process().stdout(Stdio::piped()).stderr(stderr), Child::wait_with_output)
+    }
+
+    /// Runs the bare compiler with an `option` that has it print its plan to stderr and do nothing.
+    pub fn ask(&self, option: &str) -> io::Result<Output> {
+        let question = Self { cache: None, args: [&[option.into()], &self.args[..]].concat(), ..self.clone() };
+        let mut process = question.process();
+        supervise(process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()), Child::wait_with_output)
     }
 
     pub fn is_cached_by(&self, name: &str) -> bool {
@@ -65,36 +93,10 @@ impl CompilerCommand {
 
     /// The same command for nvcc or ptxas, with each `--options-file` replaced by what it holds.
     pub fn with_options_files_read(&self) -> Self {
-        Self { args: read_options_files(self.args.clone(), MAX_OPTIONS_FILE_DEPTH), ..self.clone() }
+        Self { args: options_files::expand(self.args.clone()), ..self.clone() }
     }
 }
 
 fn stem(program: &OsStr) -> String {
     Path::new(program).file_stem().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// Leaves in place a file that cannot be read, for the compiler to complain about.
-fn read_options_files(args: Vec<OsString>, depth: usize) -> Vec<OsString> {
-    let mut expanded = Vec::new();
-    let mut args = args.into_iter().peekable();
-    while let Some(arg) = args.next() {
-        let text = arg.to_string_lossy();
-        let (option, attached) = text.split_once('=').map_or((&*text, None), |(option, value)| (option, Some(value)));
-        let files = attached.or_else(|| args.peek()?.to_str());
-        let is_wanted = depth > 0 && matches!(option, "--options-file" | "-optf");
-        match files.filter(|_| is_wanted).and_then(words_in_files) {
-            Some(words) => {
-                args.next_if(|_| attached.is_none());
-                expanded.extend(read_options_files(words, depth - 1));
-            }
-            None => expanded.push(arg),
-        }
-    }
-    expanded
-}
-
-fn words_in_files(files: &str) -> Option<Vec<OsString>> {
-    let words_in = |file| shlex::split(&fs::read_to_string(file).ok()?.replace('\r', ""));
-    let words: Option<Vec<Vec<String>>> = files.split(',').map(words_in).collect();
-    Some(words?.into_iter().flatten().map(OsString::from).collect())
 }

@@ -9,7 +9,9 @@ use std::process::{ExitStatus, Output, Stdio};
 use memchr::memmem;
 
 use super::command::CompilerCommand;
-use super::{Setback, Wrapper};
+use super::wrapper::{Caller, Context, Wrapper};
+use crate::cli::build::PtxasCommand;
+use crate::process::Temporary;
 
 /// Options whose value may be the name of a file that is no input.
 const NAMING_OPTIONS: [&str; 10] = [
@@ -26,23 +28,41 @@ const NAMING_OPTIONS: [&str; 10] = [
 ];
 
 pub fn run(wrapper: &Wrapper, mut command: CompilerCommand) -> io::Result<ExitStatus> {
-    if command.with_options_files_read().has_any(&["-g", "--device-debug"]) {
+    let ptxas = without_files(&command);
+    if ptxas.is_debug() {
         return command.status();
     }
-    if wrapper.owns_inputs {
-        inputs(&command.args).for_each(|(_, input)| wrapper.optimize_generated(input));
+    if wrapper.caller == Caller::OwningDriver {
+        let context = Context { origin: None, ptxas: &|| Ok(vec![ptxas.clone()]) };
+        inputs(&command.args).for_each(|(_, input)| wrapper.optimize_generated(input, context));
         return command.status();
     }
     let _spool = spool_stdin(&mut command.args)?;
-    run_on_copies(wrapper, &command, |_| true)
+    run_on_some(wrapper, &command, |_| true)
+}
+
+/// Runs ptxas with optimized copies for the inputs that are wanted.
+pub fn run_on_some(
+    wrapper: &Wrapper,
+    command: &CompilerCommand,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> io::Result<ExitStatus> {
+    let ptxas = without_files(command);
+    run_on_copies(wrapper, command, |input| is_wanted(input) && !ptxas.is_debug(), |_| Ok(vec![ptxas.clone()]))
+}
+
+fn without_files(command: &CompilerCommand) -> PtxasCommand {
+    let args = command.with_options_files_read().args;
+    let program = which::which(&command.compiler).unwrap_or_else(|_| command.compiler.clone().into());
+    PtxasCommand::new(program, args.clone(), |arg| inputs(&args).any(|(_, input)| input == arg))
 }
 
 /// Turns an input on stdin into a file, which lasts as long as the result.
-fn spool_stdin(args: &mut [OsString]) -> io::Result<Option<tempfile::TempDir>> {
+fn spool_stdin(args: &mut [OsString]) -> io::Result<Option<Temporary>> {
     let Some(index) = operands(args).find(|(_, operand)| *operand == "-").map(|(index, _)| index) else {
         return Ok(None);
     };
-    let folder = tempfile::tempdir()?;
+    let folder = Temporary::folder()?;
     let file = folder.path().join("stdin.ptx");
     io::copy(&mut io::stdin(), &mut File::create(&file)?)?;
     args[index] = file.into();
@@ -73,7 +93,8 @@ struct Substitute {
 pub fn run_on_copies(
     wrapper: &Wrapper,
     command: &CompilerCommand,
-    is_ptx: fn(&Path) -> bool,
+    is_ptx: impl Fn(&Path) -> bool,
+    ptxas_of: impl Fn(&Path) -> io::Result<Vec<PtxasCommand>>,
 ) -> io::Result<ExitStatus> {
     let mut on_copies = command.with_options_files_read();
     let originals: Vec<(usize, PathBuf)> = inputs(&on_copies.args)
@@ -82,27 +103,28 @@ pub fn run_on_copies(
         .collect();
     let folder = originals
         .first()
-        .and_then(|(_, first)| tempfile::tempdir().map_err(|error| (wrapper.warn)(first, Setback::Io(error))).ok());
+        .and_then(|(_, first)| Temporary::folder().map_err(|error| wrapper.warn_of_skip(first, error)).ok());
     let Some(folder) = folder else { return command.status() };
 
     let mut substitutes = Vec::new();
     for (index, original) in originals {
         // nvcc names its outputs after its inputs.
         let copy = folder.path().join(index.to_string()).join(original.file_name().unwrap_or_default());
-        if wrapper.rewrite(&original, &copy, |_| true) {
+        let context = Context { origin: Some(&original), ptxas: &|| ptxas_of(&original) };
+        if wrapper.rewrite(&original, &copy, |_| true, context) {
             on_copies.args[index] = copy.clone().into();
             substitutes.push(Substitute { original, copy });
         }
     }
     let Some(first) = substitutes.first() else { return command.status() };
 
-    let output = on_copies.process().stdin(Stdio::inherit()).output()?;
+    let output = on_copies.output(Stdio::piped())?;
     if output.status.success() {
         return replay(output, &substitutes);
     }
     let status = command.status()?;
     if status.success() {
-        (wrapper.warn)(&first.original, Setback::Rejected);
+        wrapper.warn_of_skip(&first.original, "the compiler rejected the optimized PTX");
     }
     Ok(status)
 }

@@ -1,0 +1,111 @@
+"""The options that the environment holds, and the way to the optimizer. `src/cli/build/environment.rs` sets them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import re
+import shlex
+import subprocess
+import warnings
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+RUN = "PTX_OPT_RUN"
+TRITON = "PTX_OPT_TRITON"
+# Set where optimized kernels would get into a cache that we cannot key.
+NO_TRITON = "PTX_OPT_NO_TRITON"
+_PROGRAM = "PTX_OPT_PROGRAM"
+_JOURNAL = "PTX_OPT_JOURNAL"
+
+# Takes a module's name, its text and its ptxas command. Returns the new text, or none, and the warnings.
+_Step = Callable[[str, bytes, Sequence[str]], tuple[bytes, list[str]]]
+
+
+class Setting:
+    """A cache key, and the options that it stands for."""
+
+    def __init__(self, step_words: str) -> None:
+        self._words = shlex.split(step_words)
+        self._cache_key = self._words[0].partition("=")[2]
+        self.key = f"ptx-opt-{self._cache_key}"
+
+    def optimize(self, name: str, ptx: bytes, ptxas: Sequence[str] = ()) -> bytes:
+        """Returns `ptx` itself unless there is a better one. `ptxas` is the command that will assemble it."""
+        text = ptx.rstrip(b"\0")
+        try:
+            optimized, messages = self._step(name, text, ptxas)
+        except (ImportError, OSError, ValueError) as error:
+            skip(ptx, str(error))
+            return ptx
+        for message in messages:
+            warn(message)
+        return optimized + ptx[len(text) :] if optimized else ptx
+
+    @functools.cached_property
+    def _step(self) -> _Step:
+        """The extension module saves a process for each kernel, if this Python has that of the same ptx-opt."""
+        try:
+            step: _Step = import_module("ptx_opt._native").JitStep(self._cache_key, self._words[1:]).optimize
+        except (AttributeError, ImportError, ValueError):
+            if _PROGRAM not in os.environ:
+                raise
+            return self._run_command
+        return step
+
+    def _run_command(self, name: str, ptx: bytes, ptxas: Sequence[str]) -> tuple[bytes, list[str]]:
+        command = [os.environ[_PROGRAM], "jit", *self._words, f"--name={name}", "--", *ptxas]
+        result = subprocess.run(command, input=ptx, capture_output=True)
+        messages = [line.removeprefix("ptx-opt: ") for line in result.stderr.decode(errors="replace").splitlines()]
+        if result.returncode != 0:
+            raise OSError(messages[-1] if messages else f"{command[0]} ended with status {result.returncode}")
+        return result.stdout, [message.removeprefix("warning: ") for message in messages]
+
+
+_setting = functools.cache(Setting)
+
+
+def of_run() -> Setting | None:
+    return _setting(os.environ[RUN]) if os.environ.get(RUN) else None
+
+
+def of_triton() -> Setting | None:
+    """That of `ptx_opt.triton.enable`, or else that of `run`."""
+    if NO_TRITON in os.environ:
+        return None
+    return _setting(os.environ[TRITON]) if os.environ.get(TRITON) else of_run()
+
+
+def require_version(found: str, oldest: str, newest: str) -> None:
+    """`newest` also stands for the versions that start with it."""
+
+    def numbers(version: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", version)]
+
+    if numbers(found) < numbers(oldest) or numbers(found)[: len(numbers(newest))] > numbers(newest):
+        raise RuntimeError(f"it is {found}, and ptx-opt knows {oldest} to {newest}")
+
+
+def skip(ptx: bytes, cause: str) -> None:
+    kernels = ptx.count(b".entry ")
+    _tell_run(f"kernels {kernels} 0 {kernels}")
+    warn(f"{cause}; going on with the original PTX")
+
+
+def warn(message: str) -> None:
+    """`run` shows a message once, however many processes give it."""
+    if not _tell_run(f"warning {' '.join(message.splitlines())}"):
+        warnings.warn(f"ptx-opt: {message}", stacklevel=1)
+
+
+def _tell_run(line: str) -> bool:
+    """Adds a line to the journal, which `src/cli/build/journal.rs` describes."""
+    with contextlib.suppress(KeyError, OSError):
+        journal = os.open(os.environ[_JOURNAL], os.O_WRONLY | os.O_APPEND)
+        try:
+            os.write(journal, f"{line}\n".encode(errors="replace"))
+        finally:
+            os.close(journal)
+        return True
+    return False
