@@ -16,6 +16,7 @@ class Options(TypedDict, total=False):
     ignore_maxntid: bool
     kernels: str | Sequence[str] | None
     skip_kernels: str | Sequence[str] | None
+    limit: int | None
     log: str | PathLike[str] | None
 
 class Error(ValueError):

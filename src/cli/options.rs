@@ -39,6 +39,9 @@ pub struct OptimizerArgs {
     /// Leave these functions as they are
     #[arg(long, value_name = "REGEX", help_heading = BISECTING)]
     skip_kernels: Vec<String>,
+    /// Make only the first N rewrites of each module
+    #[arg(long, value_name = "N", help_heading = BISECTING)]
+    limit: Option<u64>,
     /// Keep each module in FOLDER/before and FOLDER/after, and its ptxas command in FOLDER/ptxas
     #[arg(long, value_name = "FOLDER", value_hint = ValueHint::DirPath, help_heading = BISECTING)]
     log: Option<PathBuf>,
@@ -100,7 +103,8 @@ impl OptimizerArgs {
         }
         let flag = |option: &str, is_set: &bool| Vec::from_iter(is_set.then(|| format!("--{option}")));
         let paths = |paths: &[PathBuf]| paths.iter().map(|path| utf8(path)).collect::<Result<Vec<_>, _>>();
-        let Self { select, ignore, allow_approx, rules, target, ignore_maxntid, kernels, skip_kernels, log } = self;
+        let Self { select, ignore, allow_approx, rules, target, ignore_maxntid, kernels, skip_kernels, limit, log } =
+            self;
         let words = [
             each("select", select),
             each("ignore", ignore),
@@ -110,6 +114,7 @@ impl OptimizerArgs {
             flag("ignore-maxntid", ignore_maxntid),
             each("kernels", kernels),
             each("skip-kernels", skip_kernels),
+            each("limit", limit),
             each("log", paths(log.as_slice())?),
         ];
         Ok(words.concat())
@@ -137,6 +142,7 @@ impl OptimizerArgs {
             ignore_maxntid: self.ignore_maxntid,
             kernels: self.kernels.clone(),
             skip_kernels: self.skip_kernels.clone(),
+            limit: self.limit,
             ..Options::default()
         };
         let open = |folder: &PathBuf| {

@@ -184,3 +184,19 @@ fn a_mistyped_command_is_not_taken_for_a_file() {
     }
     assert_eq!(sandbox.run("ptx-opt rule", 0).stdout, optimized());
 }
+
+#[test]
+fn a_limit_counts_the_rewrites_of_the_chosen_kernels() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    let entry = KERNEL.split_once("\n\n").unwrap().1;
+    sandbox.write("k.ptx", [KERNEL, &entry.replace("field", "second"), &entry.replace("field", "third")].concat());
+    for (options, expected) in [
+        ("--limit 0", [false, false, false]),
+        ("--limit 2", [true, true, false]),
+        ("--limit 1 --skip-kernels field", [false, true, false]),
+        ("--limit 1 --kernels third", [false, false, true]),
+    ] {
+        let text = sandbox.run(&format!("ptx-opt k.ptx {options}"), 0).stdout;
+        assert_eq!(text.split(".entry").skip(1).map(|kernel| !kernel.contains("bfe")).collect::<Vec<_>>(), expected);
+    }
+}

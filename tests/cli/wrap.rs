@@ -208,11 +208,17 @@ fn both_recipes_for_llama_cpp_cache() {
         "cmake_minimum_required(VERSION 3.24)\nproject(field CUDA)\nadd_library(field STATIC field.cu)\n\
          option(GGML_CCACHE \"\" ON)\nif(GGML_CCACHE)\nset_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE ccache)\nendif()\n",
     );
-    for (options, run) in [("", "ptx-opt run"), ("-DGGML_CCACHE=OFF -DCMAKE_CUDA_COMPILER_LAUNCHER='ptx-opt;wrap;ccache'", "")] {
+    for (options, run) in
+        [("", "ptx-opt run"), ("-DGGML_CCACHE=OFF -DCMAKE_CUDA_COMPILER_LAUNCHER='ptx-opt;wrap;ccache'", "")]
+    {
         sandbox.run(&format!("rm -rf cache; cmake -B build -DCMAKE_CUDA_ARCHITECTURES=90 {options}"), 0);
         let build = format!("{run} cmake --build build --clean-first");
-        let stats = sandbox.run(&format!("export CCACHE_DIR=$PWD/cache; {build} && {build} && ccache --print-stats"), 0);
-        assert!(stats.stdout.contains("\ncache_miss\t1\n") && stats.stdout.contains("\ndirect_cache_hit\t1\n"), "{stats:?}");
+        let stats =
+            sandbox.run(&format!("export CCACHE_DIR=$PWD/cache; {build} && {build} && ccache --print-stats"), 0);
+        assert!(
+            stats.stdout.contains("\ncache_miss\t1\n") && stats.stdout.contains("\ndirect_cache_hit\t1\n"),
+            "{stats:?}"
+        );
         assert_expanded(&sandbox.run("cuobjdump -ptx build/libfield.a", 0).stdout);
     }
 }

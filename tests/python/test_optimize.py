@@ -90,6 +90,7 @@ def test_the_package_is_typed(site, run, tmp_path):
 def test_kernels_are_chosen_and_logged(ptx_opt, kernel, tmp_path):
     assert ptx_opt.optimize(kernel, kernels=["other", "^fie"]) == ptx_opt.optimize(kernel)
     assert ptx_opt.optimize(kernel, skip_kernels="field", kernels=None) == kernel
+    assert ptx_opt.optimize(kernel, limit=0) == kernel != ptx_opt.optimize(kernel, limit=1)
     optimized = ptx_opt.optimize(kernel + "\0", log=tmp_path / "log")
     [before], [after] = (list((tmp_path / "log" / side).iterdir()) for side in ["before", "after"])
     assert (before.name, before.read_text(), after.read_text() + "\0") == (after.name, kernel, optimized)

@@ -15,7 +15,7 @@ def launch(request, cargo_command, command, site):
 
 def test_cupy_gets_optimized_cubins_that_are_assembled_like_its_own(jit, launch):
     words, path = launch
-    builds = ["nvrtc", "nvrtc --fmad=false -maxrregcount 40 -lineinfo -Xptxas -O2 -Ofc=min", "nvcc"]
+    builds = ["nvrtc", "nvrtc --fmad=false -maxrregcount 40 -lineinfo -Xptxas -dlcm=cg -Ofc=min", "nvcc"]
     plain, _ = jit([sys.executable], "cupy_kernel.py", *builds)
     assert [line.split(",")[0] for line in plain] == ["original"] * 3 and "fmad false" in plain[1]
     expected = [line.replace("original", "optimized") for line in plain]

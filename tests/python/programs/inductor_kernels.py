@@ -50,4 +50,6 @@ for statement in sys.argv[1:]:
     with torch._dynamo.utils.get_metrics_context():
         kernel = compiler.triton("field", SOURCE.format(parent=os.getpid())).result()
     key, _ = codecache.compiled_fx_graph_hash(graph, [], {}, [])
-    print(sass.state(Path(kernel.compile_results[0].kernel.cubin_path).read_bytes()), key)
+    result = kernel.compile_results[0]
+    result.reload_cubin_path()
+    print(sass.state(Path(result.kernel.cubin_path).read_bytes()), key)
