@@ -252,3 +252,12 @@ fn maxntid_is_not_trusted_where_the_build_overrides_it() {
         assert!(reads_the_thread_index(&build), "{build}");
     }
 }
+
+#[test]
+fn an_interrupted_nvcc_leaves_no_files() {
+    let sandbox = project();
+    sandbox.write("interrupt", "#!/bin/sh\nkill $(cat id)\nexec sleep 60\n");
+    let build = format!("echo $$ > id; exec ptx-opt wrap {NVCC} --ptxas-prefix=./interrupt -c field.cu");
+    sandbox.run(&format!("chmod +x interrupt; mkdir tmp; TMPDIR=$PWD/tmp sh -c '{build}'; exit $?"), 128 + 15);
+    assert_eq!(sandbox.list("tmp"), [""; 0]);
+}

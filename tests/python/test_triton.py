@@ -11,11 +11,12 @@ DISABLE = "ptx_opt.triton.disable()"
 ONE_CHANGED = "ptx-opt: 1 kernel seen, 1 changed, 0 skipped"
 
 
-@pytest.fixture(params=["oldest", "pinned-by-pytorch", "newest"])
+@pytest.fixture(params=["oldest", "3.4", "pinned-by-pytorch", "newest"])
 def each_triton(request, tools):
     """A Python, and the folders to add to its path."""
     return {
         "oldest": (sys.executable, [tools / "oldest-triton"]),
+        "3.4": (sys.executable, [tools / "triton-3.4"]),
         "pinned-by-pytorch": (tools / "pytorch/bin/python", []),
         "newest": (sys.executable, []),
     }[request.param]

@@ -14,6 +14,8 @@ def attach(compilers: Any) -> None:
     current = setting.of_run()
     if not current:
         return
+    if not hasattr(compilers, "NVRTCCompiler"):
+        raise RuntimeError("ptx-opt knows 0.13 and 0.14")
     # NVPTXCompiler inherits from PTXCompiler, and assembles what that returns.
     of_ptx, of_nvrtc, of_nvcc = compilers.PTXCompiler, compilers.NVRTCCompiler, compilers.NVCCCompiler
     plain_ptx_compile, plain_nvrtc_compile = of_ptx.compile, of_nvrtc.compile

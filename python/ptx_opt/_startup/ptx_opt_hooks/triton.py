@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import inspect
 import sys
 from typing import Any
 
@@ -26,7 +27,7 @@ def attach(triton: Any) -> None:
 
     def ptxas_command(options: Any, capability: int) -> list[str]:
         """Follows the backend's `make_cubin`."""
-        tool = get_ptxas(capability)
+        tool = get_ptxas(capability) if inspect.signature(get_ptxas).parameters else get_ptxas()
         is_unoptimized = hasattr(triton, "knobs") and triton.knobs.nvidia.disable_ptxas_opt
         return [
             tool[0] if isinstance(tool, tuple) else tool.path,
