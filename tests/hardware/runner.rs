@@ -70,7 +70,7 @@ impl fmt::Display for Report {
 pub struct Runner<'g> {
     pub gpu: &'g Gpu,
     pub scale: Scale,
-    /// A folder of cubins, which stand for the modules that the driver is too old to compile.
+    /// A folder of cubins, which stand for the modules that the driver may be too old to compile.
     pub cubins: Option<PathBuf>,
 }
 
@@ -109,11 +109,8 @@ impl Runner<'_> {
     }
 
     fn load(&self, module: &Module) -> Result<LoadedModule<'_>, DriverError> {
-        let cubin = || fs::read(module.cubin_path(self.cubins.as_ref()?)).ok();
-        match self.gpu.load(module.text.as_bytes()) {
-            Err(DriverError::NewerPtx) => self.gpu.load(&cubin().ok_or(DriverError::NewerPtx)?),
-            loaded => loaded,
-        }
+        let cubin = self.cubins.as_ref().and_then(|folder| fs::read(module.cubin_path(folder)).ok());
+        self.gpu.load(cubin.as_deref().unwrap_or(module.text.as_bytes()))
     }
 
     fn judge(&self, module: &Module, loaded: &LoadedModule) -> Result<Vec<Verdict>, DriverError> {
