@@ -16,8 +16,6 @@ use crate::ptx::width_of;
 
 /// A suite reports what it has by then, so that a slow host loses no result.
 const TIME_LIMIT: Duration = Duration::from_secs(200);
-/// What outputs hold before the kernel stores them.
-const UNWRITTEN: u8 = 0xa5;
 
 /// The maps go from a case's name to what there is to say of it.
 #[derive(Serialize)]
@@ -140,7 +138,10 @@ impl Runner<'_> {
         let columns: usize = module.cases.iter().map(|case| case.outputs.len()).sum();
         let (inputs, outputs) = (self.gpu.allocate(bytes.len())?, self.gpu.allocate(columns * rows * CELL)?);
         inputs.upload(&bytes)?;
-        outputs.fill(UNWRITTEN)?;
+        // Random bytes keep two outputs that were never stored from passing as equal.
+        let mut unwritten = vec![0; outputs.size()];
+        fastrand::Rng::with_seed(1).fill(&mut unwritten);
+        outputs.upload(&unwritten)?;
         let config = LaunchConfig { grid: [rows as u32 / threads, 1, 1], block: [threads, 1, 1], shared: 0 };
         let parameters = [&inputs, &outputs].map(|memory| memory.address().to_le_bytes().to_vec());
         // SAFETY: the kernel takes these two pointers.

@@ -116,7 +116,7 @@ fn a_case_that_the_driver_refuses_costs_no_other() {
 
 #[test]
 fn ptx_that_is_newer_than_the_driver_runs_from_a_cubin() {
-    let mut case = Instruction::named("popc.b32", 2).into_case();
+    let mut case = rules::cases_of(&ptx_opt::rules::built_in()[..1]).remove(0);
     case.body += "// stand-in is too old\n";
     let case = &case;
     assert_eq!(run([case], "", None).not_run.len(), 1);
