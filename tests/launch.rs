@@ -209,3 +209,27 @@ fn each_launch_of_the_corpus_fits_its_kernel() {
         launch.bind(found.unwrap_or_else(|| panic!("{}", launch.label())).kernel.unwrap()).unwrap();
     }
 }
+
+#[test]
+fn any_mutated_argument_is_refused_or_reads_back_equal() {
+    let seeds = ["f16(0,1e+2)+32*u8[64*3]@2", "i64=-8 f32=1,~2 ptr@16", "bf16[]=0.1,-inf", "i64(-5,0xff)[]", "~0.5"];
+    let pieces = "0 1 9 - + * , . ~ = @ [ ] ( ) e 0x nan inf u8 u64 f64 ptr é 18446744073709551615 1e308 \t";
+    let (pieces, mut rng, mut accepted): (Vec<_>, _, _) = (pieces.split(' ').collect(), fastrand::Rng::with_seed(1), 0);
+    for _ in 0..100_000 {
+        let mut text: Vec<_> = rng.choice(seeds).unwrap().chars().map(String::from).collect();
+        for _ in 0..rng.usize(1..4) {
+            let at = rng.usize(..text.len());
+            text.splice(at..at + rng.usize(..2), [pieces[rng.usize(..pieces.len())].to_owned()]);
+        }
+        let Ok(argument) = text.concat().parse::<Argument>() else { continue };
+        assert_eq!(argument.to_string().parse().as_ref(), Ok(&argument), "{}", text.concat());
+        if let Argument::Parts(parts) = argument {
+            for part in parts {
+                let Part::Pointer(buffer) = part else { continue };
+                buffer.fill(1, u64::MAX - rng.u64(..50), &mut [0; 40]);
+            }
+        }
+        accepted += 1;
+    }
+    assert!(accepted > 2000, "{accepted}");
+}

@@ -98,11 +98,17 @@ fn an_approximate_instruction_may_differ_in_its_last_bit() {
     assert!(run(named(0, "sin.approx.f32"), "sin.approx.f32", None).has_passed());
 }
 
+/// The cases of a rule that turns a division by two into a shift.
+fn halving(div: &str, shr: &str) -> Vec<Case> {
+    let text =
+        format!("/// Halves.\nrule halve {{\n{div} %d, %x, $c;\nwhere $c == 2\n=>\n{shr} %d, %x, ${{c - 1}};\n}}");
+    rules::cases_of(&RuleFile { name: "mine.rules".into(), text: text.into() }.parse().unwrap())
+}
+
 #[test]
 fn a_false_rule_is_found() {
-    let text = b"/// False.\nrule halve {\n div.s32 %d, %x, $c;\n where $c == 2\n =>\n shr.s32 %d, %x, ${c - 1};\n}";
-    let rules = RuleFile { name: "mine.rules".into(), text: text.into() }.parse().unwrap();
-    let report = run(&rules::cases_of(&rules), "", None);
+    assert!(run(&halving("div.u32", "shr.u32"), "", None).has_passed());
+    let report = run(&halving("div.s32", "shr.s32"), "", None);
     assert!(report.differences["mine/halve $c=0x2"].contains("and the replacement"), "{report}");
 }
 
@@ -116,7 +122,7 @@ fn a_case_that_the_driver_refuses_costs_no_other() {
 
 #[test]
 fn ptx_that_is_newer_than_the_driver_runs_from_a_cubin() {
-    let mut case = rules::cases_of(&ptx_opt::rules::built_in()[..1]).remove(0);
+    let mut case = halving("div.u32", "shr.u32").remove(0);
     case.body += "// stand-in is too old\n";
     let case = &case;
     assert_eq!(run([case], "", None).not_run.len(), 1);
