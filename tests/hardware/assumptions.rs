@@ -6,6 +6,7 @@ use ptx_opt::semantics::{Format, Rounding, Sampler, mask};
 
 use crate::case::{Case, Column, Trial, Verdict, show_row};
 use crate::forms::{Instruction, Operands, Source, edge_or_random, in_lanes};
+use crate::ptx::register;
 use crate::sweeps::{equal, flush, sweep, test_subnormal};
 
 pub fn cases() -> Vec<Case> {
@@ -17,6 +18,7 @@ pub fn cases() -> Vec<Case> {
         negative_zero,
         signed_division,
         nans,
+        nans_of_one_operand,
         carries,
         contraction,
         conversions_to_bytes,
@@ -109,8 +111,12 @@ fn flushing() -> Vec<Case> {
         cases.push(aimed("only f32 subnormals are flushed", instruction, tiny_halves));
     }
     for rounding in ["rn", "rz", "rm", "rp"] {
-        let to_half = Instruction::named(&format!("cvt.{rounding}.ftz.f16.f32"), 2);
-        cases.push(aimed("nothing is flushed on the way to an f16", to_half, tiny_halves));
+        let code = format!(
+            "cvt.{rounding}.ftz.f16.f32 %h_a, %r_x;
+            cvt.{rounding}.f16.f32 %h_b, %r_same;
+            setp.eq.b16 %p_holds, %h_a, %h_b;"
+        );
+        cases.push(sweep(format!("cvt.{rounding}.ftz.f16.f32 flushes nothing"), &code));
         for (op, types, count) in [("mul", "f32", 3), ("div", "f32", 3), ("fma", "f32", 4), ("cvt", "f32.f64", 2)] {
             let instruction = Instruction::named(&format!("{op}.{rounding}.ftz.{types}"), count);
             cases.push(aimed("a result is flushed by its value at full precision", instruction, borderline));
@@ -198,18 +204,41 @@ fn nans() -> Vec<Case> {
         ("mul.rn.f32", 3),
         ("fma.rn.f32", 4),
         ("div.rn.f32", 3),
-        ("sqrt.rn.f32", 2),
         ("max.f32", 3),
         ("min.NaN.f32", 3),
         ("add.rn.f16x2", 3),
         ("fma.rn.bf16x2", 4),
-        ("cvt.rn.f16.f32", 2),
-        ("cvt.rn.bf16.f32", 2),
         ("cvt.f32.f16", 2),
     ];
-    let wide = [("add.rn.f64", 3), ("mul.rn.f64", 3), ("fma.rn.f64", 4), ("cvt.f64.f32", 2), ("cvt.rn.f32.f64", 2)];
+    let wide = [("add.rn.f64", 3), ("mul.rn.f64", 3), ("fma.rn.f64", 4), ("cvt.rn.f32.f64", 2)];
     let canonical = narrow.map(|form| exact("a computed NaN is the canonical one", many, form));
     canonical.into_iter().chain(wide.map(|form| exact("an f64 NaN keeps its payload", only_the_first, form))).collect()
+}
+
+fn nans_of_one_operand() -> Vec<Case> {
+    let canonical = |(mnemonic, format): (&str, Format)| {
+        let (width, result) = (format.width(), register(format.width(), "y"));
+        let claim = format!(
+            "{mnemonic} {result}, %r_x;
+            and.b{width} {result}_size, {result}, {nan};
+            setp.le.u{width} %p_number, {result}_size, {infinity};
+            setp.eq.or.b{width} %p_holds, {result}, {nan}, %p_number;",
+            nan = format.nan(),
+            infinity = format.infinity(),
+        );
+        sweep(format!("{mnemonic} gives no NaN but the canonical one"), &claim)
+    };
+    let to_f32 = ["sqrt.rn.f32", "rcp.rn.f32", "lg2.approx.f32", "cvt.rni.f32.f32"].map(|one| (one, Format::F32));
+    let to_half = [("cvt.rn.f16.f32", Format::F16), ("cvt.rn.bf16.f32", Format::Bf16)];
+    let there_and_back = "cvt.f64.f32 %d_wide, %r_x;
+        cvt.u64.u32 %d_zero, %r_zero;
+        xor.b64 %d_wide, %d_wide, %d_zero;
+        cvt.rn.f32.f64 %r_a, %d_wide;
+        setp.nan.f32 %p_nan, %r_x, %r_x;
+        or.b32 %r_quiet, %r_x, 0x400000;
+        selp.b32 %r_b, %r_quiet, %r_x, %p_nan;";
+    let payload = equal("an f32 NaN keeps its payload through an f64", there_and_back);
+    to_f32.into_iter().chain(to_half).map(canonical).chain([payload]).collect()
 }
 
 fn carries() -> Vec<Case> {
