@@ -38,6 +38,13 @@ MANY_FILES = 10_000
 MANY_BYTES = 120 * MB
 GROWTH_SIZES = (20_000, 200_000)  # Instructions.
 USER_RULES = ROOT / "benches/user.rules"
+# This compiler only fills in a header, so it shows the whole cost of passing a module through ptx-opt.
+TINYGRAD_MODULES = """
+import sys
+from tinygrad.runtime.support.compiler_cuda import PTXCompiler
+for index in range(200):
+    PTXCompiler("sm_90").compile(f"{open(sys.argv[1]).read()}// {index}")
+"""
 
 Row = Sequence[object]
 Clock = Callable[[], float]
@@ -162,6 +169,26 @@ def options(bench: Bench) -> None:
     print_table("Options, as time over the plain run", header, itertools.starmap(row, bench.inputs()))
 
 
+def builds(bench: Bench) -> None:
+    def row(name: str, *command: Argument, runs: int = bench.runs) -> Row:
+        launches: list[list[Argument]] = [
+            [],
+            [bench.binary, "run"],
+            [bench.binary, "run", "--log", bench.scratch / "log"],
+        ]
+        plain, *others = bench.in_turns([[*launch, *command] for launch in launches], runs)
+        return [name, duration(plain), *(f"{taken / plain:.2f}" for taken in others)]
+
+    def rows() -> Iterator[Row]:
+        yield row("Python, with no JIT compiler", sys.executable, "-c", "pass", runs=SMALL_RUNS)
+        yield row("tinygrad, 200 small modules", sys.executable, "-c", TINYGRAD_MODULES, small_kernel())
+        nvcc: list[Argument] = ["nvcc", "-arch=sm_90", "-cubin", "-o", bench.scratch / "out.cubin"]
+        for source in ROOT / "corpus/cuda/attention.cu", bench.smallest_file():
+            yield row(f"nvcc, `{source.name}`", *nvcc, source)
+
+    print_table("`run`, as time over the command alone", ["Command", "Alone", "`run`", "`run --log`"], rows())
+
+
 def proofs(bench: Bench) -> None:
     files = {"One rule of a user's": [USER_RULES], "Every built-in rule": []}
     rows = ([name, duration(bench.time(bench.binary, "prove", *paths, runs=1))] for name, paths in files.items())
@@ -249,7 +276,7 @@ def growth(bench: Bench) -> None:
     print_table(title, header, itertools.starmap(row, shapes.SHAPES.items()))
 
 
-USUAL_SECTIONS = (throughput, threads, startup, growth, options, python, proofs, commands)
+USUAL_SECTIONS = (throughput, threads, startup, growth, options, builds, python, proofs, commands)
 SECTIONS = {section.__name__: section for section in (*USUAL_SECTIONS, libraries)}
 
 
