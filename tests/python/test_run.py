@@ -58,3 +58,10 @@ def test_another_program_imports_one_small_module_more_and_keeps_its_sitecustomi
         for words in ([], [cargo_command, "run"])
     )
     assert "the user" in plain and under_run == plain | {"ptx_opt_hooks"}
+
+
+def test_the_command_of_another_environment_lends_its_extension_module(jit, site):
+    # Started like this, the command leaves no program for the hooks to run, and no package for them to import.
+    start = f"import sys; sys.path.append({str(site)!r}); from ptx_opt._command import main; sys.exit(main())"
+    [state], messages = jit([sys.executable, "-c", start, "run", sys.executable], "cupy_kernel.py", "nvrtc")
+    assert state.startswith("optimized") and messages == ["ptx-opt: 1 kernel seen, 1 changed, 0 skipped"]

@@ -5,6 +5,7 @@ import pty
 import select
 import signal
 import subprocess
+import sys
 import termios
 
 import pytest
@@ -42,3 +43,18 @@ def test_ctrl_c_ends_it(waiting_run):
     process, _ = waiting_run
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == -signal.SIGINT
+
+
+def test_under_run_ctrl_c_is_the_programs_to_handle_and_comes_once(command):
+    program = (
+        "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]); print('ready', flush=True);"
+        "signal.sigwait([signal.SIGINT]); print('again:', signal.sigtimedwait([signal.SIGINT], 0.5))"
+    )
+    child, screen = pty.fork()
+    if child == 0:
+        os.execv(command, [command, "run", sys.executable, "-c", program])
+    with os.fdopen(screen, "r+b", buffering=0) as terminal:
+        assert b"ready" in terminal.readline()
+        terminal.write(b"\x03")
+        assert b"again: None" in terminal.readline()
+        assert os.waitpid(child, 0)[1] == 0

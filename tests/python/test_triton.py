@@ -85,7 +85,10 @@ def test_an_unsupported_version_gets_one_warning_for_all_processes(cargo_command
 
 
 def test_inductors_workers_and_its_graph_cache_follow_the_setting(inductor, cargo_command):
-    states, (plain_key, enabled_key, disabled_key), _ = inductor([], "", ENABLE.format(""), DISABLE)
+    compile_once = "graphs = []; f = torch.compile(lambda x: x + 1, backend=lambda g, _: graphs.append(g) or g)"
+    call = "; f(torch.ones(1)); assert len(graphs) == {}, 'Dynamo has kept the code of another setting'"
+    statements = [compile_once + call.format(1), ENABLE.format("") + call.format(2), DISABLE + call.format(3)]
+    states, (plain_key, enabled_key, disabled_key), _ = inductor([], *statements)
     assert states == ("original", "optimized", "original")
     assert plain_key == disabled_key != enabled_key
 

@@ -8,9 +8,12 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from types import ModuleType
 
 RUN = "PTX_OPT_RUN"
 TRITON = "PTX_OPT_TRITON"
@@ -18,6 +21,9 @@ TRITON = "PTX_OPT_TRITON"
 NO_TRITON = "PTX_OPT_NO_TRITON"
 _PROGRAM = "PTX_OPT_PROGRAM"
 _JOURNAL = "PTX_OPT_JOURNAL"
+# The path of the extension module, which the command that pip installs sets.
+_EXTENSION = "PTX_OPT_EXTENSION"
+_EXTENSION_NAME = "ptx_opt._native"
 
 # Takes a module's name, its text and its ptxas command. Returns the new text, or none, and the warnings.
 _Step = Callable[[str, bytes, Sequence[str]], tuple[bytes, list[str]]]
@@ -45,14 +51,14 @@ class Setting:
 
     @functools.cached_property
     def _step(self) -> _Step:
-        """The extension module saves a process for each kernel, if this Python has that of the same ptx-opt."""
-        try:
-            step: _Step = import_module("ptx_opt._native").JitStep(self._cache_key, self._words[1:]).optimize
-        except (AttributeError, ImportError, ValueError):
-            if _PROGRAM not in os.environ:
-                raise
-            return self._run_command
-        return step
+        """An extension module of the same ptx-opt saves a process for each kernel."""
+        for load in _import_extension, _load_extension_of_run:
+            with contextlib.suppress(AttributeError, ImportError, KeyError, ValueError):
+                step: _Step = load().JitStep(self._cache_key, self._words[1:]).optimize
+                return step
+        if _PROGRAM not in os.environ:
+            raise ImportError("this Python lacks the ptx-opt, or a rule file, that enable() was called with")
+        return self._run_command
 
     def _run_command(self, name: str, ptx: bytes, ptxas: Sequence[str]) -> tuple[bytes, list[str]]:
         command = [os.environ[_PROGRAM], "jit", *self._words, f"--name={name}", "--", *ptxas]
@@ -61,6 +67,20 @@ class Setting:
         if result.returncode != 0:
             raise OSError(messages[-1] if messages else f"{command[0]} ended with status {result.returncode}")
         return result.stdout, [message.removeprefix("warning: ") for message in messages]
+
+
+def _import_extension() -> ModuleType:
+    return import_module(_EXTENSION_NAME)
+
+
+def _load_extension_of_run() -> ModuleType:
+    """`run` may come from another environment, as with pipx. Its module fits any CPython from 3.10 on with a GIL."""
+    if sys.implementation.name != "cpython" or sys.hexversion < 0x030A0000 or "t" in sys.abiflags:
+        raise ImportError
+    loader = ExtensionFileLoader(_EXTENSION_NAME, os.environ[_EXTENSION])
+    module = loader.create_module(ModuleSpec(_EXTENSION_NAME, loader, origin=loader.path))
+    loader.exec_module(module)
+    return module
 
 
 _setting = functools.cache(Setting)
