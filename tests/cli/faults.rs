@@ -159,7 +159,7 @@ fn a_signal_ends_all_descendants_and_removes_the_temporary_files() {
     sandbox.run("chmod +x ptxas && mkdir tmp", 0);
     for (line, signal) in [
         ("ptx-opt wrap ./ptxas k.ptx", 15),
-        ("ptx-opt wrap ./ptxas - < k.ptx", 1),
+        ("env --default-signal ptx-opt wrap ./ptxas - < k.ptx", 2),
         ("PRELUDE='. ./stubborn' ptx-opt wrap ./ptxas k.ptx", 15),
         ("ptx-opt k.ptx --tune --ptxas ./ptxas -o out.ptx", 15),
     ] {

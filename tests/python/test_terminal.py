@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -25,7 +26,9 @@ def waiting_run(command):
 
     env = {"PYTHONPATH": os.environ["PYTHONPATH"], "TERM": "xterm"}
     streams = {"stdin": subprocess.PIPE, "stdout": terminal, "stderr": terminal}
-    with subprocess.Popen([command, "--diff", "-"], env=env, text=True, **streams) as process:
+    # A shell has its background jobs ignore Ctrl-C, and the tests may be one.
+    words = [shutil.which("env"), "--default-signal=INT", command, "--diff", "-"]
+    with subprocess.Popen(words, env=env, text=True, **streams) as process:
         await_text(b"0/1 files")
         yield process, await_text
     os.close(screen)
