@@ -69,6 +69,54 @@ def loop_nest_with_counters(size: int) -> str:
     return f".reg .b32 %i<{depth}>;\n" + "".join(heads) + "".join(latches)
 
 
+def chained_loop_variables(size: int) -> str:
+    """Each variable of a loop is found to be zero only once the next one is."""
+    count = size // 3
+    zeros = "".join(f"mov.b32 %v{i}, 0;\n" for i in range(count + 1))
+    links = "".join(f"st.global.u32 [%data+{4 * i}], %v{i};\nmul.lo.s32 %v{i}, %v{i + 1}, 5;\n" for i in range(count))
+    latch = f"shr.u32 %v{count}, %a, 3;\nshr.u32 %x, %x, 1;\nsetp.ne.u32 %p, %x, 0;\n@%p bra L;\n"
+    return f".reg .b32 %v<{count + 1}>;\nand.b32 %a, %y, 7;\n{zeros}L:\n{links}{latch}"
+
+
+def shared_jump_table(size: int) -> str:
+    """An interpreter: each case ends by jumping through the one table of all cases."""
+    count = size // 5
+    cases = "".join(f"L{i}:\n{step(i)}setp.lt.u32 %p, %x, {count};\n@%p brx.idx %x, cases;\n" for i in range(count))
+    return f"cases: .branchtargets {', '.join(f'L{i}' for i in range(count))};\n{cases}"
+
+
+def chained_single_uses(size: int) -> str:
+    """Each match of `single-use` in user.rules takes away a use that kept the one before it from matching."""
+    count = size // 4
+    masks = "".join(f"xor.b32 %v{i}, %y, {i + 1};\n" for i in range(count + 1))
+    links = "".join(
+        f"min.u32 %a, %v{i + 1}, %v{i};\nmax.u32 %b, %a, %v{i + 1};\nst.global.u32 [%data+{4 * i}], %b;\n"
+        for i in range(count)
+    )
+    return f".reg .b32 %v<{count + 1}>;\n{masks}{links}"
+
+
+def contractions(size: int) -> str:
+    """Products that ptxas may fuse with their sums, with a branch between each two."""
+    branch = "setp.lt.f32 %p, %g, {0}.0;\n@%p bra L{0};\nneg.f32 %g, %g;\nL{0}:\n"
+    pairs = "".join(f"mul.f32 %f, %g, %g;\n{branch.format(i)}add.f32 %g, %f, %g;\n{step(i)}" for i in range(size // 8))
+    return f".reg .b32 %f, %g;\nld.global.f32 %g, [%data+8];\n{pairs}st.global.f32 [%data+8], %g;\n"
+
+
+def warp_sums(size: int) -> str:
+    """Reductions that become `redux` where the warp has met again, each after a divergent branch."""
+    total = "".join(f"shfl.sync.bfly.b32 %a, %x, {1 << i}, 31, -1;\nadd.s32 %x, %x, %a;\n" for i in range(5))
+    branch = "setp.lt.u32 %p, %b, {0};\n@%p bra L{0};\nnot.b32 %x, %x;\nL{0}:\n"
+    sums = "".join(branch.format(i + 1) + total for i in range(size // 13))
+    return f"mov.u32 %b, %tid.x;\nadd.s32 %b, %b, %y;\n{sums}"
+
+
+def decided_branches(size: int) -> str:
+    """Each branch folds, and the code that it skips goes."""
+    skip = "or.b32 %b, %x, 64;\nsetp.gt.u32 %p, %b, 9;\n@%p bra L{0};\nnot.b32 %x, %x;\nL{0}:\n"
+    return "".join(skip.format(i) + step(i) for i in range(size // 7))
+
+
 SHAPES: dict[str, Shape] = {
     "straight line": straight_line,
     "a branch every five instructions": branches,
@@ -78,7 +126,16 @@ SHAPES: dict[str, Shape] = {
     "one deep loop nest, a counter for each loop": loop_nest_with_counters,
     "two billion registers declared": huge_declaration,
     "all on one line": one_line,
+    "loop variables that each bound the one before": chained_loop_variables,
+    "one jump table shared by all its cases": shared_jump_table,
+    "matches of a user's rule that each enable the one before": chained_single_uses,
+    "a branch between each product and its sum": contractions,
+    "a warp reduction after each branch": warp_sums,
+    "a decided branch every seven instructions": decided_branches,
 }
+
+# Those that are run with user.rules.
+NEED_USER_RULES = {chained_single_uses}
 
 
 def module(shape: Shape, size: int) -> str:

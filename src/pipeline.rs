@@ -90,20 +90,24 @@ impl Pipeline {
         Err(Stalled)
     }
 
-    /// The error for rules that keep rewriting one statement, if some do.
+    /// The error for rules that keep rewriting one statement, if some do and a user can mend one of them.
     fn blame_rules(&self, source: &[u8], changes: &[Change]) -> Option<Error> {
         let mut fired = FxHashMap::<_, Vec<RuleId>>::default();
         for change in changes.iter().filter(|change| change.has_fired) {
             fired.entry((change.span.start, change.anchor)).or_default().push(change.rule);
         }
         let ((start, _), rules) = fired.into_iter().max_by_key(|(place, rules)| (rules.len(), *place))?;
-        let mut names: Vec<_> = rules[rules.len() / 2..].iter().map(|&rule| self.catalog.rule(rule).name()).collect();
+        let latest = || rules[rules.len() / 2..].iter().map(|&rule| self.catalog.rule(rule));
+        if rules.len() < CIRCLING || latest().all(|rule| rule.is_built_in()) {
+            return None;
+        }
+        let mut names: Vec<_> = latest().map(|rule| rule.name()).collect();
         names.sort_unstable();
         names.dedup();
         let cause = format!(
             "rewriting never ends here, as rules undo each other or match their own output: {}",
             names.join(", ")
         );
-        (rules.len() >= CIRCLING).then(|| Error::new(ErrorKind::Rules, cause).at(source, start as usize))
+        Some(Error::new(ErrorKind::Rules, cause).at(source, start as usize))
     }
 }

@@ -73,3 +73,48 @@ fn find(outermost: &mut [LoopId], mut id: LoopId) -> LoopId {
     }
     id
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Function;
+    use crate::isa::Opcode;
+    use crate::syntax::Module;
+
+    /// For each `#` of a body, the headers of the loops around it, each as the number of its own first `#`.
+    fn nests(body: &str) -> Vec<Vec<usize>> {
+        let body = body.replace('#', "not.pred %p, %p;");
+        let source = format!(".version 8.0\n.target sm_90\n.entry k() {{ .reg .pred %p; {body} ret; }}");
+        let module = Module::parse(source.as_bytes()).unwrap();
+        let function = Function::parse(&module, &module.functions[0]).unwrap();
+        let cfg = Cfg::new(&function);
+        let forest = LoopForest::new(&cfg);
+        let marks = function.instructions().filter(|(_, instruction)| instruction.form.opcode == Opcode::Not);
+        let blocks: Vec<_> = marks.map(|(id, _)| cfg.block_of(id)).collect();
+        let number = |id| blocks.iter().position(|&block| block == forest.header(id)).unwrap();
+        blocks.iter().map(|&block| forest.loops_around(block).map(number).collect()).collect()
+    }
+
+    #[test]
+    fn loops_nest_and_follow_each_other() {
+        let found = nests("# A: # B: # @%p bra B; # C: # @%p bra C; @%p bra A; #");
+        assert_eq!(found, [&[][..], &[1], &[2, 1], &[1], &[4, 1], &[]]);
+    }
+
+    #[test]
+    fn latches_of_one_header_make_one_loop_without_its_exits() {
+        let found = nests("A: # @%p bra A; # @%p bra B; # ret; B: # @%p bra A; #");
+        assert_eq!(found, [&[0][..], &[0], &[], &[0], &[]]);
+    }
+
+    #[test]
+    fn a_header_need_not_come_first() {
+        assert_eq!(nests("bra TEST; BODY: # TEST: # @%p bra BODY;"), [[1], [1]]);
+    }
+
+    #[test]
+    fn unreachable_code_and_a_cycle_with_two_entries_are_no_loops() {
+        assert_eq!(nests("A: # bra B; # B: @%p bra A; ret; C: # bra C;"), [&[0][..], &[], &[]]);
+        assert_eq!(nests("OUT: # @%p bra B; A: # B: # @%p bra A; @%p bra OUT;"), [[0], [0], [0]]);
+    }
+}

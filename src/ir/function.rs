@@ -189,6 +189,12 @@ pub(crate) struct Directive {
     pub before: InstructionId,
 }
 
+impl Directive {
+    pub fn is_pragma(&self, source: &[u8]) -> bool {
+        self.kind == DirectiveKind::Note && self.span.text(source).starts_with(b".pragma")
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DirectiveKind {
     Open,

@@ -38,6 +38,8 @@ mod groups;
 mod layout;
 mod parse;
 mod ssa;
+#[cfg(test)]
+pub(crate) mod testing;
 mod validate;
 
 pub use cfg::{BlockId, Cfg};

@@ -75,7 +75,8 @@ pub fn run(context: &mut Context, catalog: &Catalog, index: &mut RuleIndex) -> R
 
 impl Driver<'_, '_, '_> {
     fn start_afresh(&mut self) {
-        let Context { graph, facts, contraction, uses, features, .. } = &mut *self.context;
+        let Context { graph, facts, contraction, uses, features, saved, .. } = &mut *self.context;
+        saved.clear();
         *contraction = Contraction::new(graph);
         *features = FeatureTable::new(graph, contraction);
         *uses = UseQueries::new(graph);
@@ -204,14 +205,10 @@ impl Driver<'_, '_, '_> {
                     worklist.push_definition(graph, guarded, Reason::InputChanged)
                 }
                 User::Value(phi) => {
+                    // No forward edge that carries the value starts earlier. A phi may have too many edges to search.
                     let join = graph.chains[phi].block;
-                    let edges = cfg.predecessors(join).iter().zip(graph.phi_inputs(phi));
-                    let ranks = edges.filter(|&(_, &input)| input == value).filter_map(|(&from, _)| cfg.rank(from));
-                    worklist.push(
-                        ranks.min().filter(|&rank| Some(rank) < cfg.rank(join)),
-                        Item::Exit,
-                        Reason::InputChanged,
-                    );
+                    let earliest = cfg.rank(cfg.immediate_dominator(join)).max(cfg.rank(graph.chains[value].block));
+                    worklist.push(earliest.filter(|_| earliest < cfg.rank(join)), Item::Exit, Reason::InputChanged);
                 }
             }
         }

@@ -86,6 +86,10 @@ impl Rule {
         self.outline.kind.is_pass
     }
 
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.is_built_in
+    }
+
     /// The rule's text.
     pub fn source(&self) -> &str {
         &self.source.text[self.outline.text.clone()]

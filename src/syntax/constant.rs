@@ -1,10 +1,11 @@
 //! Literals and constant expressions, evaluated as they are parsed.
 
-use nom::Parser;
-use nom::sequence::{preceded, terminated};
+use std::ops::ControlFlow;
+
+use smallvec::SmallVec;
 
 use super::tokens::{Parsed, Problem, Tokens, token};
-use super::{Kind, MAX_NESTING};
+use super::{Kind, MAX_NESTING, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Constant {
@@ -47,19 +48,90 @@ pub fn integer_literal(input: Tokens) -> Parsed<u64> {
     Ok((rest, integer_bits(input.text())))
 }
 
-pub fn expression(input: Tokens) -> Parsed<Constant> {
-    conditional(input, 0)
+/// What waits for the operand in hand. Each operator is the input at its token.
+#[derive(Clone, Copy)]
+enum Pending<'a> {
+    Parenthesis,
+    /// A sign, `!`, `~` or the type of a cast.
+    Prefix(Tokens<'a>),
+    /// With its left operand.
+    Binary(Tokens<'a>, Constant),
+    /// A `?` with its condition, and then with its first arm too.
+    Then(Tokens<'a>, Constant),
+    Otherwise(Tokens<'a>, Constant, Constant),
 }
 
-fn conditional(input: Tokens, depth: usize) -> Parsed<Constant> {
-    let (mut rest, condition) = binary(input, 0, depth)?;
-    if !rest.eat(Kind::Question) {
-        return Ok((rest, condition));
+/// Parses by operator precedence. It keeps its own stack, as a thread's may be too small for the deepest nesting.
+pub fn expression(mut input: Tokens) -> Parsed<Constant> {
+    let mut pending = SmallVec::<[Pending; 4]>::new();
+    loop {
+        if pending.len() > MAX_NESTING {
+            return input.fail(Problem::TooDeep);
+        }
+        let next = match input.kind() {
+            Kind::OpenParen if input.kind_after_next() == Kind::Word => {
+                let ty = input.advance();
+                input = ty.advance();
+                close_parenthesis(input)?;
+                Pending::Prefix(ty)
+            }
+            Kind::OpenParen => Pending::Parenthesis,
+            _ if matches!(input.text(), b"+" | b"-" | b"!" | b"~") => Pending::Prefix(input),
+            _ => {
+                let (operand, next);
+                (input, operand) = literal(input)?;
+                (input, next) = reduce(input, operand, &mut pending)?;
+                match next {
+                    ControlFlow::Continue(operator) => operator,
+                    ControlFlow::Break(value) => return Ok((input, value)),
+                }
+            }
+        };
+        pending.push(next);
+        input = input.advance();
     }
-    let arm = |input| conditional(input, depth + 1);
-    let (rest, (then, otherwise)) = (arm, preceded(token(Kind::Colon, "`:`"), arm)).parse(rest)?;
-    let Some(condition) = condition.integer() else { return input.fail(BAD_OPERANDS) };
-    Ok((rest, if condition != 0 { then } else { otherwise }))
+}
+
+/// Applies what binds tighter than the next token. Gives that token's operator, or else the whole expression's value.
+fn reduce<'a>(
+    mut input: Tokens<'a>,
+    mut value: Constant,
+    pending: &mut SmallVec<[Pending<'a>; 4]>,
+) -> Parsed<'a, ControlFlow<Constant, Pending<'a>>> {
+    let next = loop {
+        let (operator, result) = match pending.last().copied() {
+            Some(Pending::Prefix(operator)) => (operator, apply_prefix(operator.text(), value)),
+            Some(Pending::Binary(operator, left)) if precedence(operator) >= precedence(input) => match (left, value) {
+                (Constant::Double(left), Constant::Double(right)) => {
+                    (operator, apply_to_floats(operator.text(), left, right))
+                }
+                _ => (operator, apply_to_integers(operator.text(), left, value)),
+            },
+            _ if precedence(input).is_some() => break Pending::Binary(input, value),
+            _ if input.kind() == Kind::Question => break Pending::Then(input, value),
+            Some(Pending::Then(operator, condition)) => {
+                token(Kind::Colon, "`:`")(input)?;
+                pending.pop();
+                break Pending::Otherwise(operator, condition, value);
+            }
+            Some(Pending::Otherwise(operator, condition, then)) => {
+                (operator, condition.integer().map(|truth| if truth != 0 { then } else { value }))
+            }
+            Some(_) => {
+                input = close_parenthesis(input)?.0;
+                (input, Some(value))
+            }
+            None => return Ok((input, ControlFlow::Break(value))),
+        };
+        let Some(result) = result else { return operator.fail(BAD_OPERANDS) };
+        value = result;
+        pending.pop();
+    };
+    Ok((input, ControlFlow::Continue(next)))
+}
+
+fn close_parenthesis(input: Tokens) -> Parsed<Span> {
+    token(Kind::CloseParen, "`)`")(input)
 }
 
 fn precedence(input: Tokens) -> Option<u8> {
@@ -82,24 +154,7 @@ fn precedence(input: Tokens) -> Option<u8> {
     })
 }
 
-fn binary(input: Tokens, tighter_than: u8, depth: usize) -> Parsed<Constant> {
-    let (mut input, mut left) = unary(input, depth)?;
-    while let Some(level) = precedence(input).filter(|&level| level > tighter_than) {
-        let (rest, right) = binary(input.advance(), level, depth + 1)?;
-        let result = match (left, right) {
-            (Constant::Double(left), Constant::Double(right)) => apply_to_floats(input.text(), left, right),
-            _ => apply_to_integers(input.text(), left, right),
-        };
-        let Some(result) = result else { return input.fail(BAD_OPERANDS) };
-        (input, left) = (rest, result);
-    }
-    Ok((input, left))
-}
-
-fn unary(input: Tokens, depth: usize) -> Parsed<Constant> {
-    if depth > MAX_NESTING {
-        return input.fail(Problem::TooDeep);
-    }
+fn literal(input: Tokens) -> Parsed<Constant> {
     let text = input.text();
     let literal = match input.kind() {
         Kind::Integer => {
@@ -111,36 +166,22 @@ fn unary(input: Tokens, depth: usize) -> Parsed<Constant> {
         Kind::ExactDouble => Constant::Double(f64::from_bits(digits(&text[2..], 16))),
         Kind::Decimal => Constant::Double(String::from_utf8_lossy(text).parse().expect("the lexer matched a float")),
         Kind::Name if text == b"WARP_SZ" => Constant::Signed(32),
-        Kind::OpenParen if input.kind_after_next() == Kind::Word => return cast(input.advance(), depth),
-        Kind::OpenParen => {
-            let inner = |input| conditional(input, depth + 1);
-            return terminated(inner, token(Kind::CloseParen, "`)`")).parse(input.advance());
-        }
-        _ if matches!(text, b"+" | b"-" | b"!" | b"~") => {
-            let (rest, operand) = unary(input.advance(), depth + 1)?;
-            let result = match (text, operand, operand.integer()) {
-                (b"+", ..) => operand,
-                (b"-", Constant::Double(value), _) => Constant::Double(-value),
-                (b"-", _, Some(bits)) => operand.with_bits(bits.wrapping_neg()),
-                (b"!", _, Some(bits)) => Constant::truth(bits == 0),
-                (b"~", _, Some(bits)) => Constant::Unsigned(!bits),
-                _ => return input.fail(BAD_OPERANDS),
-            };
-            return Ok((rest, result));
-        }
         _ => return input.expected("an operand"),
     };
     Ok((input.advance(), literal))
 }
 
-fn cast(input: Tokens, depth: usize) -> Parsed<Constant> {
-    let operand = |input| unary(input, depth + 1);
-    let (rest, operand) = preceded(token(Kind::CloseParen, "`)`"), operand).parse(input.advance())?;
-    match (input.text(), operand.integer()) {
-        (b".s64", Some(bits)) => Ok((rest, Constant::Signed(bits as i64))),
-        (b".u64", Some(bits)) => Ok((rest, Constant::Unsigned(bits))),
-        _ => input.fail(BAD_OPERANDS),
-    }
+fn apply_prefix(operator: &[u8], operand: Constant) -> Option<Constant> {
+    Some(match (operator, operand, operand.integer()) {
+        (b"+", ..) => operand,
+        (b"-", Constant::Double(value), _) => Constant::Double(-value),
+        (b"-", _, Some(bits)) => operand.with_bits(bits.wrapping_neg()),
+        (b"!", _, Some(bits)) => Constant::truth(bits == 0),
+        (b"~", _, Some(bits)) => Constant::Unsigned(!bits),
+        (b".s64", _, Some(bits)) => Constant::Signed(bits as i64),
+        (b".u64", _, Some(bits)) => Constant::Unsigned(bits),
+        _ => return None,
+    })
 }
 
 fn integer_bits(text: &[u8]) -> u64 {

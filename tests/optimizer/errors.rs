@@ -111,7 +111,9 @@ fn nesting_is_limited_and_overflows_no_stack() {
         ]
     };
     for source in shapes(MAX_NESTING - 2) {
-        assert!(!String::from_utf8(output(source)).unwrap().contains("bfe"));
+        let small_stack = std::thread::Builder::new().stack_size(512 << 10);
+        let output = small_stack.spawn(|| output(source)).unwrap().join().unwrap();
+        assert!(!String::from_utf8(output).unwrap().contains("bfe"));
     }
     for source in shapes(MAX_NESTING + 2).into_iter().chain(shapes(1_000_000)) {
         assert_eq!(validate(source.as_bytes()).unwrap_err().message, "nesting is deeper than the limit of 1000");

@@ -61,3 +61,27 @@ fn a_step_that_becomes_an_unpacking_is_not_taken_for_a_copy() {
     let body = "div.s32 %t2, %a, %b; mul.wide.u32 %w, %t2, %b; rem.s32 %d, %a, %b;";
     sm_90().fires("multiply/low-beside-wide", body).has("mov.b64 {%opt_r");
 }
+
+#[test]
+fn a_long_chain_of_loop_variables_reaches_its_fixed_point() {
+    const LENGTH: usize = 200;
+    let zeros: String = (0..=LENGTH).map(|index| format!("mov.b32 %c{index}, 0;\n")).collect();
+    let link = |index| format!("xor.b32 %d, %d, %c{index}; mul.lo.s32 %c{index}, %c{}, 3;\n", index + 1);
+    let body = format!(
+        ".reg .b32 %c<{}>; and.b32 %t2, %a, 7;\n{zeros}again: {}shr.u32 %c{LENGTH}, %t2, 3;
+        shr.u32 %e, %e, 1; setp.ne.b32 %v0, %e, 0; @%v0 bra again;",
+        LENGTH + 1,
+        (0..LENGTH).map(link).collect::<String>(),
+    );
+    sm_90().fires("fold", &body).lacks("mul.lo");
+}
+
+/// The rule drops a `rem`, which demands all bits, once its own high bits are unseen. Finding that takes a round.
+#[test]
+fn a_function_that_needs_too_many_rounds_is_left_as_it_is() {
+    let rule = "rule low { rem.u32 %d, %x, 256; where demanded < 256 => mov.b32 %d, %x; }";
+    let kernel = sm_90().with(Options { select: vec!["mine".into()], ..with_rules(rule) });
+    let chain = |length| "rem.u32 %d, %d, 256;\n".repeat(length) + "and.b32 %d, %d, 255;";
+    kernel.fires("mine/low", &chain(30)).lacks("rem.u32");
+    kernel.keeps(&chain(100));
+}

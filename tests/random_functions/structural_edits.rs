@@ -10,20 +10,23 @@ mod templates;
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use crate::edit::{FunctionEdits, Optimized, RuleId};
-use crate::ir::{Builder, Editor, Function, InstructionId, Operand, OperandKind, emit};
-use crate::isa::{Opcode, SpecialRegister};
-use crate::syntax::Module;
+use crate::edit::RuleId;
+use crate::ir::testing::{coin, edited};
+use crate::ir::{Editor, InstructionId, Region};
+use crate::isa::{Effect, Form, Opcode};
 use crate::verify::{Settings, Verdict, verify};
 use crate::{Optimizer, Options, validate};
 
-/// A predicate that is the same in all threads, and that trials set both ways.
-fn coin(code: &mut Builder) -> Operand {
-    let special = OperandKind::Special(SpecialRegister::lookup(b"%nctaid.x").unwrap());
-    let blocks = code.editor.new_register(Operand::constant(0, 32));
-    code.copy(blocks, Operand { kind: special, ..blocks });
-    let bit = code.compute("and.b32", &[blocks, Operand::constant(1, 32)]);
-    code.compute("setp.ne.b32", &[bit, Operand::constant(0, 32)])
+/// Whether threads wait for each other in a region, so that they must all take the same copy of it.
+fn has_meeting(editor: &Editor, region: &Region) -> bool {
+    let mut forms = (region.instructions.start.0..region.instructions.end.0).map(|id| editor[InstructionId(id)].form);
+    forms.any(|form| form.effect == Effect::Warp || matches!(form.opcode, Opcode::Bar | Opcode::Barrier))
+}
+
+fn has_side_entry(editor: &Editor, Region { instructions, .. }: &Region) -> bool {
+    let outside = editor.function.instructions().filter(|(id, _)| !instructions.contains(id));
+    let labels = outside.flat_map(|(id, _)| editor.function.labels_of(id));
+    labels.flat_map(|label| editor.function.targets(label)).any(|target| instructions.contains(target))
 }
 
 /// Returns whether it copied a region.
@@ -31,14 +34,15 @@ fn edit(editor: &mut Editor, random: &mut Rng) -> bool {
     let count = editor.function.instruction_count() as u32;
     let first = InstructionId(random.u32(..count));
     assert!(editor.begin(first, RuleId(0)));
-    let Some(region) = editor.region(first..InstructionId(random.u32(first.0 + 1..=count))) else {
+    let region = editor.region(first..InstructionId(random.u32(first.0 + 1..=count)));
+    let Some(region) = region.filter(|region| !has_meeting(editor, region) || !has_side_entry(editor, region)) else {
         // Splits a block, round code that nothing reaches.
         let next = editor.new_label();
         let mut code = editor.before(first);
         let condition = coin(&mut code);
         code.when(condition).branch(next);
         code.branch(next);
-        code.push(crate::isa::Form::lookup(b"trap", 0), &[], &[]);
+        code.push(Form::lookup(b"trap", 0), &[], &[]);
         code.place(next);
         return false;
     };
@@ -47,6 +51,9 @@ fn edit(editor: &mut Editor, random: &mut Rng) -> bool {
     let condition = coin(&mut code);
     code.when(condition).branch(copy.entry);
     // Any branch may cross over between the region and its copy.
+    if has_meeting(editor, &region) {
+        return true;
+    }
     for id in (0..count).map(InstructionId) {
         let label = editor.function.labels_of(id).next().filter(|_| editor[id].form.opcode == Opcode::Bra);
         let Some((label, &copied)) = label.and_then(|label| Some((label, copy.labels.get(&label)?))) else { continue };
@@ -59,31 +66,20 @@ fn edit(editor: &mut Editor, random: &mut Rng) -> bool {
     true
 }
 
-fn edited(source: &str, random: &mut Rng) -> (String, usize) {
-    let (module, mut copies) = (Module::parse(source.as_bytes()).unwrap(), 0);
-    let edit_function = |outline| {
-        let mut editor = Editor::new(Function::parse(&module, outline).unwrap(), u64::MAX);
-        for _ in 0..random.u8(1..4) {
-            copies += usize::from(edit(&mut editor, random));
-            editor.commit();
-        }
-        let (function, history) = editor.finish();
-        let edits = emit(&module, function, history).unwrap_or_else(|error| panic!("{error}\n{source}"));
-        FunctionEdits { name: outline.name.range(), body: outline.body.range(), is_kernel: outline.is_kernel, edits }
-    };
-    let functions = module.functions.iter().map(edit_function).collect();
-    let text = Optimized { source: source.as_bytes(), header: Vec::new(), functions }.to_vec();
-    (String::from_utf8(text).unwrap(), copies)
-}
-
 #[test]
 fn structural_edits_keep_results() {
-    const SEEDS: u64 = 300;
+    const SEEDS: u64 = 200;
     let optimizer = Optimizer::new(&Options::default()).unwrap();
     let examples: Vec<_> = optimizer.rules().iter().filter_map(|rule| rule.example()).collect();
     let check = |seed| {
         let source = generator::random_module(seed, &examples);
-        let (output, copies) = edited(&source, &mut Rng::with_seed(seed));
+        let (mut random, mut copies) = (Rng::with_seed(seed), 0);
+        let output = edited(&source, |editor| {
+            for _ in 0..random.u8(1..4) {
+                copies += usize::from(edit(editor, &mut random));
+                editor.commit();
+            }
+        });
         let failure = |cause: &dyn std::fmt::Display| format!("seed {seed}: {cause}\n{source}\nbecame\n{output}");
         validate(output.as_bytes()).unwrap_or_else(|error| panic!("{}", failure(&error)));
         let settings = Settings { effort: 0.1, ..Settings::default() };

@@ -1,9 +1,7 @@
 //! Ends a batch of edits. After a change of control flow it deletes unreachable and dead code.
 
 use super::Editor;
-use crate::ir::{
-    BlockId, Cfg, DirectiveKind, Instruction, InstructionId, Provenance, Statement, ValueId, filled, validate,
-};
+use crate::ir::{BlockId, Cfg, Instruction, InstructionId, Provenance, Statement, ValueId, filled, validate};
 use crate::isa::{Effect, Opcode};
 
 /// What a commit did to the graph. Instructions are renumbered either way.
@@ -17,6 +15,7 @@ pub enum Commit {
 impl Editor<'_> {
     pub fn commit(&mut self) -> Commit {
         self.changed_uses.clear();
+        self.locations.take();
         let mut commit = Commit::InPlace;
         if std::mem::take(&mut self.needs_relinking) {
             self.relink_and_clean();
@@ -77,9 +76,7 @@ impl Editor<'_> {
         // A `.pragma` would otherwise pass to the next loop.
         for index in 0..self.function.directives.len() {
             let (directive, statement) = (self.function.directives[index], Statement::Directive(index as u32));
-            let is_pragma = directive.kind == DirectiveKind::Note
-                && directive.span.text(self.function.source).starts_with(b".pragma");
-            if is_pragma && is_unreachable[directive.before.index()] && directive.before.0 > 0 {
+            if directive.is_pragma(self.function.source) && is_unreachable[directive.before.index()] {
                 self.touch(statement);
                 self.graph.layout_mut().unlink(statement);
             }

@@ -14,6 +14,8 @@ mod commit;
 mod compact;
 mod regions;
 mod state;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use builder::Builder;

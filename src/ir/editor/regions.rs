@@ -1,8 +1,8 @@
 //! Copies a run of statements, with its scopes, labels and `.loc` lines.
 //!
 //! The copy follows the region, so it sees the same declarations, and every `.loc` that an `inlined_at` names has
-//! come before. It uses the same registers and variables. So a branch to a label of the copy, in place of the
-//! region's own, never changes a result.
+//! come before. It uses the same registers and variables. So a thread computes the same in either. But
+//! threads that meet at a barrier or a shuffle in the region must all take the same one of the two.
 
 use std::ops::Range;
 
@@ -45,11 +45,16 @@ impl RegionCopy {
 
 impl Editor<'_> {
     /// The statements around some instructions, out to the scopes that they open and close, and back to the labels
-    /// of the first. `None` if they leave a scope open, or hold a jump table, a variable that must stay single or a
-    /// declaration that later code sees. There must be no uncommitted edit.
+    /// of the first. `None` if they leave a scope open, or hold a jump table, a variable or `.file` that must stay
+    /// single, or a declaration that later code sees. There must be no uncommitted edit.
     pub fn region(&self, instructions: Range<InstructionId>) -> Option<Region> {
         debug_assert!(!self.is_edited && instructions.start < instructions.end);
-        let directives = directives_around(&self.function, &instructions)?;
+        // A call declares its result after its first instruction, so it needs the scope around it too.
+        (0..=1).find_map(|scopes| self.region_within(instructions.clone(), scopes))
+    }
+
+    fn region_within(&self, instructions: Range<InstructionId>, scopes: i32) -> Option<Region> {
+        let directives = directives_around(&self.function, &instructions, scopes)?;
         let mut depth = 0;
         let can_copy = |directive: &Directive| {
             depth += nesting(directive);
@@ -57,6 +62,7 @@ impl Editor<'_> {
                 DirectiveKind::Declaration { space: Space::Register | Space::Parameter, .. }
                 | DirectiveKind::CallSignature => depth > 0,
                 DirectiveKind::Declaration { .. } => false,
+                DirectiveKind::Note => directive.is_pragma(self.function.source),
                 _ => true,
             }
         };
@@ -95,8 +101,7 @@ impl Editor<'_> {
                 labels.insert(label, self.new_label());
             }
         }
-        let is_location = |directive: &&Directive| directive.kind == DirectiveKind::Location;
-        if let Some(&in_force) = self.function.directives[..directives.start].iter().rfind(is_location) {
+        if let Some(in_force) = self.location_before(directives.start) {
             self.copy_directive(in_force, end, &labels);
         }
 
@@ -118,6 +123,14 @@ impl Editor<'_> {
             }
         }
         RegionCopy { entry, labels, original: instructions.start, first }
+    }
+
+    /// The `.loc` in force at a directive of the last commit.
+    fn location_before(&self, directive: usize) -> Option<Directive> {
+        let all = &self.function.directives;
+        let is_location = |&index: &usize| all[index].kind == DirectiveKind::Location;
+        let locations = self.locations.get_or_init(|| (0..all.len()).filter(is_location).collect());
+        locations[..locations.partition_point(|&index| index < directive)].last().map(|&index| all[index])
     }
 
     fn copy_directive(&mut self, directive: Directive, next: Statement, labels: &FxHashMap<LabelId, LabelId>) {
@@ -154,8 +167,9 @@ fn nesting(directive: &Directive) -> i32 {
     i32::from(directive.kind == DirectiveKind::Open) - i32::from(directive.kind == DirectiveKind::Close)
 }
 
-/// The directives among the instructions, and those next to them that balance their braces or label the first.
-fn directives_around(function: &Function, instructions: &Range<InstructionId>) -> Option<Range<usize>> {
+/// The directives among the instructions, and those next to them that balance their braces, enclose them in this many
+/// more `scopes`, or label the first.
+fn directives_around(function: &Function, instructions: &Range<InstructionId>, scopes: i32) -> Option<Range<usize>> {
     let all = &function.directives;
     let mut start = all.partition_point(|directive| directive.before <= instructions.start);
     let mut end = all.partition_point(|directive| directive.before < instructions.end);
@@ -166,13 +180,14 @@ fn directives_around(function: &Function, instructions: &Range<InstructionId>) -
             (unclosed, unopened) = (0, unopened + 1);
         }
     }
+    (unclosed, unopened) = (unclosed + scopes, unopened + scopes);
     let introduces = |kind| matches!(kind, DirectiveKind::Label(_) | DirectiveKind::Location | DirectiveKind::Note);
     while start > 1 && all[start - 1].before == instructions.start && (unopened > 0 || introduces(all[start - 1].kind))
     {
         start -= 1;
         unopened -= nesting(&all[start]);
     }
-    while unclosed > 0 && all[end].before == instructions.end {
+    while unclosed > 0 && end + 1 < all.len() && all[end].before == instructions.end {
         unclosed += nesting(&all[end]);
         end += 1;
     }

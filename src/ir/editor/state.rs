@@ -1,5 +1,6 @@
 //! The editor's state, its log, and the primitives that all edits share.
 
+use std::cell::OnceCell;
 use std::ops::Deref;
 
 use crate::edit::RuleId;
@@ -41,6 +42,8 @@ pub struct Editor<'a> {
     pub(super) is_edited: bool,
     /// Whether an edit has outdated the control-flow graph or the chains.
     pub(super) needs_relinking: bool,
+    /// Which directives are `.loc`s, once a copy has asked.
+    pub(super) locations: OnceCell<Vec<usize>>,
 }
 
 impl<'a> Deref for Editor<'a> {
@@ -62,6 +65,7 @@ impl<'a> Editor<'a> {
             changed_uses: Vec::new(),
             is_edited: false,
             needs_relinking: false,
+            locations: OnceCell::new(),
         }
     }
 

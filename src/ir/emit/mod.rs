@@ -26,6 +26,7 @@ pub fn emit(module: &Module, mut function: Function, history: History) -> Result
         splicer.prefix = names::unused_prefix(module, &function);
         edits.extend(names::declare_new_registers(&mut function, &splicer.prefix, first.rule));
         splicer.retyped = edits.iter().filter(|edit| !edit.range.is_empty()).cloned().collect();
+        splicer.retyped.sort_by_key(|edit| edit.range.start);
         changes.sort_by_key(|change| change.anchor);
         for at_one_anchor in changes.chunk_by(|a, b| a.anchor == b.anchor) {
             splicer.splice(&function, at_one_anchor, &mut edits);

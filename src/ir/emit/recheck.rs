@@ -52,6 +52,7 @@ impl Skeleton {
             let span = directive.span;
             while let Some(edit) = edits.next_if(|edit| edit.range.start <= span.start as usize) {
                 this.text.extend(edit.text.as_bytes());
+                this.text.push(b'\n');
             }
             match directive.kind {
                 DirectiveKind::Open => {

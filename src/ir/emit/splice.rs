@@ -13,7 +13,7 @@ use crate::syntax::Span;
 #[derive(Default)]
 pub struct Splicer {
     pub prefix: String,
-    /// The edits of declarations' types, which their copies need too.
+    /// The edits of declarations' types, in order, which their copies need too.
     pub retyped: Vec<Edit>,
     next_instruction: usize,
     next_directive: usize,
@@ -73,16 +73,16 @@ impl Splicer {
         let Span { mut start, end } = directive.span;
         let line = text.line(true);
         if let DirectiveKind::Declaration { ty: Some((_, word)), .. } = directive.kind
-            && let Some(retyped) = self.retyped.iter().find(|edit| edit.range == word.range())
+            && let Ok(index) = self.retyped.binary_search_by_key(&word.range().start, |edit| edit.range.start)
         {
             line.extend([
                 &spacing::without_comments(function.source, Span { start, end: word.start }),
-                &*retyped.text,
+                &*self.retyped[index].text,
                 " ",
             ]);
             start = word.end;
         }
-        line.push_str(&spacing::without_comments(function.source, Span { start, end }));
+        line.push_str(spacing::without_comments(function.source, Span { start, end }).trim_start());
     }
 }
 
