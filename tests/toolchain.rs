@@ -4,13 +4,12 @@
 use std::collections::{HashMap, HashSet};
 use std::process::Command;
 
-use ptx_opt::cuda::{Failure, KernelStats, Ptxas};
+use ptx_opt::cuda::{AssemblyError, KernelStats, Ptxas};
 use rayon::prelude::*;
 
 const EVERYTHING: &str = "tests/data/machine_code.ptx";
 const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 const SLOW: &[&str] = &["MUFU", "F2F", "F2I", "I2F", "FRND", "DADD", "DMUL", "DFMA", "DSETP"];
-const ACCESSES: &[&str] = &["LD", "LDG", "LDS", "ST", "STG", "STS", "ATOM", "ATOMG", "ATOMS", "RED", "REDG"];
 
 struct Line {
     opcode: String,
@@ -84,12 +83,10 @@ fn counts_agree_with_nvdisasm() {
             count(&|index, _| can_repeat(index, &lines, &labels)),
             count(&|_, line| SLOW.contains(&&*line.opcode)),
             count(&|_, line| line.is_cold),
-            count(&|_, line| ACCESSES.contains(&&*line.opcode)),
         ];
         let read = figures(&ptx, arch, &[])[0].1;
-        assert_eq!([read.instructions, read.in_loops, read.slow, read.cold, read.accesses], listed, "{arch}");
+        assert_eq!([read.instructions, read.in_loops, read.slow, read.cold], listed, "{arch}");
         assert!(listed.iter().all(|&count| count > 10), "{arch}: {listed:?}");
-        assert_eq!(read.loops, 1, "{arch}");
     });
 }
 
@@ -104,6 +101,21 @@ fn a_register_limit_shows_as_spills_and_warps() {
     let (free, limited) = (figures(&ptx, "sm_80", &[])[0].1, figures(&ptx, "sm_80", &["-maxrregcount=32"])[0].1);
     assert!(free.is_kernel && free.registers > 60 && free.spills == 0 && free.warps <= 32, "{free:?}");
     assert!(limited.registers == 32 && limited.spills > 0 && limited.warps == 64, "{limited:?}");
+}
+
+#[test]
+fn each_target_has_the_limit_of_warps_that_ptxas_warns_of() {
+    let entry = |blocks| format!(".entry k{blocks}() .maxntid 256 .minnctapersm {blocks} {{ ret; }}\n");
+    let ptx = HEADER.replace("sm_80", "sm_75") + &(1..10).map(entry).collect::<String>();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &ptx).unwrap();
+    [75, 80, 86, 87, 88, 89, 90, 100, 103, 107, 110, 120, 121].par_iter().for_each(|sm| {
+        let arch = format!("sm_{sm}");
+        let log =
+            Command::new("ptxas").args(["-arch", &arch, "-o", "/dev/null"]).arg(file.path()).output().unwrap().stderr;
+        let too_many = String::from_utf8(log).unwrap().matches("Value of threads per SM").count() as u32;
+        assert_eq!(figures(&ptx, &arch, &[])[0].1.warps, 8 * (9 - too_many), "{arch}");
+    });
 }
 
 #[test]
@@ -128,7 +140,7 @@ fn a_refusal_gives_the_line_and_cause() {
     let ptx = format!("{HEADER}.entry k() {{ frobnicate; }}");
     let failure = Ptxas::find(None).unwrap().assemble(ptx.as_bytes()).unwrap_err();
     assert!(
-        matches!(&failure, Failure::Refused(why) if why.starts_with("line 4; error: ") && why.contains("frobnicate")),
+        matches!(&failure, AssemblyError::Refused(why) if why.starts_with("line 4; error: ") && why.contains("frobnicate")),
         "{failure}"
     );
 }

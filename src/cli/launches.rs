@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, ValueHint};
 
+use super::inputs::Input;
 use super::status::Failure;
 use super::{console, files};
-use crate::launch::{Binding, LaunchFile, Signature};
+use crate::launch::{KernelLaunch, LaunchFile, Signature};
+use crate::syntax::Module;
 
 /// More launches than this for files that are not among the inputs share one warning.
 const MAX_STRAYS_LISTED: usize = 3;
@@ -38,14 +40,6 @@ pub struct Launches {
     has_kernel: Vec<AtomicBool>,
 }
 
-/// A launch that fits a kernel of a module.
-pub struct KernelLaunch<'a> {
-    /// The launch's place in its file.
-    pub index: usize,
-    pub kernel: String,
-    pub binding: Binding<'a>,
-}
-
 impl Launches {
     /// Whether the module at `path` is worth reading.
     pub fn may_be_for(&self, path: &Path) -> bool {
@@ -70,6 +64,16 @@ impl Launches {
             None => error.into(),
         };
         bound.map(|result| result.map_err(failure)).collect()
+    }
+
+    /// The launches for the kernels of `source`, which is read from `input`. Fails at the first that does not fit.
+    pub fn of_module(&self, input: &Input, source: &[u8]) -> Result<Vec<KernelLaunch<'_>>, Failure> {
+        if self.file.launches.is_empty() {
+            return Ok(Vec::new());
+        }
+        let module = Module::parse(source).map_err(|error| Failure::in_module(&input.path, &error))?;
+        let path = input.resolved.as_ref().map(|_| input.path.as_path());
+        self.bind(path, &Signature::all(&module)).into_iter().collect()
     }
 
     /// Warns of the launches that matched no kernel. Call it once, after all modules.

@@ -40,15 +40,16 @@ impl PtxasArgs {
     }
 }
 
-pub fn failure_in(path: &Path, failure: cuda::Failure) -> Failure {
+pub fn failure_in(path: &Path, failure: cuda::AssemblyError) -> Failure {
     match failure {
-        cuda::Failure::Module(error) => Failure::in_module(path, &error),
+        cuda::AssemblyError::Module(error) => Failure::in_module(path, &error),
         other => Failure::at(path, other),
     }
 }
 
-/// Such as `12 kernels: 9 better, 0 worse; ratio of SASS instructions 0.9132`.
+/// Such as `12 kernels: 9 better, 0 worse; ratio of executed instructions 0.9132 (estimated), of code size 0.8876`.
 pub fn summary(totals: &Totals) -> String {
-    let Totals { functions, better, worse, ratio, .. } = totals;
-    format!("{}: {better} better, {worse} worse; ratio of SASS instructions {ratio:.4}", counted(*functions, "kernel"))
+    let Totals { functions, better, worse, ratio, static_ratio, .. } = totals;
+    let ratios = format!("ratio of executed instructions {ratio:.4} (estimated), of code size {static_ratio:.4}");
+    format!("{}: {better} better, {worse} worse; {ratios}", counted(*functions, "kernel"))
 }

@@ -12,6 +12,20 @@ use super::{KernelStats, LineTable};
 pub struct Assembly {
     pub(super) stats: BTreeMap<String, KernelStats>,
     pub(super) code: BTreeMap<String, Arc<MachineCode>>,
+    pub(super) launches: Vec<LaunchCost>,
+}
+
+/// What one launch executes.
+#[derive(Clone, Debug)]
+pub(super) struct LaunchCost {
+    /// Its place in its file.
+    pub index: usize,
+    pub name: String,
+    pub kernel: String,
+    /// How many warps it starts, over all the times that it ran.
+    pub warps: f64,
+    /// For the average warp. `None` if the interpreter did not reach the end.
+    pub executed: Option<f64>,
 }
 
 /// One function's SASS, with the subroutines that ptxas appends to it.
@@ -20,6 +34,18 @@ pub struct MachineCode {
     pub bytes: Vec<u8>,
     /// Empty unless ptxas ran with [`LineTable::FLAG`].
     pub lines: LineTable,
+    pub(super) sm: u32,
+    /// In order.
+    pub(super) subroutines: Vec<Subroutine>,
+}
+
+/// Code that follows a function's own in its section. It ends where the next starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Subroutine {
+    /// In bytes.
+    pub start: usize,
+    /// Whether it is ptxas's own, and not a `.func`.
+    pub is_built_in: bool,
 }
 
 impl Assembly {
@@ -51,6 +77,6 @@ impl IntoIterator for Assembly {
 
 impl FromIterator<(String, KernelStats)> for Assembly {
     fn from_iter<I: IntoIterator<Item = (String, KernelStats)>>(stats: I) -> Self {
-        Self { stats: stats.into_iter().collect(), code: BTreeMap::new() }
+        Self { stats: stats.into_iter().collect(), ..Self::default() }
     }
 }

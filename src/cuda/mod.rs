@@ -2,6 +2,7 @@
 
 mod assembly;
 mod comparison;
+mod cost;
 mod cubin;
 pub mod driver;
 mod line_table;
@@ -10,8 +11,9 @@ pub mod rounding;
 mod sass;
 mod stats;
 
+use assembly::LaunchCost;
 pub use assembly::{Assembly, MachineCode};
-pub use comparison::{Comparison, ModuleComparison, Sums, Totals};
+pub use comparison::{Comparison, LaunchComparison, ModuleComparison, Sums, Totals};
 pub use line_table::LineTable;
-pub use ptxas::{Assembler, Failure, Ptxas};
-pub use stats::{KernelStats, Verdict};
+pub use ptxas::{Assembler, AssemblyError, Ptxas};
+pub use stats::{CostChange, KernelStats};

@@ -8,7 +8,7 @@ use std::{env, io};
 
 use wait_timeout::ChildExt;
 
-use super::{Assembly, cubin, sass};
+use super::{Assembly, LineTable, cubin, sass};
 use crate::isa::{Target, Version};
 use crate::process::{Temporary, supervise};
 use crate::syntax::{Module, text_span};
@@ -29,7 +29,7 @@ const LOG: &str = "log.txt";
 
 /// Why there are no figures.
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum AssemblyError {
     #[error(
         "ptxas is not on PATH or under CUDA_HOME. Name one with --ptxas, install the CUDA toolkit, or run \
          `pip install nvidia-cuda-nvcc` and set CUDA_HOME to site-packages/nvidia/cu13. It needs no GPU"
@@ -67,21 +67,27 @@ pub struct Ptxas {
 
 impl Ptxas {
     /// The `named` program, or else the first ptxas on `PATH` or under `CUDA_HOME` or `CUDA_PATH`.
-    pub fn find(named: Option<&Path>) -> Result<Self, Failure> {
+    pub fn find(named: Option<&Path>) -> Result<Self, AssemblyError> {
         let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).filter(|home| !home.is_empty());
         let mut usual = ["ptxas".into()].into_iter().chain(homes.map(|home| Path::new(&home).join("bin/ptxas")));
         let program = match named {
-            Some(path) => which::which(path).map_err(|_| Failure::NotAProgram(path.to_owned()))?,
-            None => usual.find_map(|path| which::which(path).ok()).ok_or(Failure::NotFound)?,
+            Some(path) => which::which(path).map_err(|_| AssemblyError::NotAProgram(path.to_owned()))?,
+            None => usual.find_map(|path| which::which(path).ok()).ok_or(AssemblyError::NotFound)?,
         };
         Ok(Self { program, arch: None, flags: Vec::new(), timeout: None })
     }
 
+    /// The cost model and the rounding check need the line table.
+    pub fn with_line_tables(mut self) -> Self {
+        self.flags.push(LineTable::FLAG.into());
+        self
+    }
+
     /// Assembles a module, and returns an assembler that treats its variants alike.
-    pub fn assemble(&self, ptx: &[u8]) -> Result<(Assembly, Assembler<'_>), Failure> {
+    pub fn assemble(&self, ptx: &[u8]) -> Result<(Assembly, Assembler<'_>), AssemblyError> {
         let arch = self.arch.map_or_else(|| default_arch(ptx), Ok)?;
         if arch.number() < sass::OLDEST_SM {
-            return Err(Failure::Architecture(arch));
+            return Err(AssemblyError::Architecture(arch));
         }
         let mut assembler = Assembler { ptxas: self, arch, is_relocatable: false, timeout: self.timeout };
         let start = Instant::now();
@@ -89,12 +95,12 @@ impl Ptxas {
         // A module with no kernel, or with calls into other modules, has code only as a relocatable object.
         assembler.is_relocatable = match &result {
             Ok(assembly) => assembly.is_empty(),
-            Err(failure) => matches!(failure, Failure::Refused(why) if why.contains("Unresolved extern")),
+            Err(failure) => matches!(failure, AssemblyError::Refused(why) if why.contains("Unresolved extern")),
         };
         if assembler.is_relocatable {
             match assembler.assemble(ptx) {
                 // It may use what that version has dropped.
-                Err(Failure::Refused(_)) if Module::parse(ptx)?.platform.version < RELOCATABLE => {
+                Err(AssemblyError::Refused(_)) if Module::parse(ptx)?.platform.version < RELOCATABLE => {
                     assembler.is_relocatable = false;
                 }
                 relocatable => result = relocatable,
@@ -105,14 +111,14 @@ impl Ptxas {
     }
 }
 
-fn default_arch(ptx: &[u8]) -> Result<Target, Failure> {
+fn default_arch(ptx: &[u8]) -> Result<Target, AssemblyError> {
     let target = Module::parse(ptx)?.platform.target;
     let oldest: Target = DEFAULT_ARCH.parse().expect("a target's name");
     Ok(if target.number() < oldest.number() { oldest } else { target })
 }
 
 /// The module with its `.version` raised to [`RELOCATABLE`], if it is older.
-fn raised_to_relocatable(ptx: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
+fn raised_to_relocatable(ptx: &[u8]) -> Result<Option<Vec<u8>>, AssemblyError> {
     let module = Module::parse(ptx)?;
     let (old, new) = (module.version_span.range(), RELOCATABLE.to_string());
     Ok((module.platform.version < RELOCATABLE).then(|| [&ptx[..old.start], new.as_bytes(), &ptx[old.end..]].concat()))
@@ -132,12 +138,12 @@ impl Assembler<'_> {
         self.arch
     }
 
-    pub fn assemble(&self, ptx: &[u8]) -> Result<Assembly, Failure> {
+    pub fn assemble(&self, ptx: &[u8]) -> Result<Assembly, AssemblyError> {
         self.assemble_kernels(ptx, &[])
     }
 
     /// Saves time by generating code only for the named kernels, or for all if none is named.
-    pub fn assemble_kernels(&self, ptx: &[u8], kernels: &[&str]) -> Result<Assembly, Failure> {
+    pub fn assemble_kernels(&self, ptx: &[u8], kernels: &[&str]) -> Result<Assembly, AssemblyError> {
         let folder = Temporary::folder()?;
         let path = |name| folder.path().join(name);
         let raised = if self.is_relocatable { raised_to_relocatable(ptx)? } else { None };
@@ -160,20 +166,20 @@ impl Assembler<'_> {
         let status = supervise(&mut command, |child| self.wait(child))?;
         let log = String::from_utf8_lossy(&fs::read(path(LOG))?).into_owned();
         if !status.success() {
-            return Err(Failure::Refused(complaint(&log, &path(INPUT)).unwrap_or_else(|| status.to_string())));
+            return Err(AssemblyError::Refused(complaint(&log, &path(INPUT)).unwrap_or_else(|| status.to_string())));
         }
-        let cubin = fs::read(path(OUTPUT)).map_err(|error| Failure::NoCubin(error.to_string()))?;
-        cubin::read(&cubin, &log, self.arch.number()).map_err(|error| Failure::NoCubin(error.to_string()))
+        let cubin = fs::read(path(OUTPUT)).map_err(|error| AssemblyError::NoCubin(error.to_string()))?;
+        cubin::read(&cubin, &log, self.arch.number()).map_err(|error| AssemblyError::NoCubin(error.to_string()))
     }
 
-    fn wait(&self, mut child: Child) -> Result<ExitStatus, Failure> {
+    fn wait(&self, mut child: Child) -> Result<ExitStatus, AssemblyError> {
         let Some(timeout) = self.timeout else { return Ok(child.wait()?) };
         if let Some(status) = child.wait_timeout(timeout)? {
             return Ok(status);
         }
         child.kill()?;
         child.wait()?;
-        Err(Failure::Hung(timeout))
+        Err(AssemblyError::Hung(timeout))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Decodes as much of SASS as counting and the rounding check need: an instruction's kind, and where control goes after it.
+//! Decodes as much of SASS as the cost model and the rounding check need: an instruction's kind and its successors.
 //!
 //! NVIDIA does not document the encoding. `tests/toolchain.rs` holds this against nvdisasm.
 
@@ -8,7 +8,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::KernelStats;
 
 /// From sm_70 on, every instruction takes this many bytes.
-const WIDTH: usize = 16;
+pub(super) const WIDTH: usize = 16;
 pub(super) const OLDEST_SM: u32 = 70;
 /// The predicate field that reads `PT`.
 const ALWAYS: u128 = 7;
@@ -18,11 +18,14 @@ const ZERO_REGISTER: u128 = 255;
 const ADDEND_REACH: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub(super) enum Kind {
     Nop,
+    /// Copies, constants and the marks of convergence, which ptxas places where it likes.
+    Bookkeeping,
     Slow,
     Access,
     Branch,
+    IndirectBranch,
     Call,
     Leave,
     Other,
@@ -41,14 +44,14 @@ pub(super) enum FloatKind {
 }
 
 #[derive(Clone, Copy)]
-struct Instruction(u128);
+pub(super) struct Instruction(u128);
 
 impl Instruction {
     fn field(self, start: u32, width: u32) -> u128 {
         (self.0 >> start) & ((1 << width) - 1)
     }
 
-    fn kind(self) -> Kind {
+    pub fn kind(self) -> Kind {
         // The three bits above these only say where the operands come from.
         match self.field(0, 9) {
             0x118 => Kind::Nop,
@@ -58,6 +61,11 @@ impl Instruction {
             0x185 | 0x186 | 0x188 | 0x1ae => Kind::Access, // ST, STG, STS, LDGSTS
             0x18a..=0x18e | 0x1a2 | 0x1a3 | 0x1a6 | 0x1a8 | 0x1a9 => Kind::Access, // ATOM, RED
             0x147 => Kind::Branch,
+            0x149 => Kind::IndirectBranch,
+            0x002 | 0x082 | 0x005 | 0x119 | 0x1c3 => Kind::Bookkeeping, // MOV, UMOV, CS2R, S2R, S2UR
+            0x182 | 0x0b9 | 0x1ac => Kind::Bookkeeping,                 // LDC, ULDC, LDCU
+            0x141 | 0x145 | 0x148 => Kind::Bookkeeping,                 // BSYNC, BSSY, WARPSYNC
+            0x024 | 0x031 | 0x035 if self.field(24, 8) == ZERO_REGISTER => Kind::Bookkeeping, // IMAD.MOV, HFMA2 of zero
             0x144 => Kind::Call,
             0x14d | 0x150 => Kind::Leave, // EXIT, RET
             _ => Kind::Other,
@@ -94,18 +102,40 @@ impl Instruction {
         matches!(self.field(9, 3), 1 | 4 | 5 | 6).then(|| self.field(64, 8))
     }
 
-    fn falls_through(self) -> bool {
-        let is_guarded = self.field(12, 4) != ALWAYS || self.field(87, 4) != ALWAYS;
+    pub fn is_guarded(self) -> bool {
+        self.field(12, 4) != ALWAYS
+    }
+
+    pub fn is_access_or_float(self) -> bool {
+        self.kind() == Kind::Access || self.float_kind().is_some()
+    }
+
+    /// Whether this is `BRA.DIV`.
+    pub fn tests_divergence(self) -> bool {
+        self.kind() == Kind::Branch && self.field(32, 2) == 2
+    }
+
+    /// Whether this is likely to run when the PTX on its line does, and only then.
+    pub fn follows_its_line(self) -> bool {
+        match self.kind() {
+            Kind::Nop | Kind::Bookkeeping => false,
+            Kind::Branch | Kind::Leave => self.falls_through(),
+            _ => !self.is_guarded(),
+        }
+    }
+
+    pub fn falls_through(self) -> bool {
+        let is_guarded = self.is_guarded() || self.field(87, 4) != ALWAYS;
         match self.kind() {
             // `BRA.U` and `BRA.DIV` have a condition of their own.
             Kind::Branch => is_guarded || self.field(32, 2) != 0,
-            Kind::Leave => is_guarded,
+            Kind::Leave | Kind::IndirectBranch => is_guarded,
             _ => true,
         }
     }
 
     /// Where this goes if it stands at `index`. Calls count, since ptxas also leaves loops with them.
-    fn target(self, index: usize, sm: u32) -> Option<usize> {
+    pub fn target(self, index: usize, sm: u32) -> Option<usize> {
         let high = (self.field(34, 48) as i64) << 16 >> 16;
         let words = if sm >= 90 { high << 8 | self.field(16, 8) as i64 } else { high };
         let jumps = matches!(self.kind(), Kind::Branch | Kind::Call);
@@ -113,7 +143,7 @@ impl Instruction {
     }
 }
 
-fn decode(code: &[u8]) -> impl DoubleEndedIterator<Item = Instruction> + ExactSizeIterator {
+pub(super) fn decode(code: &[u8]) -> impl DoubleEndedIterator<Item = Instruction> + ExactSizeIterator {
     code.as_chunks::<WIDTH>().0.iter().map(|&bytes| Instruction(u128::from_le_bytes(bytes)))
 }
 
@@ -137,23 +167,21 @@ pub(super) fn multiply_added_by(code: &[u8], offset: usize) -> Option<usize> {
 }
 
 /// The figures that a function's code shows. `is_cold` is asked about byte offsets.
-pub(super) fn count(code: &[u8], sm: u32, is_cold: impl Fn(u64) -> bool) -> KernelStats {
+pub(super) fn count(code: &[u8], sm: u32, is_cold: impl Fn(usize) -> bool) -> KernelStats {
     let code: Vec<_> = decode(code).collect();
     let nests = loop_nests(&code, sm);
     let mut repeats = vec![false; code.len()];
     nests.iter().flatten().for_each(|node| repeats[node.index()] = true);
-    let mut figures = KernelStats { loops: nests.len() as u32, ..KernelStats::default() };
+    let mut stats = KernelStats::default();
     for (index, kind) in code.iter().map(|instruction| instruction.kind()).enumerate() {
         if kind != Kind::Nop {
-            figures.instructions += 1;
-            figures.in_loops += u32::from(repeats[index]);
-            figures.slow += u32::from(kind == Kind::Slow);
-            figures.cold += u32::from(is_cold((index * WIDTH) as u64));
-            figures.accesses += u32::from(kind == Kind::Access);
-            figures.accesses_in_loops += u32::from(kind == Kind::Access && repeats[index]);
+            stats.instructions += 1;
+            stats.in_loops += u32::from(repeats[index]);
+            stats.slow += u32::from(kind == Kind::Slow);
+            stats.cold += u32::from(is_cold(index * WIDTH));
         }
     }
-    figures
+    stats
 }
 
 /// The instructions of each outermost loop. A backward branch alone makes no loop: ptxas moves rare paths past the

@@ -2,9 +2,17 @@
 
 use serde::Serialize;
 
-/// Static counts over one function's SASS, subroutines that ptxas appends to it included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+/// The cost of one function's SASS, and static counts over it, subroutines that ptxas appends to it included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct KernelStats {
+    /// The instructions that the average warp executes. [`Assembly::estimate_costs`](super::Assembly::estimate_costs)
+    /// fills it in.
+    pub executed: f64,
+    /// Whether `executed` comes from launches, and not from a guess.
+    pub is_launched: bool,
+    /// What `executed` would be without launches.
+    #[serde(skip)]
+    pub guessed: f64,
     /// Every instruction but `NOP`.
     pub instructions: u32,
     /// Those on a cycle of the control-flow graph.
@@ -17,53 +25,54 @@ pub struct KernelStats {
     pub registers: u32,
     /// Bytes of spill stores and loads.
     pub spills: u32,
-    /// Warps per multiprocessor that the registers allow.
+    /// Warps per multiprocessor that the registers and the target allow.
     pub warps: u32,
     #[serde(skip)]
     pub is_kernel: bool,
-    /// Outermost loops.
-    #[serde(skip)]
-    pub loops: u32,
-    /// Loads, stores and atomics on global and shared memory.
-    #[serde(skip)]
-    pub accesses: u32,
-    #[serde(skip)]
-    pub accesses_in_loops: u32,
 }
 
 /// How a function's machine code changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// Fewer instructions, and not worse.
+pub enum CostChange {
+    /// Executes less, and is not worse.
     Better,
     Same,
-    /// More instructions, more spills or fewer warps.
+    /// Executes more, spills more or fits fewer warps.
     Worse,
 }
 
 impl KernelStats {
-    pub fn versus(&self, before: &Self) -> Verdict {
-        if self.instructions > before.instructions || self.spills > before.spills || self.warps < before.warps {
-            Verdict::Worse
-        } else if self.instructions < before.instructions {
-            Verdict::Better
+    pub fn versus(&self, before: &Self) -> CostChange {
+        let (after, before) = (self.on_the_basis_of(before), before.on_the_basis_of(self));
+        if after.executed > before.executed || after.takes_more_room_than(&before) {
+            CostChange::Worse
+        } else if after.executed < before.executed {
+            CostChange::Better
         } else {
-            Verdict::Same
+            CostChange::Same
         }
     }
 
-    /// Whether ptxas seems to have unrolled a loop less than it did `before`, which shortens the code and not the
-    /// work. Rewrites leave loops and memory accesses alone, so a change in their number comes from unrolling.
-    pub fn is_less_unrolled_than(&self, before: &Self) -> bool {
-        let reshaped = (self.loops, self.accesses_in_loops) != (before.loops, before.accesses_in_loops);
-        self.loops > 0 && reshaped && self.accesses <= before.accesses
+    /// Whether it spills more or fits fewer warps. If not, it also allows as large a block.
+    pub fn takes_more_room_than(&self, before: &Self) -> bool {
+        self.spills > before.spills || self.warps < before.warps
+    }
+
+    /// A count from launches cannot be held against a guess, so where only one version has that, both are guessed.
+    pub(super) fn on_the_basis_of(&self, other: &Self) -> Self {
+        if other.is_launched { *self } else { Self { executed: self.guessed, is_launched: false, ..*self } }
     }
 }
 
-/// A multiprocessor has four partitions, each with 16 warp slots and 512 registers a lane, given out in eights.
-pub(super) fn warps_for(registers: u32) -> u32 {
-    4 * (512 / registers.max(1).next_multiple_of(8)).min(16)
+/// On every target a multiprocessor has four partitions, each with 512 registers a lane, given out in eights.
+pub(super) fn warps_for(registers: u32, sm: u32) -> u32 {
+    let slots = match sm {
+        75 | 107 => 32,
+        86..=89 | 101 | 110.. => 48,
+        _ => 64,
+    };
+    slots.min(4 * (512 / registers.max(1).next_multiple_of(8)))
 }
 
 #[cfg(test)]
@@ -71,18 +80,32 @@ mod tests {
     use super::*;
 
     #[test]
-    fn occupancy_falls_in_steps() {
-        assert_eq!([0, 32, 33, 40, 41, 64, 65, 128, 129, 255].map(warps_for), [64, 64, 48, 48, 40, 32, 28, 16, 12, 8]);
+    fn occupancy_falls_in_steps_from_the_limit_of_the_target() {
+        let warps = |sm| [0, 32, 33, 40, 41, 64, 65, 128, 129, 255].map(|registers| warps_for(registers, sm));
+        assert_eq!(warps(90), [64, 64, 48, 48, 40, 32, 28, 16, 12, 8]);
+        assert_eq!(warps(120), [48, 48, 48, 48, 40, 32, 28, 16, 12, 8]);
+        assert_eq!(warps(75), [32, 32, 32, 32, 32, 32, 28, 16, 12, 8]);
     }
 
     #[test]
-    fn shorter_code_is_still_worse_if_it_spills_or_loses_warps() {
-        let before = KernelStats { instructions: 100, registers: 33, warps: 48, ..KernelStats::default() };
-        let shorter = KernelStats { instructions: 90, ..before };
-        assert_eq!(shorter.versus(&before), Verdict::Better);
-        assert_eq!(before.versus(&shorter), Verdict::Worse);
-        assert_eq!(KernelStats { registers: 40, ..before }.versus(&before), Verdict::Same);
-        assert_eq!(KernelStats { spills: 4, ..shorter }.versus(&before), Verdict::Worse);
-        assert_eq!(KernelStats { warps: 40, ..shorter }.versus(&before), Verdict::Worse);
+    fn a_smaller_largest_block_always_shows_as_fewer_warps() {
+        let largest_block = |registers: u32| (65536 / (32 * registers.next_multiple_of(8)) / 4 * 4 * 32).min(1024);
+        for (sm, registers) in [75, 90, 120].into_iter().flat_map(|sm| (1..255).map(move |registers| (sm, registers))) {
+            let shrinks = largest_block(registers + 1) < largest_block(registers);
+            assert!(!shrinks || warps_for(registers + 1, sm) < warps_for(registers, sm), "{registers} on sm_{sm}");
+        }
+    }
+
+    #[test]
+    fn what_runs_decides_and_not_the_size() {
+        let before =
+            KernelStats { executed: 50.0, is_launched: true, instructions: 100, warps: 48, ..KernelStats::default() };
+        let faster = KernelStats { executed: 40.0, instructions: 200, ..before };
+        assert_eq!(faster.versus(&before), CostChange::Better);
+        assert_eq!(before.versus(&faster), CostChange::Worse);
+        assert_eq!(KernelStats { instructions: 10, ..before }.versus(&before), CostChange::Same);
+        assert_eq!(KernelStats { spills: 4, ..faster }.versus(&before), CostChange::Worse);
+        assert_eq!(KernelStats { warps: 40, ..faster }.versus(&before), CostChange::Worse);
+        assert_eq!(KernelStats { is_launched: false, guessed: 1.0, ..faster }.versus(&before), CostChange::Worse);
     }
 }

@@ -22,6 +22,15 @@ pub struct Binding<'a> {
     pub buffers: Vec<&'a Buffer>,
 }
 
+/// A launch, with the kernel of a module that it fits.
+#[derive(Clone, Debug)]
+pub struct KernelLaunch<'a> {
+    /// The launch's place in its file.
+    pub index: usize,
+    pub kernel: String,
+    pub binding: Binding<'a>,
+}
+
 /// The value of one parameter.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BoundParameter {

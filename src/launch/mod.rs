@@ -34,7 +34,7 @@ mod signature;
 mod write;
 
 pub use argument::{Argument, Part};
-pub use binding::{Binding, BoundParameter, Pointer};
+pub use binding::{Binding, BoundParameter, KernelLaunch, Pointer};
 pub use buffer::{Bounds, Buffer, Contents, Field};
 pub use description::{KernelPattern, Launch, Sample, Varying};
 pub use file::{LaunchFile, Match};

@@ -1,10 +1,12 @@
 //! Chooses among variants of each kernel by what ptxas makes of them.
 //!
 //! A variant is the kernel optimized with some [`switches`] off. Each kernel has a [`search`] of its own, and their
-//! next variants share ptxas [`runs`] within a budget. The [`guard`] has the last word, on the module as a whole.
+//! next variants share ptxas [`runs`] within a budget. The caller may add [`candidates`] of its own.
+//! The [`module_check`] has the last word.
 //! Every run goes through the [rounding check](crate::cuda::rounding).
 
-mod guard;
+mod candidates;
+mod module_check;
 mod rounds;
 mod runs;
 mod search;
@@ -13,13 +15,15 @@ mod switches;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::cuda::{Failure, LineTable, ModuleComparison, Ptxas};
+use crate::cuda::{AssemblyError, ModuleComparison, Ptxas};
 use crate::edit::Optimized;
+use crate::launch::KernelLaunch;
 use crate::{Error, Optimizer, Options};
+pub use candidates::Candidates;
 use runs::Runs;
 use switches::Switchboard;
 
-/// An optimizer that asks ptxas, and so makes no kernel worse.
+/// An optimizer that asks ptxas. No kernel spills more or fits fewer warps, and none executes more by the cost model.
 pub struct Tuner {
     switchboard: Switchboard,
     ptxas: Ptxas,
@@ -34,7 +38,7 @@ pub struct Findings {
     pub comparison: ModuleComparison,
     /// By function, the rules that apply to it and did not pay.
     pub left_out: BTreeMap<String, Vec<String>>,
-    /// The variants that could not be measured or may round otherwise, and why.
+    /// The variants and launches that could not be measured, the variants that may round otherwise, and why.
     pub notes: Vec<String>,
 }
 
@@ -43,8 +47,8 @@ impl Tuner {
     pub const DEFAULT_BUDGET: u32 = 7;
 
     /// A module may cost as much ptxas time as assembling it `budget` times.
-    pub fn new(options: &Options, mut ptxas: Ptxas, budget: u32) -> Result<Self, Error> {
-        ptxas.flags.push(LineTable::FLAG.into());
+    pub fn new(options: &Options, ptxas: Ptxas, budget: u32) -> Result<Self, Error> {
+        let ptxas = ptxas.with_line_tables();
         Ok(Self { switchboard: Switchboard::new(options)?, ptxas, budget, runs: AtomicUsize::new(0) })
     }
 
@@ -58,19 +62,28 @@ impl Tuner {
         self.runs.load(Ordering::Relaxed)
     }
 
-    pub fn tune<'a>(&self, source: &'a [u8]) -> Result<(Optimized<'a>, Findings), Failure> {
+    /// A kernel is weighed by the `launches` that name it, or else by a guess.
+    ///
+    /// One of its `candidates` replaces the best variant of the rules if it executes at least 3% less than that, rounds
+    /// as the original does, and neither spills more nor fits fewer warps than the original.
+    pub fn tune<'a>(
+        &self,
+        source: &'a [u8],
+        launches: &[KernelLaunch],
+        candidates: Candidates,
+    ) -> Result<(Optimized<'a>, Findings), AssemblyError> {
         let default = self.switchboard.optimizer(self.switchboard.speculative());
         let (mut tuned, (module, _)) = (default.optimize(source)?, default.parse(source)?);
-        let mut runs = Runs::start(self, &tuned)?;
+        let mut runs = Runs::start(&self.ptxas, self.optimizer(), &self.runs, launches, &tuned, self.budget)?;
 
         // Functions that ptxas folds into their callers are settled first, as all variants of those depend on them.
         for function in tuned.functions.iter_mut().filter(|function| runs.original(source, function).is_some()) {
             function.edits.clear();
         }
-        guard::revert_losses(&mut tuned, &mut runs);
+        module_check::revert_losses(&mut tuned, &mut runs);
 
-        let mut left_out = rounds::search_all(&self.switchboard, &module, &mut tuned, &mut runs);
-        let (after, reverted) = guard::revert_losses(&mut tuned, &mut runs);
+        let mut left_out = rounds::search_all(&self.switchboard, &module, &mut tuned, candidates, &mut runs);
+        let (after, reverted) = module_check::revert_losses(&mut tuned, &mut runs);
         left_out.retain(|name, _| !reverted.contains(name));
         let (comparison, notes) = runs.finish(&after)?;
         Ok((tuned, Findings { comparison, left_out, notes }))

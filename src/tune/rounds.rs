@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::candidates::{Candidates, Shortlist};
 use super::runs::{OVERHEAD, Runs, WHOLE, name_of};
-use super::search::{Search, TrialId, Variant};
+use super::search::{HillClimb, TrialId, Variant};
 use super::switches::{RuleSet, Switch, Switchboard};
 use crate::cuda::rounding::Cause;
-use crate::cuda::{Failure, KernelStats};
-use crate::edit::Optimized;
+use crate::cuda::{AssemblyError, KernelStats};
+use crate::edit::{Edit, Optimized};
 use crate::syntax::Module;
 
 /// The runs of a round, which go in parallel. With more, each function would learn less from the one before.
@@ -25,11 +26,20 @@ struct Subject<'a> {
     is_kernel: bool,
     /// What it adds to the cost of a run.
     cost: f64,
-    search: Search<'a>,
+    original: KernelStats,
+    search: HillClimb<'a>,
+    shortlist: Shortlist,
     notes: Vec<String>,
 }
 
 impl Subject<'_> {
+    fn edits(&self, variant: VariantId) -> &[Edit] {
+        match variant {
+            VariantId::Trial(trial) => &self.search.variant(trial).edits,
+            VariantId::Candidate(place) => self.shortlist.get(place).expect("it was entered"),
+        }
+    }
+
     /// Many variants share the rewrite at fault, so each cause is noted once.
     fn note_dropped(&mut self, cause: Cause) {
         let note = format!("dropped a variant of `{}`: {cause}", self.name);
@@ -40,7 +50,14 @@ impl Subject<'_> {
 }
 
 /// A subject's position, and its variant in some run.
-type Entry = (usize, TrialId);
+type Entry = (usize, VariantId);
+
+#[derive(Clone, Copy)]
+enum VariantId {
+    Trial(TrialId),
+    /// Its place in the shortlist.
+    Candidate(usize),
+}
 
 struct Rounds<'a> {
     switchboard: &'a Switchboard,
@@ -59,10 +76,11 @@ pub fn search_all(
     switchboard: &Switchboard,
     module: &Module,
     tuned: &mut Optimized,
+    candidates: Candidates,
     runs: &mut Runs,
 ) -> BTreeMap<String, Vec<String>> {
     let background = tuned.clone();
-    let subjects = subjects(&background, runs, switchboard.speculative());
+    let subjects = subjects(&background, runs, switchboard.speculative(), candidates);
     // The winner of a lone function has been assembled as a whole module already.
     let final_check = if subjects.len() > 1 { WHOLE } else { 0.0 };
     let mut rounds = Rounds {
@@ -74,9 +92,12 @@ pub fn search_all(
         splits: SPLITS,
     };
     runs.budget -= final_check;
+    rounds.try_candidates(runs);
     while rounds.play(runs) {}
     let settle = |subject: Subject| {
-        let (edits, left_out) = subject.search.finish();
+        let (edits, stats, mut left_out) = subject.search.finish();
+        let edits = subject.shortlist.winner(&subject.original, &stats).unwrap_or(edits);
+        edits.iter().flat_map(Edit::rules).for_each(|rule| _ = left_out.remove(&rule));
         tuned.functions[subject.index].edits = edits;
         runs.notes.extend(subject.notes);
         (subject.name.to_owned(), switchboard.names(&left_out))
@@ -84,8 +105,13 @@ pub fn search_all(
     rounds.subjects.into_iter().map(settle).collect()
 }
 
-fn subjects<'a>(module: &Optimized<'a>, runs: &Runs, speculative: &'a RuleSet) -> Vec<Subject<'a>> {
-    let total: f64 = runs.originals().values().map(|figures| f64::from(figures.instructions)).sum();
+fn subjects<'a>(
+    module: &Optimized<'a>,
+    runs: &Runs,
+    speculative: &'a RuleSet,
+    mut candidates: Candidates,
+) -> Vec<Subject<'a>> {
+    let total: f64 = runs.originals().values().map(|stats| f64::from(stats.instructions)).sum();
     let subject = |(index, function)| {
         let original = runs.original(module.source, function)?;
         Some(Subject {
@@ -93,7 +119,9 @@ fn subjects<'a>(module: &Optimized<'a>, runs: &Runs, speculative: &'a RuleSet) -
             name: name_of(module.source, function),
             is_kernel: function.is_kernel,
             cost: (WHOLE - OVERHEAD) * f64::from(original.instructions) / total,
-            search: Search::new(original, speculative),
+            original,
+            shortlist: Shortlist::new(candidates.remove(&index).unwrap_or_default()),
+            search: HillClimb::new(original, speculative),
             notes: Vec::new(),
         })
     };
@@ -103,25 +131,66 @@ fn subjects<'a>(module: &Optimized<'a>, runs: &Runs, speculative: &'a RuleSet) -
 }
 
 impl<'a> Rounds<'a> {
-    /// Returns whether there was anything left to try, and budget for it.
-    fn play(&mut self, runs: &mut Runs) -> bool {
-        let mut batches: Vec<_> = (0..RUNS_PER_ROUND).map_while(|_| self.next_batch(&mut runs.budget)).collect();
-        let has_played = !batches.is_empty();
-        let mut results = BTreeMap::<usize, Vec<(TrialId, KernelStats)>>::new();
+    /// Assembles the first candidate of every subject, then the second, and so on. Leaves the searches two whole runs,
+    /// or half of a smaller budget.
+    fn try_candidates(&mut self, runs: &mut Runs) {
+        let reserve = f64::min(2.0 * WHOLE, runs.budget / 2.0);
+        let mut batches = Vec::new();
+        for place in 0.. {
+            let (mut batch, mut cost) = (Vec::new(), OVERHEAD);
+            for (at, subject) in self.subjects.iter().enumerate() {
+                let Some(edits) = subject.shortlist.get(place) else { continue };
+                let length = self.background.functions[subject.index].body.len();
+                let edited = edits.iter().fold(length, |length, edit| length + edit.text.len() - edit.range.len());
+                let own = subject.cost * edited as f64 / length as f64;
+                if cost + own <= runs.budget - reserve {
+                    cost += own;
+                    batch.push((at, VariantId::Candidate(place)));
+                }
+            }
+            if batch.is_empty() {
+                break;
+            }
+            runs.budget -= cost;
+            batches.push(batch);
+        }
+        for ((at, variant), stats) in self.measure(batches, runs) {
+            if let VariantId::Candidate(place) = variant {
+                self.subjects[at].shortlist.record(place, stats);
+            }
+        }
+    }
+
+    /// Assembles the batches in parallel, and notes the entries that give no figures.
+    fn measure(&mut self, mut batches: Vec<Vec<Entry>>, runs: &Runs) -> Vec<(Entry, KernelStats)> {
+        let mut measured = Vec::new();
         while !batches.is_empty() {
             let outcomes: Vec<_> = batches.par_iter().map(|batch| self.assemble(batch, runs)).collect();
             for (batch, outcome) in std::mem::take(&mut batches).into_iter().zip(outcomes) {
                 match outcome {
                     Ok(all) => {
-                        for (&(at, trial), one) in batch.iter().zip(all) {
+                        for (&entry, one) in batch.iter().zip(all) {
                             match one {
-                                Ok(stats) => results.entry(at).or_default().push((trial, stats)),
-                                Err(cause) => self.subjects[at].note_dropped(cause),
+                                Ok(stats) => measured.push((entry, stats)),
+                                Err(cause) => self.subjects[entry.0].note_dropped(cause),
                             }
                         }
                     }
                     Err(failure) => batches.extend(self.split_or_drop(&batch, &failure)),
                 }
+            }
+        }
+        measured
+    }
+
+    /// Plays a round of the searches. Returns whether there was anything left to try, and budget for it.
+    fn play(&mut self, runs: &mut Runs) -> bool {
+        let batches: Vec<_> = (0..RUNS_PER_ROUND).map_while(|_| self.next_batch(&mut runs.budget)).collect();
+        let has_played = !batches.is_empty();
+        let mut results = BTreeMap::<usize, Vec<(TrialId, KernelStats)>>::new();
+        for ((at, variant), stats) in self.measure(batches, runs) {
+            if let VariantId::Trial(trial) = variant {
+                results.entry(at).or_default().push((trial, stats));
             }
         }
         for (switch, helped) in results.iter().flat_map(|(&at, results)| self.subjects[at].search.record(results)) {
@@ -151,7 +220,7 @@ impl<'a> Rounds<'a> {
         };
         let trials: Vec<_> = self.subjects.par_iter_mut().map(start_trial).collect();
         let mut cost = OVERHEAD;
-        let entries = trials.into_iter().enumerate().filter_map(|(at, trial)| Some((at, trial?)));
+        let entries = trials.into_iter().enumerate().filter_map(|(at, trial)| Some((at, VariantId::Trial(trial?))));
         let affordable = entries.take_while(|&(at, _)| {
             cost += self.subjects[at].cost;
             cost <= *budget + 1e-9
@@ -162,24 +231,24 @@ impl<'a> Rounds<'a> {
     }
 
     /// The figures of each entry, unless it may round otherwise than the original.
-    fn assemble(&self, batch: &[Entry], runs: &Runs) -> Result<Vec<Result<KernelStats, Cause>>, Failure> {
+    fn assemble(&self, batch: &[Entry], runs: &Runs) -> Result<Vec<Result<KernelStats, Cause>>, AssemblyError> {
         let subjects = || batch.iter().map(|&(at, _)| &self.subjects[at]);
         let mut module = self.background.clone();
-        for (subject, &(_, trial)) in subjects().zip(batch) {
-            module.functions[subject.index].edits = subject.search.variant(trial).edits.clone();
+        for (subject, &(_, variant)) in subjects().zip(batch) {
+            module.functions[subject.index].edits = subject.edits(variant).to_vec();
         }
         let is_partial = batch.len() < self.subjects.len() && subjects().all(|subject| subject.is_kernel);
         let kernels: Vec<_> = subjects().map(|subject| subject.name).filter(|_| is_partial).collect();
         let outcome = runs.assemble(&module, &kernels)?;
         let measure = |&Subject { name, .. }| {
-            let stats = *outcome.assembly.get(name).ok_or_else(|| Failure::MissingKernel(name.to_owned()))?;
+            let stats = *outcome.assembly.get(name).ok_or_else(|| AssemblyError::MissingKernel(name.to_owned()))?;
             Ok(outcome.rounding_difference(name).map_or(Ok(stats), Err))
         };
         subjects().map(measure).collect()
     }
 
     /// The batches to try in place of one that failed.
-    fn split_or_drop(&mut self, batch: &[Entry], failure: &Failure) -> Vec<Vec<Entry>> {
+    fn split_or_drop(&mut self, batch: &[Entry], failure: &AssemblyError) -> Vec<Vec<Entry>> {
         if batch.len() > 1 && self.splits > 0 {
             self.splits -= 1;
             return batch.chunks(batch.len().div_ceil(2)).map(<[_]>::to_vec).collect();

@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::switches::{RuleSet, Switch, SwitchKind};
-use crate::cuda::{KernelStats, Verdict};
+use crate::cuda::{CostChange, KernelStats};
 use crate::edit::Edit;
 
 pub fn is_acceptable(after: &KernelStats, before: &KernelStats) -> bool {
-    after.versus(before) != Verdict::Worse && !after.is_less_unrolled_than(before)
+    let is_comparable = after.is_launched || !before.is_launched;
+    is_comparable && after.versus(before) != CostChange::Worse
 }
 
 /// A function's edits with some rules off.
@@ -27,7 +28,7 @@ struct Trial<'s> {
     /// What sets it apart from the variant that it was derived from.
     flip: Option<&'s Switch>,
     /// `None` until it is assembled, and if that fails.
-    figures: Option<KernelStats>,
+    stats: Option<KernelStats>,
     /// Whether its flip beat the best variant so far.
     helped: bool,
 }
@@ -36,7 +37,7 @@ struct Trial<'s> {
 #[derive(Clone, Copy)]
 pub struct TrialId(usize);
 
-pub struct Search<'s> {
+pub struct HillClimb<'s> {
     original: KernelStats,
     speculative: &'s RuleSet,
     /// No two have the same text, and none that of the original.
@@ -47,7 +48,7 @@ pub struct Search<'s> {
     fired: BTreeMap<&'s Switch, usize>,
 }
 
-impl<'s> Search<'s> {
+impl<'s> HillClimb<'s> {
     pub fn new(original: KernelStats, speculative: &'s RuleSet) -> Self {
         Self { original, speculative, trials: Vec::new(), asked: FxHashSet::default(), fired: BTreeMap::new() }
     }
@@ -65,7 +66,7 @@ impl<'s> Search<'s> {
             for (&switch, &count) in &variant.fired {
                 self.fired.entry(switch).and_modify(|most| *most = count.max(*most)).or_insert(count);
             }
-            self.trials.push(Trial { variant, flip, figures: None, helped: false });
+            self.trials.push(Trial { variant, flip, stats: None, helped: false });
             return Some(TrialId(self.trials.len() - 1));
         }
     }
@@ -80,9 +81,9 @@ impl<'s> Search<'s> {
     /// Settings in the order of their promise, each with the switch that was flipped to get it.
     fn candidates(&self, promise: &impl Fn(&Switch) -> u32) -> impl Iterator<Item = (RuleSet, Option<&'s Switch>)> {
         let mut bases: Vec<_> = self.trials.iter().collect();
-        bases.sort_by_key(|trial| self.rank(trial.figures));
+        bases.sort_by_key(|trial| self.rank(trial.stats));
         // While every variant loses, it may take several flips to get off a cliff.
-        if bases.first().and_then(|best| best.figures).is_some_and(|best| is_acceptable(&best, &self.original)) {
+        if bases.first().and_then(|best| best.stats).is_some_and(|best| is_acceptable(&best, &self.original)) {
             bases.truncate(1);
         }
         let openings = [(self.speculative.clone(), None), (RuleSet::new(), None)];
@@ -116,34 +117,36 @@ impl<'s> Search<'s> {
         // The first round has a flip beside the variant that it was derived from, so that one is taken in first.
         let (flips, others): (Vec<_>, Vec<&(TrialId, KernelStats)>) =
             results.iter().partition(|(id, _)| self.trials[id.0].flip.is_some());
-        others.into_iter().for_each(|&(id, figures)| self.trials[id.0].figures = Some(figures));
-        let best = self.trials.iter().map(|trial| self.rank(trial.figures)).min();
-        let take_in = |&(id, figures): &(TrialId, KernelStats)| {
-            let helped = Some(self.rank(Some(figures))) < best;
+        others.into_iter().for_each(|&(id, stats)| self.trials[id.0].stats = Some(stats));
+        let best = self.trials.iter().map(|trial| self.rank(trial.stats)).min();
+        let take_in = |&(id, stats): &(TrialId, KernelStats)| {
+            let helped = Some(self.rank(Some(stats))) < best;
             let trial = &mut self.trials[id.0];
-            (trial.figures, trial.helped) = (Some(figures), helped);
+            (trial.stats, trial.helped) = (Some(stats), helped);
             Some((trial.flip?, helped))
         };
         flips.into_iter().filter_map(take_in).collect()
     }
 
     /// Lower is better.
-    fn rank(&self, figures: Option<KernelStats>) -> impl Ord + use<> {
+    fn rank(&self, stats: Option<KernelStats>) -> impl Ord + use<> {
         let key = |it: KernelStats| {
-            (!is_acceptable(&it, &self.original), it.instructions, it.spills, Reverse(it.warps), it.in_loops, it.slow)
+            // Counts are not negative, so their bits are in the same order.
+            let executed = if self.original.is_launched { it.executed } else { it.guessed }.to_bits();
+            (!is_acceptable(&it, &self.original), executed, it.spills, Reverse(it.warps), it.instructions, it.slow)
         };
-        (figures.is_none(), figures.map(key))
+        (stats.is_none(), stats.map(key))
     }
 
-    /// The winner's edits, and the rules that fired in some variant and are off in this one. A tie with the original
+    /// The winner's edits and figures, and the rules that fired in some variant and are off in this one. A tie with the original
     /// goes to the variant.
-    pub fn finish(self) -> (Vec<Edit>, RuleSet) {
+    pub fn finish(self) -> (Vec<Edit>, KernelStats, RuleSet) {
         let single = self.fired.keys().filter(|switch| switch.kind != SwitchKind::Group);
         let fired: RuleSet = single.flat_map(|switch| &switch.rules).copied().collect();
-        let best = self.trials.iter().min_by_key(|trial| self.rank(trial.figures));
-        match best.filter(|best| self.rank(best.figures) <= self.rank(Some(self.original))) {
-            Some(Trial { variant, .. }) => (variant.edits.clone(), &variant.off & &fired),
-            None => (Vec::new(), fired),
+        let best = self.trials.iter().min_by_key(|trial| self.rank(trial.stats));
+        match best.filter(|best| self.rank(best.stats) <= self.rank(Some(self.original))) {
+            Some(Trial { variant, stats: Some(stats), .. }) => (variant.edits.clone(), *stats, &variant.off & &fired),
+            _ => (Vec::new(), self.original, fired),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! `ptx-opt compare` with the real ptxas.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::Sandbox;
-use crate::tune::{DIV, kernel, module};
+use crate::tune::{DIV, REM, kernel, launch, module};
 
 const SCALE: &str = "_Z5scaleIfEvPT_";
 
@@ -25,9 +25,58 @@ fn the_table_and_the_json_give_each_kernel_and_the_total() {
     assert_eq!([&report["files"][0]["path"], &report["files"][0]["arch"]], ["old/deep/k.ptx", "sm_80"]);
 
     let lines: Vec<_> = table.lines().collect();
-    let change = format!("{} -> {} ", scale["before"]["instructions"], scale["after"]["instructions"]);
-    assert!(lines[2].trim_start().starts_with(&change) && lines[2].ends_with("  scale<float>"), "{table}");
+    let change = format!(" {} -> {} ", scale["before"]["instructions"], scale["after"]["instructions"]);
+    assert!(
+        lines[2].trim_start().starts_with('~') && lines[2].contains(&change) && lines[2].ends_with("  scale<float>"),
+        "{table}"
+    );
     assert!(lines[3].ends_with("  grows (worse)") && lines[7].starts_with("3 kernels: 1 better, 1 worse;"), "{table}");
+}
+
+#[test]
+fn check_fails_only_for_a_kernel_that_is_worse() {
+    let sandbox = sandbox();
+    sandbox.run("ptx-opt compare old new --check", 1);
+    sandbox.run("ptx-opt compare old old --check", 0);
+    sandbox.write("old/lonely.ptx", module(&[]));
+    sandbox.run("ptx-opt compare old new --check", 2);
+}
+
+#[test]
+fn launches_decide_the_verdict_and_are_listed_in_the_order_of_their_file() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    let guarded = format!("setp.eq.u32 %p, %r2, 0;\n@%p bra Skip;\n{DIV}{REM}Skip:\n");
+    for name in ["a", "b"] {
+        sandbox.write(format!("old/{name}.ptx"), module(&[kernel(name, &[DIV, REM].concat())]));
+        let text = module(&[kernel(name, &guarded), kernel("extra", "")]);
+        sandbox.write(format!("new/{name}.ptx"), format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    }
+    let launches = [launch("b", "1,0"), launch("a", "1,1"), launch("b", "2,0"), launch("absent", "0,0")];
+    sandbox.write("l.toml", launches.concat());
+    let printed = sandbox.run("ptx-opt compare old new --launches l.toml --json r.json", 0).says("matches no kernel");
+    assert!(printed.stdout.contains("  launch b/2,0") && !printed.stdout.contains('~'), "{}", printed.stdout);
+
+    let report: Value = serde_json::from_str(&sandbox.read("r.json")).unwrap();
+    let names: Value = report["launches"].as_array().unwrap().iter().map(|launch| launch["name"].clone()).collect();
+    assert_eq!(names, json!(["b/1,0", "a/1,1", "b/2,0"]));
+    let [a, b] = [0, 1].map(|index| &report["files"][index]["functions"][0]["sass"]);
+    assert_eq!([&a["verdict"], &b["verdict"]], ["worse", "better"]);
+    let executed = json!({"before": a["before"]["executed"], "after": a["after"]["executed"]});
+    assert_eq!(report["launches"][1]["executed"], executed);
+
+    sandbox.write("l.toml", launch("a", "1,1").replace("args = [", "args = [1, "));
+    sandbox.run("ptx-opt compare old new --launches l.toml", 2).says("takes 1 arguments");
+}
+
+#[test]
+fn a_launch_that_does_not_end_is_named_and_gives_no_count() {
+    let sandbox = Sandbox::with_kernels(&[]);
+    sandbox.write("k.ptx", module(&[kernel("k", "setp.eq.u32 %p, %r2, 0;\n@%p trap;\n")]));
+    sandbox.write("l.toml", launch("k", "0,0"));
+    let printed = sandbox.run("ptx-opt compare k.ptx k.ptx --launches l.toml --json -", 0).says("`k/0,0` traps or");
+    let report: Value = serde_json::from_str(&printed.stdout).unwrap();
+    assert_eq!(report["launches"][0]["executed"], Value::Null);
+    assert_eq!(report["files"][0]["functions"][0]["sass"]["after"]["is_launched"], false);
 }
 
 #[test]

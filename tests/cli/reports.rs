@@ -16,7 +16,7 @@ fn a_rewrite_has_its_place_rule_and_text() {
     assert!(
         rule["name"].as_str().unwrap().starts_with("bfe/") && rule["rewrites"] == 2 && rule["approximate"] == false
     );
-    assert_eq!(report["schema"], 1);
+    assert_eq!(report["schema"], 2);
     assert_eq!(report["totals"], json!({"files": 2, "functions": 2, "rewrites": 2, "sass": null}));
     assert_eq!(report["files"][0]["path"], "in/located \"1\".ptx");
 
@@ -46,7 +46,9 @@ fn the_manual_names_every_field() {
             _ => Vec::new(),
         }
     }
-    let text = Sandbox::with_kernels(&["k.ptx"]).run("ptx-opt k.ptx --tune --json -", 0).stdout;
+    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
+    sandbox.write("l.toml", "[[launch]]\nkernel = 'field'\ngrid = [1]\nblock = [32]\nargs = ['u32[32]']\n");
+    let text = sandbox.run("ptx-opt k.ptx --tune --launches l.toml --json -", 0).stdout;
     let report = serde_json::from_str(&text).unwrap();
     let code: Vec<_> = include_str!("../../docs/reports.md")
         .split('`')
@@ -54,7 +56,9 @@ fn the_manual_names_every_field() {
         .step_by(2)
         .flat_map(|code| code.split(['.', '[']))
         .collect();
-    assert!(keys(&report).contains(&"is_support") && keys(&report).contains(&"warps"));
+    assert!(
+        keys(&report).contains(&"is_support") && keys(&report).contains(&"warps") && keys(&report).contains(&"kernel")
+    );
     assert_eq!(keys(&report).into_iter().find(|key| !code.contains(key)), None);
 }
 

@@ -26,6 +26,13 @@ pub fn kernel(name: &str, body: &str) -> String {
     )
 }
 
+/// A launch of a [`kernel`] that loads these two `values`.
+pub fn launch(name: &str, values: &str) -> String {
+    format!(
+        "[[launch]]\nname = '{name}/{values}'\nkernel = '^{name}$'\ngrid = [1]\nblock = [32]\nargs = ['u32[]={values}']\n"
+    )
+}
+
 fn sandbox(functions: &[String]) -> Sandbox {
     let sandbox = Sandbox::with_kernels(&[]);
     sandbox.write("k.ptx", module(functions));
@@ -73,6 +80,24 @@ fn each_kernel_keeps_just_the_rules_that_pay_for_it() {
 }
 
 #[test]
+fn a_launch_decides_which_code_counts() {
+    let body = format!("setp.eq.u32 %p, %r2, 1;\n@%p bra Skip;\n{DIV}div.u32 %r1, %r1, %r2;\nSkip:\n");
+    let sandbox = sandbox(&[kernel("k", &body)]);
+    let verdict = |values| {
+        sandbox.write("l.toml", launch("k", values));
+        let parse = |line| serde_json::from_str::<Value>(&sandbox.run(line, 0).stdout).unwrap();
+        let report =
+            parse("ptx-opt k.ptx -o out.ptx --tune --rules shorter.rules --select shorter --launches l.toml --json -");
+        let measured = parse("ptx-opt compare k.ptx out.ptx --launches l.toml --check --json -");
+        assert_eq!(report["launches"], measured["launches"]);
+        column(&report["files"][0], "/sass/verdict")
+    };
+    assert_eq!(verdict("9,2"), json!(["better"]));
+    assert_eq!(verdict("9,1"), json!(["same"]));
+    sandbox.run("ptx-opt k.ptx --launches l.toml", 2).says("--tune");
+}
+
+#[test]
 fn runs_are_shared_and_stay_within_the_budget() {
     let kernels: Vec<_> = (0..12).map(|number| kernel(&format!("k{number}"), &[DIV, REM, XOR].concat())).collect();
     let sandbox = sandbox(&kernels);
@@ -115,7 +140,7 @@ fn less_unrolling_is_no_gain() {
         format!("mov.u32 %r3, 0;\nLoop:\n{step}add.u32 %r3, %r3, 1;\nsetp.lt.u32 %p, %r3, 256;\n@%p bra Loop;\n");
     let sandbox = sandbox(&[kernel("k", &body)]);
     let untuned = sandbox.run(&format!("ptx-opt k.ptx {RULES} | ptx-opt compare k.ptx -"), 0).stdout;
-    assert!(untuned.contains("k (seems less unrolled)"), "{untuned}");
+    assert!(untuned.contains("k (worse)"), "{untuned}");
     tune(&sandbox, "");
     assert_eq!(sandbox.read("out.ptx"), sandbox.read("k.ptx"));
 }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::protocol::Job;
 use super::setup::buffer_name;
 use crate::cli::inputs::Input;
-use crate::cli::launches::{KernelLaunch, Launches};
+use crate::cli::launches::Launches;
 use crate::cli::status::Failure;
 use crate::cuda::driver::Image;
-use crate::launch::{Binding, Launch, LaunchFile};
+use crate::launch::{Binding, KernelLaunch, Launch, LaunchFile};
 
 /// A launch that is ready to run.
 pub struct Planned {

@@ -11,6 +11,7 @@ use crate::cli::batch;
 use crate::cli::cleaned::Cleaned;
 use crate::cli::console::{self, Reader};
 use crate::cli::files::{self, Durability};
+use crate::cli::launches::Launches;
 use crate::cli::log::Entry;
 use crate::cli::options::{OptimizerArgs, Settings};
 use crate::cli::outputs::{Job, Mode, OutputArgs};
@@ -22,7 +23,7 @@ use crate::cli::status::{Failure, Status};
 use crate::cli::tally::{RuleCounts, Tally};
 use crate::cli::tune::TuneArgs;
 use crate::cuda::Totals;
-use crate::tune::{Findings, Tuner};
+use crate::tune::{Candidates, Findings, Tuner};
 
 #[derive(Args)]
 pub struct OptimizeArgs {
@@ -65,8 +66,15 @@ pub fn run(args: &OptimizeArgs) -> Result<Status, Failure> {
         Some(tuner) => tuner.optimizer(),
         None => &Optimizer::new(&settings.options)?,
     };
-    let worker =
-        Worker { settings, optimizer, tuner: tuner.as_ref(), formats: args.reports.formats(optimizer.rules()), mode };
+    let launches = &args.tune.launches.load()?;
+    let worker = Worker {
+        settings,
+        launches,
+        optimizer,
+        tuner: tuner.as_ref(),
+        formats: args.reports.formats(optimizer.rules()),
+        mode,
+    };
     let mut reporter = Reporter::new(mode, args.batch.quiet);
     // A bar would be drawn across a module that goes to the terminal.
     let is_chatty = !args.batch.quiet && mode != Mode::Stdout;
@@ -77,6 +85,7 @@ pub fn run(args: &OptimizeArgs) -> Result<Status, Failure> {
     if batch::run_with_detail(jobs, is_chatty, runs, |job| worker.process(job?), report).is_break() {
         return Ok(reporter.status);
     }
+    launches.warn_of_unmatched();
     args.reports.write(&reporter.report, optimizer.rules())?;
     if args.stats {
         console::say(reporter.tally.table(optimizer));
@@ -101,6 +110,7 @@ struct Outcome {
 /// Does what can be done for each file in parallel.
 struct Worker<'a> {
     settings: &'a Settings,
+    launches: &'a Launches,
     optimizer: &'a Optimizer,
     tuner: Option<&'a Tuner>,
     formats: Formats<'a>,
@@ -110,9 +120,10 @@ struct Worker<'a> {
 impl Worker<'_> {
     fn process(&self, Job { input, output }: Job) -> Result<Outcome, Failure> {
         let source = input.read()?;
+        let launches = self.launches.of_module(&input, &source)?;
         let mut findings = None;
         let mut optimize = |source| match self.tuner {
-            Some(tuner) => tuner.tune(source).map(|(tuned, found)| {
+            Some(tuner) => tuner.tune(source, &launches, Candidates::new()).map(|(tuned, found)| {
                 findings = Some(found);
                 tuned
             }),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::value::RawValue;
 
-use super::summary::{Document, Share, Totals};
+use super::summary::{Document, ReportTotals, Share};
 use super::view::ModuleView;
 use super::{html, json};
 use crate::Rule;
@@ -39,7 +39,7 @@ impl Formats<'_> {
 
 #[derive(Default)]
 pub struct Report {
-    totals: Totals,
+    totals: ReportTotals,
     json_files: Vec<Box<RawValue>>,
     html_files: Vec<Box<RawValue>>,
     html_changes: Vec<String>,

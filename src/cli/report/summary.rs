@@ -7,24 +7,42 @@ use serde_json::value::RawValue;
 
 use super::view::ModuleView;
 use crate::Rule;
-use crate::cuda::{self, ModuleComparison};
+use crate::cuda::{self, LaunchComparison, ModuleComparison};
 use crate::edit::RuleId;
 
 /// Grows when a field goes or changes its meaning, and not when one is added.
-const SCHEMA: u32 = 1;
+const SCHEMA: u32 = 2;
 
 #[derive(Default, Serialize)]
-pub(super) struct Totals {
+pub(super) struct ReportTotals {
     files: usize,
     functions: usize,
     rewrites: usize,
     sass: Option<cuda::Totals>,
     #[serde(skip)]
     by_rule: BTreeMap<RuleId, usize>,
+    /// By their place in the launch file, and then in the order of the modules.
+    #[serde(skip)]
+    launches: BTreeMap<usize, Vec<LaunchSummary>>,
+}
+
+#[derive(Serialize)]
+struct LaunchSummary {
+    name: String,
+    file: String,
+    kernel: String,
+    executed: Option<Executed>,
+}
+
+#[derive(Serialize)]
+struct Executed {
+    before: f64,
+    after: f64,
 }
 
 /// One module's share of the totals.
 pub(super) struct Share {
+    path: String,
     functions: usize,
     by_rule: BTreeMap<RuleId, usize>,
     comparison: Option<ModuleComparison>,
@@ -38,11 +56,16 @@ impl Share {
             // The page explains every rule that it names.
             by_rule.extend(edit.supports.filter(|rule| !by_rule.contains_key(rule)).map(|rule| (rule, 0)));
         }
-        Self { functions: module.function_count, by_rule, comparison: module.comparison.cloned() }
+        Self {
+            path: module.path.to_string(),
+            functions: module.function_count,
+            by_rule,
+            comparison: module.comparison.cloned(),
+        }
     }
 }
 
-impl Totals {
+impl ReportTotals {
     pub fn add(&mut self, share: Share) {
         self.files += 1;
         self.functions += share.functions;
@@ -50,8 +73,13 @@ impl Totals {
             self.rewrites += rewrites;
             *self.by_rule.entry(rule).or_default() += rewrites;
         }
-        if let Some(comparison) = &share.comparison {
-            self.sass.get_or_insert_default().add(comparison);
+        if let Some(comparison) = share.comparison {
+            self.sass.get_or_insert_default().add(&comparison);
+            for LaunchComparison { index, name, kernel, executed } in comparison.launches {
+                let executed = executed.map(|[before, after]| Executed { before, after });
+                let launch = LaunchSummary { name, file: share.path.clone(), kernel, executed };
+                self.launches.entry(index).or_default().push(launch);
+            }
         }
     }
 }
@@ -61,8 +89,9 @@ impl Totals {
 pub(super) struct Document<'a> {
     schema: u32,
     version: &'static str,
-    totals: &'a Totals,
+    totals: &'a ReportTotals,
     rules: Vec<RuleSummary<'a>>,
+    launches: Vec<&'a LaunchSummary>,
     files: &'a [Box<RawValue>],
 }
 
@@ -84,7 +113,7 @@ struct Example {
 
 impl<'a> Document<'a> {
     /// `rules` are those of the optimizer that made the edits.
-    pub fn new(totals: &'a Totals, rules: &'a [Rule], files: &'a [Box<RawValue>]) -> Self {
+    pub fn new(totals: &'a ReportTotals, rules: &'a [Rule], files: &'a [Box<RawValue>]) -> Self {
         let summarize = |(id, &rewrites): (&RuleId, &usize)| {
             let rule = &rules[usize::from(id.0)];
             RuleSummary {
@@ -98,6 +127,7 @@ impl<'a> Document<'a> {
         };
         let mut rules: Vec<_> = totals.by_rule.iter().map(summarize).collect();
         rules.sort_by_key(|rule| rule.name);
-        Self { schema: SCHEMA, version: env!("CARGO_PKG_VERSION"), totals, rules, files }
+        let launches = totals.launches.values().flatten().collect();
+        Self { schema: SCHEMA, version: env!("CARGO_PKG_VERSION"), totals, rules, launches, files }
     }
 }

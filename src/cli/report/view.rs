@@ -14,11 +14,11 @@ use crate::tune::Findings;
 
 /// A module's edits, its machine code before and after, or both.
 pub struct ModuleView<'a> {
-    path: Cow<'a, str>,
+    pub(super) path: Cow<'a, str>,
     pub(super) source: &'a [u8],
     pub(super) locator: Locator<'a>,
     pub(super) comparison: Option<&'a ModuleComparison>,
-    notes: &'a [String],
+    notes: Vec<String>,
     /// How many the module has. Those with neither edits nor figures are not listed.
     pub(super) function_count: usize,
     pub(super) functions: Vec<FunctionView<'a>>,
@@ -58,7 +58,7 @@ impl<'a> ModuleView<'a> {
             source: module.source,
             locator: Locator::new(module.source),
             comparison,
-            notes: findings.map_or(&[], |findings| &findings.notes),
+            notes: findings.map_or_else(Vec::new, |findings| findings.notes.clone()),
             function_count: module.functions.len(),
             functions: functions.collect(),
         }
@@ -79,7 +79,7 @@ impl<'a> ModuleView<'a> {
             source: &[],
             locator: Locator::new(&[]),
             comparison: Some(comparison),
-            notes: &[],
+            notes: comparison.notes().collect(),
             function_count: comparison.functions.len(),
             functions: functions.collect(),
         }
@@ -90,7 +90,7 @@ impl<'a> ModuleView<'a> {
         let file = File {
             path: &self.path,
             arch: self.comparison.map(|comparison| comparison.arch.to_string()),
-            notes: self.notes,
+            notes: &self.notes,
             functions: self.functions.iter().map(|view| Function { view, details: details(view) }).collect(),
         };
         to_raw_value(&file).expect("all keys are strings")
