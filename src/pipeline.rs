@@ -16,6 +16,10 @@ use crate::{Error, ErrorKind};
 const PASSES: &[Pass] = &[
     // First, so that no other pass spends code on a path that cannot run.
     passes::FOLD_BRANCHES,
+    // Each takes the divisions that the one before has left. No rule can see a division in what they write.
+    passes::division::TEST_STEP,
+    passes::division::TEST_ANY,
+    passes::division::RECIPROCAL,
 ];
 
 /// How often the list may start over.

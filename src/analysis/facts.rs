@@ -15,13 +15,15 @@ use crate::syntax::FunctionOutline;
 pub struct ValueFacts {
     pub(super) known: KnownId,
     pub(super) floats: FloatFacts,
+    /// Whether it converts an unsigned number to another width without loss.
+    pub(super) keeps_number: bool,
     /// Whether its instruction has been evaluated.
     pub(super) is_defined: bool,
 }
 
 impl ValueFacts {
     pub(super) fn unknown(width: u32) -> Self {
-        Self { known: KnownId::any(width), floats: FloatFacts::default(), is_defined: false }
+        Self { known: KnownId::any(width), floats: FloatFacts::default(), keeps_number: false, is_defined: false }
     }
 }
 
@@ -141,7 +143,7 @@ impl<'t> Facts<'t> {
             |instruction| {
                 let view = graph.view_of(instruction);
                 view.results.iter().for_each(|&value| self.undo.push((value, self.values[value.index()])));
-                self.define(graph, view);
+                self.evaluate(graph, view);
             },
         );
     }
@@ -164,12 +166,34 @@ impl<'t> Facts<'t> {
     /// Finds the facts of what an instruction writes.
     #[inline(always)]
     pub fn define(&mut self, graph: &Graph, view: View) -> TransferId {
+        let transfer = self.evaluate(graph, view);
+        if transfer == TransferId::NONE || view.instruction.is_guarded {
+            return transfer;
+        }
+        let result = view.results[0].index();
+        match view.instruction.form.opcode {
+            Opcode::Cvt => self.values[result].keeps_number = self.keeps_number(view),
+            Opcode::Sub => {
+                if let Some(bound) = self.remainder_bound(graph, view) {
+                    let (known, bound) = (self.values[result].known, self.sets.intern(bound));
+                    self.values[result].known = self.sets.meet(known, bound).unwrap_or(known);
+                }
+            }
+            _ => {}
+        }
+        transfer
+    }
+
+    /// Finds what follows from the facts of an instruction's sources.
+    #[inline(always)]
+    fn evaluate(&mut self, graph: &Graph, view: View) -> TransferId {
         if let (&[result], &[source]) = (view.results, view.sources)
             && source != ValueId::NONE
             && graph.copied(result) == source
             && view.written[0].width == view.read[0].width
         {
-            self.values[result.index()] = ValueFacts { is_defined: true, ..self.values[source.index()] };
+            self.values[result.index()] =
+                ValueFacts { keeps_number: false, is_defined: true, ..self.values[source.index()] };
             return TransferId::NONE;
         }
         let (form, floats, transfer) = (view.instruction.form, self.evaluate_floats(view), self.transfer(graph, view));
@@ -183,7 +207,7 @@ impl<'t> Facts<'t> {
                 Some(transfer) => self.sets.result(form, transfer, index as u8),
                 None => (self.sets.unknown_result(form, operand.width.into()), TransferId::NONE),
             };
-            let mut facts = ValueFacts { known, floats, is_defined: true };
+            let mut facts = ValueFacts { known, floats, keeps_number: false, is_defined: true };
             if view.instruction.is_guarded {
                 facts = self.join(facts, self.values[graph.chains[value].overwritten.index()]);
             }
@@ -193,7 +217,12 @@ impl<'t> Facts<'t> {
     }
 
     pub(super) fn join(&mut self, a: ValueFacts, b: ValueFacts) -> ValueFacts {
-        ValueFacts { known: self.sets.join(a.known, b.known), floats: a.floats.join(b.floats), is_defined: true }
+        ValueFacts {
+            known: self.sets.join(a.known, b.known),
+            floats: a.floats.join(b.floats),
+            keeps_number: false,
+            is_defined: true,
+        }
     }
 
     #[inline(always)]

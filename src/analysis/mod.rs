@@ -13,6 +13,7 @@ mod loop_forest;
 mod nan_flow;
 mod origins;
 mod refine;
+mod remainders;
 #[cfg(test)]
 mod tests;
 mod transfers;

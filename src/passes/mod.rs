@@ -6,6 +6,7 @@
 mod bits;
 mod branches;
 mod constants;
+pub mod division;
 mod memory;
 mod pairs;
 mod retype;

@@ -55,7 +55,6 @@ impl<'a, 't> Context<'a, 't> {
     }
 
     /// Moves `facts` to the block of an instruction, and returns whether that can run.
-    #[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
     pub fn seek(&mut self, id: InstructionId) -> bool {
         let block = self.graph.cfg.block_of(id);
         let can_run = self.facts.can_run(block);

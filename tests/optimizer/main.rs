@@ -5,6 +5,7 @@ mod bfe;
 mod chains;
 mod contraction;
 mod corpus;
+mod division;
 mod effects;
 mod errors;
 mod flow;

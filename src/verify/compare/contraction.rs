@@ -67,7 +67,14 @@ fn folded_approximation(programs: &[Program; 2]) -> Option<String> {
     let text = |side: usize, at| programs[side].function.text(InstructionId::new(at));
     let was_constant =
         |(at, literal)| old.iter().any(|&(other, value)| value == literal || text(0, other) == text(1, at));
-    let (at, _) = new.into_iter().find(|&one| !was_constant(one))?;
+    // An integer division may be written out with a reciprocal of its own, whose last bits it corrects.
+    let divides = |step: &Step| matches!(step.form.opcode, Opcode::Div | Opcode::Rem) && !step.form.has_float;
+    let start = |side: usize, at| text(side, at).split(|&byte| byte == b',').next();
+    let serves_division = |(at, (opcode, _))| {
+        let steps = &programs[0].steps;
+        opcode == Opcode::Rcp && steps.iter().any(divides) && (0..steps.len()).all(|old| start(0, old) != start(1, at))
+    };
+    let (at, _) = new.into_iter().find(|&one| !was_constant(one) && !serves_division(one))?;
     let (mnemonic, line) = (programs[1].mnemonic(at), programs[1].line(at));
     Some(format!("ptxas may compute differently: only after, {mnemonic} in line {line} has a constant operand"))
 }
