@@ -1,9 +1,11 @@
-"""Prints how much shorter ptx-opt makes the machine code of a folder of kernels.
+"""Prints how many fewer machine instructions a folder of kernels executes after ptx-opt.
 
-    scripts/with-tools python -m benches.gain [FOLDER] [--groups [GROUP ...]]
+    scripts/with-tools python -m benches.gain [FOLDER --launches FILE] [--tune] [--groups [GROUP ...]]
 
-Every figure is a static count from `ptx-opt compare`. A ratio is instructions after over before: the geometric mean
-over each file's kernels, then over files. A file's compiler is its folder's name up to the first hyphen.
+Every figure is an estimate from `ptx-opt compare`, and none is a time. A ratio is after over before. The first table
+gives the geometric mean and the median over launches. The others cover all kernels, with a guess for those that no
+launch names: the geometric mean over each file's kernels, then over files. A file's compiler is its folder's name up to
+the first hyphen.
 """
 
 import filecmp
@@ -15,18 +17,29 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benches.harness import LIBRARIES, add_binary_option, argument_parser, print_table, ptx_files, release_binary, run
+from benches.harness import (
+    LIBRARIES,
+    ROOT,
+    add_binary_option,
+    argument_parser,
+    print_table,
+    ptx_files,
+    release_binary,
+    run,
+)
 
-Count = Callable[[dict[str, int]], int]
+Count = Callable[[dict[str, float]], float]
+
+LIBRARY_LAUNCHES = ROOT / "benches/libraries/launches.toml"
+NOISE = 0.01  # A launch counts as better or worse beyond this.
 
 COUNTS: dict[str, Count] = {
-    "Ratio": lambda figures: figures["instructions"],
-    "In loops": lambda figures: figures["in_loops"],
-    "Without cold code": lambda figures: figures["instructions"] - figures["cold"],
+    "Executed": lambda figures: figures["executed"],
+    "Static": lambda figures: figures["instructions"],
 }
 
 
@@ -35,24 +48,30 @@ class File:
     compiler: str
     arch: str  # Without its suffix, so that sm_90a counts as sm_90.
     kernels: list[dict[str, Any]]  # Each has the figures `before` and `after`, and a `verdict`.
+    launches: list[float]  # The ratio of each.
 
     def ratio(self, count: Count) -> float | None:
-        """Leaves out the kernels that have nothing to count, such as those without a loop."""
-        pairs = [(count(kernel["before"]), count(kernel["after"])) for kernel in self.kernels]
-        ratios = [after / before for before, after in pairs if before and after]
+        ratios = [count(kernel["after"]) / count(kernel["before"]) for kernel in self.kernels]
         return geometric_mean(ratios) if ratios else None
 
 
-def compare(binary: Path, before: Path, after: Path) -> list[File]:
-    report = after.with_suffix(".json")
-    run(binary, "compare", before, after, "--json", report)
+def compare(binary: Path, before: Path, after: Path, launches: Path) -> list[File]:
+    path = after.with_suffix(".json")
+    run(binary, "compare", before, after, "--launches", launches, "--json", path)
+    report = json.loads(path.read_text())
+    ratios = defaultdict(list)
+    for launch in report["launches"]:
+        if not (executed := launch["executed"]):
+            raise SystemExit(f"the launch {launch['name']} does not end in the interpreter")
+        ratios[launch["file"]].append(executed["after"] / executed["before"])
     return [
         File(
             compiler=(before / file["path"]).parent.name.partition("-")[0],
             arch=file["arch"].rstrip("af"),
             kernels=[function["sass"] for function in file["functions"] if function.get("sass")],
+            launches=ratios[file["path"]],
         )
-        for file in json.loads(report.read_text())["files"]
+        for file in report["files"]
     ]
 
 
@@ -80,6 +99,17 @@ def verdicts(files: Sequence[File]) -> list[str]:
     return [kernel["verdict"] for file in files for kernel in file.kernels]
 
 
+def print_launches(parts: dict[str, list[File]]) -> None:
+    def row(name: str, ratios: list[float]) -> list[object]:
+        better, worse = sum(ratio < 1 - NOISE for ratio in ratios), sum(ratio > 1 + NOISE for ratio in ratios)
+        means = [f"{summary(ratios):.3f}" for summary in (geometric_mean, median, min, max)]
+        return [name, len(ratios), *means, better, worse]
+
+    launches = {name: [ratio for file in files for ratio in file.launches] for name, files in parts.items()}
+    header = ["Compiler", "Launches", "Executed", "Median", "Best", "Worst", "Better", "Worse"]
+    print_table("Executed instructions on launches", header, (row(*item) for item in launches.items() if item[1]))
+
+
 def print_gain(title: str, parts: dict[str, list[File]]) -> None:
     def row(name: str, files: list[File]) -> list[object]:
         found = verdicts(files)
@@ -87,7 +117,7 @@ def print_gain(title: str, parts: dict[str, list[File]]) -> None:
         return [name, len(files), len(found), *(mean_ratio(files, count) for count in COUNTS.values()), *shares]
 
     header = [title.capitalize(), "Files", "Kernels", *COUNTS, "Better", "Worse"]
-    print_table(f"By {title}", header, (row(name, files) for name, files in parts.items()))
+    print_table(f"All kernels, by {title}", header, (row(name, files) for name, files in parts.items()))
 
 
 def rule_groups(binary: Path) -> list[str]:
@@ -95,7 +125,7 @@ def rule_groups(binary: Path) -> list[str]:
     return sorted(set(re.findall(r"^([\w-]+)/", listing, re.MULTILINE)))
 
 
-def effect_of(binary: Path, group: str, kernels: Path, optimized: Path) -> list[File]:
+def effect_of(binary: Path, group: str, kernels: Path, optimized: Path, launches: Path) -> list[File]:
     """Compares the output without the group against the full output, in the files where they differ."""
     with TemporaryDirectory() as scratch:
         without, full = Path(scratch, "without"), Path(scratch, "full")
@@ -106,7 +136,7 @@ def effect_of(binary: Path, group: str, kernels: Path, optimized: Path) -> list[
             if filecmp.cmp(path, twin, shallow=False):
                 path.unlink()
                 twin.unlink()
-        return compare(binary, without, full) if any(without.rglob("*.ptx")) else []
+        return compare(binary, without, full, launches) if any(without.rglob("*.ptx")) else []
 
 
 def print_groups(effects: Iterable[tuple[str, list[File]]], files: list[File]) -> None:
@@ -116,17 +146,22 @@ def print_groups(effects: Iterable[tuple[str, list[File]]], files: list[File]) -
         parts = by_arch(changed) | {"all": changed}
         for name, everything in columns.items():
             part = parts.get(name, [])
-            ratio = mean_ratio(part, COUNTS["Ratio"], unchanged=len(everything) - len(part))
+            ratio = mean_ratio(part, COUNTS["Executed"], unchanged=len(everything) - len(part))
             yield f"{ratio} ({verdicts(part).count('better')}/{verdicts(part).count('worse')})"
 
-    title = "By rule group: ratio with it over without it (kernels better/worse)"
+    title = "By rule group: executed with it over without it (kernels better/worse)"
     print_table(title, ["Group", *columns], ([group, *cells(changed)] for group, changed in effects))
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=LIBRARIES / "kernels", help="default: the libraries")
-    parser.add_argument("--groups", nargs="*", metavar="GROUP", help="also leave out each group or rule (default: all)")
+    parser.add_argument("--launches", type=Path, default=LIBRARY_LAUNCHES, help="default: those of the libraries")
+    variants = parser.add_mutually_exclusive_group()
+    variants.add_argument("--tune", action="store_true", help="optimize with --tune and the launches")
+    variants.add_argument(
+        "--groups", nargs="*", metavar="GROUP", help="also leave out each group or rule (default: all)"
+    )
     add_binary_option(parser)
     args = parser.parse_args()
     kernels = args.folder.resolve()
@@ -135,13 +170,15 @@ def main() -> None:
 
     with TemporaryDirectory() as scratch:
         optimized = Path(scratch, "optimized")
-        run(binary, kernels, "-o", optimized)
-        files = [file for file in compare(binary, kernels, optimized) if file.kernels]
+        run(binary, kernels, "-o", optimized, *(["--tune", "--launches", args.launches] if args.tune else []))
+        files = [file for file in compare(binary, kernels, optimized, args.launches) if file.kernels]
+        print_launches(by_compiler(files) | {"all": files})
         print_gain("compiler", by_compiler(files) | {"all": files})
         print_gain("architecture", by_arch(files))
         if args.groups is not None:
             groups = args.groups or rule_groups(binary)
-            print_groups(((group, effect_of(binary, group, kernels, optimized)) for group in groups), files)
+            effects = ((group, effect_of(binary, group, kernels, optimized, args.launches)) for group in groups)
+            print_groups(effects, files)
 
 
 if __name__ == "__main__":

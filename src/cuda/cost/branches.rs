@@ -89,9 +89,15 @@ impl<'a> ProfiledBranches<'a> {
         if flow.is_join(to) || flow.is_in_loop(from, to) {
             return None;
         }
-        let (count, out_of) = match self.iterations[to] {
-            Some(iterations) if !flow.is_header(to) => (iterations, frequency),
-            _ => (self.count(to)?, self.test_count(from, frequency)),
+        // A preheader tells little of its own.
+        let header =
+            flow.successors(to).iter().copied().find(|&next| flow.successors(to).len() == 1 && flow.is_header(next));
+        let is_only_entry = |&header: &usize| !flow.is_join(header) && !flow.is_in_loop(to, header);
+        let header = header.filter(is_only_entry).or(flow.is_header(to).then_some(to));
+        let (count, out_of) = match (self.iterations[to], header.and_then(|header| self.iterations[header])) {
+            (_, Some(0.0)) => (0.0, frequency),
+            (Some(iterations), _) if !flow.is_header(to) => (iterations, frequency),
+            _ => (self.count(to).or_else(|| self.count(header?))?, self.test_count(from, frequency)),
         };
         Some((count / out_of).min(1.0))
     }
@@ -133,7 +139,7 @@ impl BranchModel for ProfiledBranches<'_> {
     }
 
     fn iterations(&self, header: usize, entries: f64) -> f64 {
-        self.iterations[header].unwrap_or(entries * UNKNOWN_TRIPS)
+        self.iterations[header].or_else(|| self.count(header)).unwrap_or(entries * UNKNOWN_TRIPS)
     }
 
     fn exit_weight(&self, from: usize, to: usize) -> f64 {

@@ -65,9 +65,16 @@ fn replica<'p>(
         votes.entry((sample.block, factor)).or_insert((sample, 0)).1 += if is_work { WORK_VOTES } else { 1 };
     }
     // One instruction with a long expansion must not outvote the rest.
-    let support = |factor: usize, votes: usize| (votes * factor.min(2 * votes), Reverse(factor));
-    let ((_, factor), (sample, _)) =
-        votes.into_iter().max_by_key(|&((_, factor), (_, votes))| support(factor, votes))?;
+    let support = |factor: usize, votes: usize| votes * factor.min(votes);
+    // The blocks of a loop have the same count and factor, or those of a loop within it a multiple of both.
+    let runs = |sample: &Sample, factor: usize| ((sample.counts.executed / factor as f64) as f32).to_bits();
+    let mut pooled = BTreeMap::<u32, usize>::new();
+    for (&(_, factor), &(sample, votes)) in &votes {
+        *pooled.entry(runs(sample, factor)).or_default() += support(factor, votes);
+    }
+    let ((_, factor), (sample, _)) = votes.into_iter().max_by_key(|&((_, factor), (sample, votes))| {
+        (pooled[&runs(sample, factor)], support(factor, votes), Reverse(factor))
+    })?;
     let coverage = samples.iter().filter(|(other, ..)| other.block == sample.block).count();
     Some(Replica { block, is_loop: routine.flow.is_header(block), factor, sample, coverage })
 }
@@ -81,7 +88,8 @@ fn divide(mut group: Vec<Replica>, iterations: &mut [Option<f64>]) {
     while let Some(tier) = tiers.next() {
         let factor = tier[0].factor as f64;
         let mut runs = left / factor;
-        if tiers.peek().is_some() && entries > 0.0 {
+        let takes_the_rest = tiers.peek().is_none() && (tier[0].is_loop || factor == 1.0);
+        if !takes_the_rest && entries > 0.0 {
             runs = (runs / entries + 1e-6).floor() * entries;
         }
         if !tier[0].is_loop {

@@ -6,7 +6,7 @@ const CHANGES_AT_ONCE = 40;
 const MOST_BARS = 1200;
 const LONGEST_CODE = 4000;
 const FIGURES = {
-  instructions: "SASS instructions", in_loops: "in loops", slow: "on slow pipes", cold: "cold",
+  executed: "executed (estimate)", instructions: "SASS instructions", in_loops: "in loops", slow: "on slow pipes", cold: "cold",
   registers: "registers", spills: "bytes spilled", warps: "warps",
 };
 const TOKENS = new RegExp([
@@ -37,7 +37,7 @@ const functions = report.files.flatMap((file, fileIndex) =>
   file.functions.map((fn, index) => ({
     ...fn, file, fileIndex, index,
     title: fn.demangled ?? fn.name,
-    ratio: fn.sass ? fn.sass.after.instructions / fn.sass.before.instructions : 1,
+    ratio: fn.sass ? fn.sass.after.executed / fn.sass.before.executed : 1,
   })));
 
 // A file's changes are parsed when the first of them scrolls into view.
@@ -59,9 +59,9 @@ function showSummary() {
   byId("scope").textContent = `${count(totals.files, "file")} · ${count(totals.functions, "function")} · ptx-opt ${report.version}`;
   byId("summary").append(...[
     totals.sass && [
-      ["instructions", "in_loops", "slow"].map(changeTile),
+      ["executed", "instructions", "slow"].map(changeTile),
       tile("Kernels better", number(totals.sass.better), `of ${number(totals.sass.functions)}; mean ${percent(totals.sass.ratio)}`),
-      tile("Kernels worse", number(totals.sass.worse), "length, spills or warps", totals.sass.worse ? "worse" : ""),
+      tile("Kernels worse", number(totals.sass.worse), "executed, spills or warps", totals.sass.worse ? "worse" : ""),
     ],
     (totals.rewrites > 0 || !totals.sass) && [
       tile("Rewrites", number(totals.rewrites), `by ${count(rules.size, "rule")}; ${approximate ? `${number(approximate)} approximate` : "all exact"}`),
