@@ -262,8 +262,9 @@ def growth(bench: Bench) -> None:
     def command(shape: shapes.Shape, size: int) -> list[Argument]:
         path = bench.scratch / f"{size}.ptx"
         path.write_text(shapes.module(shape, size))
+        rules: list[Argument] = ["--rules", USER_RULES] if shape in shapes.NEED_USER_RULES else []
         # With one output for both sizes, the small run would pay for deleting the large one's.
-        return bench.optimize(path, "-j1", output=f"out-{size}")
+        return bench.optimize(path, "-j1", *rules, output=f"out-{size}")
 
     def row(name: str, shape: shapes.Shape) -> Row:
         commands = [command(shape, size) for size in GROWTH_SIZES]

@@ -22,7 +22,7 @@ mod isa {
 #[path = "../src/rules"]
 mod language {
     pub mod outline;
-    pub mod sketch;
+    pub mod summary;
     pub mod template;
 }
 

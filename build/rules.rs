@@ -1,4 +1,4 @@
-//! Cuts the built-in rule files into rules, and sketches each instance.
+//! Cuts the built-in rule files into rules, and summarizes the pattern of each instance.
 //!
 //! The parser cannot run here, so a pattern is read as plain words. A test holds the result against the parser's.
 
@@ -7,14 +7,14 @@ use std::fs;
 
 use crate::isa::{Modifier, Modifiers, Opcode, Shape, Type};
 use crate::language::outline::{self, Fault};
-use crate::language::sketch::{Line, Sketch};
+use crate::language::summary::{PatternSummary, StepSummary};
 
 /// Where several rules match an instruction, the first wins.
 const GROUPS: &str =
     "retype minmax fold bfe warp async-copy divide narrow multiply address ex2 half mixed integer bits ftz float";
 
 pub fn index() -> Result<String, Box<dyn Error>> {
-    let (mut files, mut rules, mut sketches) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut files, mut rules, mut summaries) = (Vec::new(), Vec::new(), Vec::new());
     for group in GROUPS.split(' ') {
         let name = format!("{group}.rules");
         println!("cargo::rerun-if-changed=rules/{name}");
@@ -26,23 +26,23 @@ pub fn index() -> Result<String, Box<dyn Error>> {
             let template = outline.template(&text);
             for instance in 0..template.instance_count() {
                 let body = template.expand(&template.choice(instance));
-                sketches.push(Sketch::new(rules.len(), instance, &pattern(&body)));
+                summaries.push(PatternSummary::new(rules.len(), instance, &pattern(&body)));
             }
             rules.push((files.len(), name, outline));
         }
         files.push((name, text));
     }
-    sketches.sort_by_key(|sketch| sketch.root);
+    summaries.sort_by_key(|summary| summary.root);
     Ok(format!(
         "const FILES: [(&str, &str); {}] = {files:?};
-        static RULES: &[(usize, &str, Outline)] = &{rules:?};
-        static SKETCHES: &[Sketch] = &{sketches:?};",
+        static RULES: &[(usize, &str, RuleOutline)] = &{rules:?};
+        static SUMMARIES: &[PatternSummary] = &{summaries:?};",
         files.len()
     ))
 }
 
 /// The instructions before the first clause.
-fn pattern(body: &str) -> Vec<Line<'_>> {
+fn pattern(body: &str) -> Vec<StepSummary<'_>> {
     let statements = body.split(';').filter_map(|statement| statement.trim().split_once(char::is_whitespace));
     statements
         .filter(|(first, _)| !first.starts_with('.'))
@@ -50,7 +50,7 @@ fn pattern(body: &str) -> Vec<Line<'_>> {
         .map(|(mnemonic, operands)| {
             let end = if operands.starts_with('{') { '}' } else { ',' };
             let (written, read) = operands.split_once(end).unwrap_or((operands, ""));
-            Line { shape: shape(mnemonic), written: terms(written), read: terms(read) }
+            StepSummary { shape: shape(mnemonic), written: terms(written), read: terms(read) }
         })
         .collect()
 }

@@ -22,6 +22,7 @@
 //! | List the rewrites | [`edit::Optimized`] |
 //! | Walk instructions, blocks and def-use chains | [`syntax::Module`], [`ir`] |
 //! | Add rules and prove them | [`RuleFile`], [`prove`] |
+//! | See the facts, or why a rule did not fire | [`Optimizer::dump`], [`Optimizer::why_not`] |
 //! | Run two modules against each other | [`verify`] |
 //! | Read how kernels are launched | [`launch`] |
 //!
@@ -29,13 +30,16 @@
 
 mod analysis;
 #[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod cuda;
 mod demangle;
 pub mod edit;
 pub mod error;
 mod fingerprint;
+mod inspect;
 pub mod ir;
 pub mod isa;
 mod kernel_filter;
@@ -48,9 +52,11 @@ mod pipeline;
 mod process;
 pub mod prove;
 pub mod rules;
+#[doc(hidden)]
 pub mod semantics;
 pub mod syntax;
 #[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod tune;
 pub mod verify;
 

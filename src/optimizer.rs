@@ -11,7 +11,7 @@ use crate::kernel_filter::KernelFilter;
 use crate::passes::ROOT_PASSES;
 use crate::peephole::Catalog;
 use crate::pipeline::Pipeline;
-use crate::rules::{Rule, RuleFile, built_in};
+use crate::rules::{Rule, RuleFile, RuleSet};
 use crate::syntax::{Module, Span, input_error};
 use crate::{Error, ErrorKind, fingerprint};
 
@@ -52,8 +52,8 @@ impl Options {
 
 /// Optimizes modules. Make one and keep it: it prepares each rule once, when that is first needed.
 pub struct Optimizer {
-    pipeline: Pipeline,
-    limit: Option<u64>,
+    pub(crate) pipeline: Pipeline,
+    pub(crate) limit: Option<u64>,
     target: Option<Target>,
     filter: KernelFilter,
     ignores_maxntid: bool,
@@ -61,23 +61,10 @@ pub struct Optimizer {
 
 impl Optimizer {
     /// Fails if a rule file is malformed or holds a false rule, if a selected name does not exist, or if a
-    /// regular expression is malformed.
+    /// regular expression is malformed. Of many rules, one that is rarely false may be refused only where it matches.
     pub fn new(options: &Options) -> Result<Self, Error> {
-        let mut rules = built_in();
-        let (built_in_count, mut sketches) = (rules.len(), Vec::new());
-        for file in &options.rule_files {
-            for rule in file.parse()? {
-                if rules.iter().any(|known| known.name() == rule.name()) {
-                    return Err(rule.error(format!("there already is a rule named {}", rule.name())));
-                }
-                if rules.len() == usize::from(u16::MAX) {
-                    return Err(rule.error("there are too many rules"));
-                }
-                rule.try_out()?;
-                sketches.extend(rule.sketches(rules.len()));
-                rules.push(rule);
-            }
-        }
+        let set = RuleSet::load(&options.rule_files)?;
+        let rules = &set.rules;
         if let Some(name) =
             options.select.iter().chain(&options.ignore).find(|name| !rules.iter().any(|rule| rule.is_named_by(name)))
         {
@@ -94,7 +81,7 @@ impl Optimizer {
         };
         let enabled = rules.iter().map(is_enabled).collect();
         Ok(Self {
-            pipeline: Pipeline::new(Catalog::new(rules, built_in_count, sketches, ROOT_PASSES, enabled)),
+            pipeline: Pipeline::new(Catalog::new(set, ROOT_PASSES, enabled)),
             limit: options.limit,
             target: options.target,
             filter: KernelFilter::new(&options.kernels, &options.skip_kernels)?,
@@ -182,7 +169,7 @@ impl Optimizer {
         }
         let mut edits = Vec::new();
         if self.admits(outline.name.text(module.source))
-            && let Some((function, history)) = self.pipeline.run(function, rewrites_left)?
+            && let Some((function, history)) = self.pipeline.run(function, rewrites_left, |_| {})?
         {
             edits = emit(module, function, history)?;
         }

@@ -61,14 +61,21 @@ impl Pipeline {
         &self,
         function: Function<'a>,
         rewrites_left: &mut u64,
+        at_fixed_point: impl FnOnce(&mut Context),
     ) -> Result<Option<(Function<'a>, History)>, Error> {
         let mut caches = CACHES.take().unwrap_or_default();
         let Caches { transfers, index } = &mut *caches;
         index.prepare(&self.catalog, function.platform, transfers);
         let mut context = Context::new(Editor::new(function, *rewrites_left), transfers);
         let outcome = self.reach_fixed_point(&mut context, index);
-        let Context { graph, .. } = context;
+        if outcome.is_ok() {
+            at_fixed_point(&mut context);
+        }
+        let Context { graph, false_rule, .. } = context;
         CACHES.set(Some(caches));
+        if let Some(error) = false_rule {
+            return Err(error);
+        }
         if outcome.is_err() {
             return self.blame_rules(graph.function.source, graph.changes()).map_or(Ok(None), Err);
         }

@@ -5,6 +5,7 @@ use clap_complete::Shell;
 
 use super::commands::bench::BenchArgs;
 use super::commands::compare::CompareArgs;
+use super::commands::inspect::{DumpArgs, WhyNotArgs};
 use super::commands::jit::JitArgs;
 use super::commands::optimize::OptimizeArgs;
 use super::commands::prove::ProveArgs;
@@ -43,6 +44,10 @@ pub enum Command {
     Validate(ValidateArgs),
     /// List the rules, or explain some
     Rules(RulesArgs),
+    /// Say why a rule does not fire at a line
+    WhyNot(WhyNotArgs),
+    /// Print each function in SSA form, with what is known of its values
+    Dump(DumpArgs),
     /// Run both versions of each changed function, and compare the results
     Verify(VerifyArgs),
     /// Prove the built-in rules, or your own, for all inputs (needs z3)

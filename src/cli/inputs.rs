@@ -27,7 +27,7 @@ pub struct Input {
 
 impl Input {
     /// A file named by itself, or stdin.
-    fn named(path: &Path) -> Result<Self, Failure> {
+    pub fn named(path: &Path) -> Result<Self, Failure> {
         if is_dash(path) {
             return Ok(Self { path: "<stdin>".into(), relative: "stdin.ptx".into(), resolved: None });
         }

@@ -69,6 +69,8 @@ fn parse_and_run(program: &Path, args: &[OsString]) -> Result<u8, Failure> {
         None => optimize::run(&cli.optimize),
         Some(Command::Validate(args)) => validate::run(&args),
         Some(Command::Rules(args)) => rules::run(&args),
+        Some(Command::WhyNot(args)) => commands::inspect::why_not(&args),
+        Some(Command::Dump(args)) => commands::inspect::dump(&args),
         Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Prove(args)) => prove::run(&args),
         Some(Command::Compare(args)) => compare::run(&args),

@@ -12,6 +12,7 @@ use super::{
     Users, ValueId, filled, with_room,
 };
 use crate::isa::{Effect, Form, Opcode};
+use crate::syntax::Space;
 
 /// How many copies [`Graph::origin`] looks through.
 const COPY_DEPTH: usize = 8;
@@ -32,6 +33,7 @@ pub struct Graph<'a> {
     /// The registers of asynchronous and unknown instructions, which may be in use at any time. Empty for none.
     is_volatile: Vec<bool>,
     has_calls: bool,
+    has_locals: bool,
     pub(super) copied: Vec<ValueId>,
 }
 
@@ -51,6 +53,7 @@ impl<'a> Graph<'a> {
         let chains = DefUse::new(&function, &cfg);
         let (layout, users, inserted_at, is_removed, is_volatile, copied) = Default::default();
         let mut graph = Self {
+            has_locals: function.symbols.iter().any(|symbol| symbol.space == Space::Local),
             function,
             cfg,
             chains,
@@ -144,6 +147,11 @@ impl<'a> Graph<'a> {
 
     pub fn has_calls(&self) -> bool {
         self.has_calls
+    }
+
+    /// Whether the function has a `.local` variable.
+    pub fn has_locals(&self) -> bool {
+        self.has_locals
     }
 
     /// The instructions before this one in its block, nearest first, and the removed ones among them.

@@ -20,9 +20,9 @@ impl From<InstructionId> for Statement {
 
 /// A statement in 32 bits. The lowest is set for a directive.
 #[derive(Clone, Copy)]
-struct Node(u32);
+struct PackedStatement(u32);
 
-impl From<Statement> for Node {
+impl From<Statement> for PackedStatement {
     #[inline]
     fn from(statement: Statement) -> Self {
         match statement {
@@ -32,17 +32,17 @@ impl From<Statement> for Node {
     }
 }
 
-impl From<Node> for Statement {
+impl From<PackedStatement> for Statement {
     #[inline]
-    fn from(Node(node): Node) -> Self {
+    fn from(PackedStatement(node): PackedStatement) -> Self {
         if node & 1 == 0 { Self::Instruction(InstructionId(node >> 1)) } else { Self::Directive(node >> 1) }
     }
 }
 
 #[derive(Clone, Copy)]
 struct Link {
-    previous: Node,
-    next: Node,
+    previous: PackedStatement,
+    next: PackedStatement,
 }
 
 /// The list starts at the body's `{` and ends at its `}`.
@@ -56,7 +56,10 @@ impl Layout {
     const FIRST: Statement = Statement::Directive(0);
 
     pub fn new(function: &Function) -> Self {
-        let in_a_row = |index: u32| Link { previous: Node(index.wrapping_sub(1) << 1), next: Node((index + 1) << 1) };
+        let in_a_row = |index: u32| Link {
+            previous: PackedStatement(index.wrapping_sub(1) << 1),
+            next: PackedStatement((index + 1) << 1),
+        };
         let links = |count: usize| with_room(count, (0..count as u32).map(in_a_row));
         let (count, directives) = (function.instruction_count(), &function.directives);
         let last = Statement::Directive(directives.len() as u32 - 1);
@@ -75,12 +78,12 @@ impl Layout {
 
     #[inline]
     fn link(&self, statement: Statement) -> Link {
-        let Node(node) = statement.into();
+        let PackedStatement(node) = statement.into();
         self.links[node as usize & 1][node as usize >> 1]
     }
 
     fn link_mut(&mut self, statement: Statement) -> &mut Link {
-        let Node(node) = statement.into();
+        let PackedStatement(node) = statement.into();
         &mut self.links[node as usize & 1][node as usize >> 1]
     }
 
@@ -111,7 +114,7 @@ impl Layout {
     /// Links the statement that was last appended to the function.
     pub fn insert_before(&mut self, next: Statement, new: Statement) {
         let link = self.link(next);
-        self.links[Node::from(new).0 as usize & 1].push(link);
+        self.links[PackedStatement::from(new).0 as usize & 1].push(link);
         self.join(link.previous.into(), new);
         self.join(new, next);
     }

@@ -9,7 +9,7 @@ use regex_lite::Regex;
 use super::argument::Argument;
 use super::buffer::splitmix;
 use super::notation::quoted;
-use super::origin::Origin;
+use super::origin::LaunchOrigin;
 use crate::Error;
 
 /// One `[[launch]]`.
@@ -28,7 +28,7 @@ pub struct Launch {
     pub sample: Sample,
     /// How often the launch ran.
     pub count: u64,
-    pub(super) origin: Origin,
+    pub(super) origin: LaunchOrigin,
 }
 
 /// Which sizes of a [`Launch`] differ from one time to the next, and so are only typical.

@@ -9,7 +9,7 @@ use toml::{Spanned, Value};
 use super::argument::Argument;
 use super::description::{KernelPattern, Launch, Sample, Varying};
 use super::notation::without_payload;
-use super::origin::{Origin, Source};
+use super::origin::{LaunchOrigin, LaunchText};
 use crate::Error;
 
 /// The version of the format. A file without a `format` key has version 1.
@@ -64,8 +64,8 @@ pub(super) fn launches(name: &str, bytes: &[u8]) -> Result<Vec<Launch>, Error> {
     document.launch.into_iter().map(|table| launch(table, &source)).collect()
 }
 
-fn decode(name: &str, bytes: &[u8]) -> Result<Source, Error> {
-    let source = |text: &str| Source { name: name.into(), text: text.into() };
+fn decode(name: &str, bytes: &[u8]) -> Result<LaunchText, Error> {
+    let source = |text: &str| LaunchText { name: name.into(), text: text.into() };
     if bytes.len() > MAX_FILE_BYTES {
         return Err(source("").error(0, format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
     }
@@ -78,12 +78,12 @@ fn decode(name: &str, bytes: &[u8]) -> Result<Source, Error> {
     }
 }
 
-fn deserialize<T: DeserializeOwned>(source: &Source) -> Result<T, Error> {
+fn deserialize<T: DeserializeOwned>(source: &LaunchText) -> Result<T, Error> {
     toml::from_str(&source.text)
         .map_err(|error| source.error(error.span().map_or(0, |span| span.start), error.message().trim_end()))
 }
 
-fn launch(table: Table, source: &Arc<Source>) -> Result<Launch, Error> {
+fn launch(table: Table, source: &Arc<LaunchText>) -> Result<Launch, Error> {
     let kernel = convert(source, "kernel", &table.kernel, |pattern| KernelPattern::new(pattern))?;
     let (grid, grid_varies) = convert(source, "grid", &table.grid, |sizes| dimensions(sizes, MAX_GRID))?;
     let (block, block_varies) = convert(source, "block", &table.block, |sizes| block(sizes))?;
@@ -96,7 +96,7 @@ fn launch(table: Table, source: &Arc<Source>) -> Result<Launch, Error> {
         file: table.file,
         shared,
         varying: Varying { grid: grid_varies, block: block_varies, shared: shared_varies },
-        origin: Origin {
+        origin: LaunchOrigin {
             source: Some(source.clone()),
             kernel: table.kernel.span().start,
             block: table.block.span().start,
@@ -117,7 +117,7 @@ fn launch(table: Table, source: &Arc<Source>) -> Result<Launch, Error> {
 
 /// Converts the value of `key`, and says where it stands if that fails.
 fn convert<T, U>(
-    source: &Source,
+    source: &LaunchText,
     key: &str,
     value: &Spanned<T>,
     conversion: impl FnOnce(&T) -> Result<U, String>,

@@ -9,7 +9,7 @@ use crate::analysis::Abstract;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, Operand, OperandKind, ValueId, Valued, role_at};
 use crate::isa::{Form, Opcode};
-use crate::rules::{Argument, Instance, Slot, Step, VariableKind};
+use crate::rules::{Argument, Instance, Slot, Step, Variable, VariableKind};
 use crate::semantics::{Concrete, Word, evaluate, mask};
 use crate::syntax::Place;
 
@@ -27,7 +27,19 @@ pub struct Rewrite<'r> {
     pub drops_input: bool,
 }
 
-type Results = SmallVec<[Input; 2]>;
+/// What forbids a rewrite that matches.
+#[derive(Clone, Copy)]
+pub enum Hazard {
+    Target(&'static Form),
+    /// ptxas might fuse this form with a product, or split a block at it.
+    Contraction(&'static Form),
+    /// ptxas would learn more of a value that decides what it fuses or folds.
+    RevealsConstant,
+    /// No new register has 8 bits.
+    ByteRegister,
+}
+
+type StepResults = SmallVec<[Input; 2]>;
 type Operands = SmallVec<[Valued; 4]>;
 
 fn placed(operand: Operand, slot: &Slot) -> Operand {
@@ -41,7 +53,7 @@ fn sink(slot: &Slot) -> Valued {
 impl Context<'_, '_> {
     /// Returns whether the rewrite was allowed, and so made.
     pub(super) fn apply(&mut self, mut rewrite: Rewrite) -> bool {
-        let Some(constants) = self.computed_constants(&rewrite).filter(|_| self.permits(&rewrite)) else {
+        let Some(constants) = self.computed_constants(&rewrite).filter(|_| self.hazard(&rewrite).is_none()) else {
             self.uses.retry_after_edits();
             return false;
         };
@@ -66,7 +78,7 @@ impl Context<'_, '_> {
         true
     }
 
-    fn computed_constants(&self, rewrite: &Rewrite) -> Option<SmallVec<[u64; 4]>> {
+    pub(super) fn computed_constants(&self, rewrite: &Rewrite) -> Option<SmallVec<[u64; 4]>> {
         let mut environment = ConditionEnv::new(self, rewrite.root, &rewrite.bindings);
         let slots = rewrite.instance.replacement.iter().flat_map(|step| &step.sources);
         let expressions = slots.filter_map(|slot| {
@@ -79,24 +91,29 @@ impl Context<'_, '_> {
             .collect()
     }
 
-    fn permits(&self, rewrite: &Rewrite) -> bool {
+    pub(super) fn hazard(&self, rewrite: &Rewrite) -> Option<Hazard> {
         let Rewrite { root, instance, ref bindings, .. } = *rewrite;
-        let is_allowed = |step: &Step| {
-            let inputs = step.sources.iter().filter_map(Slot::variable).map(|id| bindings[id.index()].value);
-            step.form.is_available(self.graph.function.platform)
-                && self.contraction.may_insert(&self.graph, root, step.form, inputs)
-        };
+        for &Step { form, ref sources, .. } in &instance.replacement {
+            let inputs = sources.iter().filter_map(Slot::variable).map(|id| bindings[id.index()].value);
+            if !form.is_available(self.graph.function.platform) {
+                return Some(Hazard::Target(form));
+            }
+            if !self.contraction.may_insert(&self.graph, root, form, inputs) {
+                return Some(Hazard::Contraction(form));
+            }
+        }
         let reveals = |&result: &ValueId| {
             self.contraction.is_fragile(result) && (rewrite.drops_input || self.facts.is_constant(result))
         };
-        instance.replacement.iter().all(is_allowed)
-            && !self.graph.destinations(root).iter().any(reveals)
-            // No new register has 8 bits.
-            && instance.variables.iter().all(|variable| variable.width != 8 || variable.kind == VariableKind::Constant)
+        if self.graph.destinations(root).iter().any(reveals) {
+            return Some(Hazard::RevealsConstant);
+        }
+        let is_byte = |variable: &Variable| variable.width == 8 && variable.kind != VariableKind::Constant;
+        instance.variables.iter().any(is_byte).then_some(Hazard::ByteRegister)
     }
 
     /// Computes a step before the root, and returns its results.
-    fn add_step(&mut self, step: &Step, inputs: &[Input], root: InstructionId) -> Results {
+    fn add_step(&mut self, step: &Step, inputs: &[Input], root: InstructionId) -> StepResults {
         if let Some(constants) = fold(step, inputs) {
             return constants;
         }
@@ -174,7 +191,7 @@ fn inputs(step: &Step, bindings: &[Input], constants: &mut impl Iterator<Item = 
 }
 
 /// The results of a step on constants alone.
-fn fold(step: &Step, inputs: &[Input]) -> Option<Results> {
+fn fold(step: &Step, inputs: &[Input]) -> Option<StepResults> {
     if inputs.iter().any(|input| input.operand.kind != OperandKind::Constant) {
         return None;
     }

@@ -6,10 +6,11 @@ use std::sync::{Arc, OnceLock};
 use super::context::Context;
 use super::features::{Features, FormFeatures, Neighbourhood};
 use super::matcher::Matcher;
+use crate::Error;
 use crate::edit::RuleId;
 use crate::ir::InstructionId;
 use crate::isa::{ByForm, Form, Opcode};
-use crate::rules::{Rule, Sketch, built_in_sketches};
+use crate::rules::{Rule, RuleSet, built_in_summaries};
 
 /// A rule in Rust that is tried at one instruction, as a pattern is.
 pub struct RootPass {
@@ -23,14 +24,12 @@ pub struct RootPass {
 
 /// What catalogs with different rules enabled have in common.
 struct Rules {
-    /// The built-in ones and then the user's, which take precedence.
-    all: Vec<Rule>,
-    built_in_count: usize,
+    set: RuleSet,
     passes: Vec<(RuleId, &'static RootPass)>,
-    /// Those of the user's rules, sorted by root.
-    sketches: Vec<Sketch>,
-    /// One for each of those and then of the built-in sketches, made when it is first tried.
+    /// One for each instance of the user's rules and then of the built-in ones, made when it is first tried.
     matchers: Vec<OnceLock<Box<Matcher>>>,
+    /// For each instance of the user's, its full trial, made when it first matches.
+    trials: Vec<OnceLock<Result<(), Error>>>,
 }
 
 pub struct Catalog {
@@ -63,19 +62,13 @@ pub enum Action {
 }
 
 impl Catalog {
-    /// `sketches` are those of the user's rules, which follow the built-in ones.
-    pub fn new(
-        all: Vec<Rule>,
-        built_in_count: usize,
-        mut sketches: Vec<Sketch>,
-        root_passes: &'static [RootPass],
-        is_enabled: Vec<bool>,
-    ) -> Self {
-        let id = |pass: &RootPass| all.iter().position(|rule| rule.name() == pass.name).expect("each pass has a rule");
+    pub fn new(set: RuleSet, root_passes: &'static [RootPass], is_enabled: Vec<bool>) -> Self {
+        let id =
+            |pass: &RootPass| set.rules.iter().position(|rule| rule.name() == pass.name).expect("each pass has a rule");
         let passes = root_passes.iter().map(|pass| (RuleId(id(pass) as u16), pass)).collect();
-        sketches.sort_by_key(|sketch| sketch.root);
-        let matchers = (0..sketches.len() + built_in_sketches().len()).map(|_| OnceLock::new()).collect();
-        Self::of(Arc::new(Rules { all, built_in_count, passes, sketches, matchers }), is_enabled)
+        let matchers = (0..set.summaries.len() + built_in_summaries().len()).map(|_| OnceLock::new()).collect();
+        let trials = vec![OnceLock::new(); set.summaries.len()];
+        Self::of(Arc::new(Rules { set, passes, matchers, trials }), is_enabled)
     }
 
     fn of(rules: Arc<Rules>, is_enabled: Vec<bool>) -> Self {
@@ -84,6 +77,7 @@ impl Catalog {
     }
 
     /// The same rules with some more turned off. It shares all that has been parsed.
+    #[cfg(feature = "cli")]
     pub fn without(&self, off: impl IntoIterator<Item = RuleId>) -> Self {
         let mut is_enabled = self.is_enabled.clone();
         off.into_iter().for_each(|id| is_enabled[usize::from(id.0)] = false);
@@ -91,11 +85,11 @@ impl Catalog {
     }
 
     pub fn rules(&self) -> &[Rule] {
-        &self.rules.all
+        &self.rules.set.rules
     }
 
     pub fn rule(&self, id: RuleId) -> &Rule {
-        &self.rules.all[usize::from(id.0)]
+        &self.rules.set.rules[usize::from(id.0)]
     }
 
     pub fn is_enabled(&self, id: RuleId) -> bool {
@@ -108,6 +102,12 @@ impl Catalog {
         })
     }
 
+    /// Fails if the instance is a user's, and sampling finds it false.
+    pub(super) fn try_out(&self, rule: RuleId, instance: usize, index: usize) -> Result<(), Error> {
+        let trial = self.rules.trials.get(index);
+        trial.map_or(Ok(()), |trial| trial.get_or_init(|| self.rule(rule).try_out_instance(instance)).clone())
+    }
+
     #[inline(always)]
     pub(super) fn get(&self, form: &Form) -> &FormEntry {
         self.entries.get_or_init(form, || self.entry(form))
@@ -115,19 +115,19 @@ impl Catalog {
 
     #[cold]
     fn entry(&self, form: &Form) -> FormEntry {
-        let Rules { built_in_count, passes, sketches, .. } = &*self.rules;
-        let sketches =
-            [(&sketches[..], 0), (built_in_sketches(), sketches.len())].into_iter().flat_map(|(all, offset)| {
-                let first = all.partition_point(|sketch| sketch.root < form.shape);
-                all[first..].iter().take_while(|sketch| sketch.root == form.shape).zip(offset + first..)
+        let Rules { set: RuleSet { summaries, .. }, passes, .. } = &*self.rules;
+        let summaries =
+            [(&summaries[..], 0), (built_in_summaries(), summaries.len())].into_iter().flat_map(|(all, offset)| {
+                let first = all.partition_point(|summary| summary.root < form.shape);
+                all[first..].iter().take_while(|summary| summary.root == form.shape).zip(offset + first..)
             });
-        let patterns = sketches.map(|(sketch, matcher)| {
-            let rule = RuleId(sketch.rule);
-            let near = Features::fed_by(sketch.feeders)
-                | Features::CONSTANT_SOURCE.only_if(sketch.reads_constant)
+        let patterns = summaries.map(|(summary, matcher)| {
+            let rule = RuleId(summary.rule);
+            let near = Features::fed_by(summary.feeders)
+                | Features::CONSTANT_SOURCE.only_if(summary.reads_constant)
                 | Features::NEW.only_if(self.rule(rule).is_tidying());
-            let needs = Neighbourhood { near, far: Features::fed_by(sketch.behind) };
-            Candidate { rule, needs, action: Action::Match { instance: sketch.instance.into(), matcher } }
+            let needs = Neighbourhood { near, far: Features::fed_by(summary.behind) };
+            Candidate { rule, needs, action: Action::Match { instance: summary.instance.into(), matcher } }
         });
         let passes =
             passes.iter().filter(|(_, pass)| pass.opcodes.contains(&form.opcode)).filter_map(|&(rule, pass)| {
@@ -135,7 +135,7 @@ impl Catalog {
                 Some(Candidate { rule, needs, action: Action::Pass(pass) })
             });
         let mut candidates: Vec<_> = patterns.chain(passes).filter(|one| self.is_enabled(one.rule)).collect();
-        candidates.sort_by_key(|candidate| (usize::from(candidate.rule.0) < *built_in_count, candidate.rule));
+        candidates.sort_by_key(|candidate| (self.rule(candidate.rule).is_built_in(), candidate.rule));
         let relevant = candidates.iter().fold(Neighbourhood::default(), |all, Candidate { needs, .. }| Neighbourhood {
             near: all.near | needs.near,
             far: all.far | needs.far,

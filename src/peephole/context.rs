@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::features::{FeatureTable, Features};
 use super::use_queries::UseQueries;
+use crate::Error;
 use crate::analysis::{Contraction, Demanded, Facts, Known, Transfers};
 use crate::ir::{BlockId, Definition, Editor, InstructionId, Operand, ValueId, Valued};
 use crate::isa::{Form, Opcode, Type};
@@ -34,6 +35,8 @@ pub struct Context<'a, 't> {
     pub uses: UseQueries,
     pub(super) features: FeatureTable,
     has_packed_sums: OnceCell<bool>,
+    /// The error for the first rule that matched and then failed its trial.
+    pub false_rule: Option<Error>,
     /// The copies that save a value as an instruction reads it, each with the block that asked for it.
     pub(super) saved: FxHashMap<(InstructionId, ValueId), (BlockId, Valued)>,
 }
@@ -50,6 +53,7 @@ impl<'a, 't> Context<'a, 't> {
             uses,
             features,
             has_packed_sums,
+            false_rule: None,
             saved,
         }
     }

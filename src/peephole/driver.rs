@@ -9,11 +9,12 @@ use smallvec::SmallVec;
 use super::catalog::{Action, Catalog, FormEntry};
 use super::context::Context;
 use super::features::{FeatureTable, Features};
-use super::index::{Key, RuleIndex};
-use super::matcher::{Outcome, Scratch};
+use super::index::{IndexKey, RuleIndex};
+use super::matcher::{MatchOutcome, Scratch};
 use super::use_queries::UseQueries;
 use super::worklist::{Item, Reason, Worklist};
 use crate::analysis::{Contraction, phi_order};
+use crate::edit::RuleId;
 use crate::ir::{BlockId, Commit, Graph, InstructionId, User, ValueId};
 use crate::isa::Effect;
 
@@ -205,7 +206,7 @@ impl Driver<'_, '_, '_> {
                     worklist.push_definition(graph, guarded, Reason::InputChanged)
                 }
                 User::Value(phi) => {
-                    // No forward edge that carries the value starts earlier. A phi may have too many edges to search.
+                    // A phi may have too many edges to search, but none that carries the value starts earlier.
                     let join = graph.chains[phi].block;
                     let earliest = cfg.rank(cfg.immediate_dominator(join)).max(cfg.rank(graph.chains[value].block));
                     worklist.push(earliest.filter(|_| earliest < cfg.rank(join)), Item::Exit, Reason::InputChanged);
@@ -268,7 +269,7 @@ impl Driver<'_, '_, '_> {
 
     /// Finds the facts and features of an instruction's results. Returns its key, if any rule may have it as its root.
     #[inline(never)]
-    fn define(&mut self, id: InstructionId) -> Option<Key> {
+    fn define(&mut self, id: InstructionId) -> Option<IndexKey> {
         let Context { graph, facts, features, .. } = &mut *self.context;
         graph[id].unrolled(
             #[inline(always)]
@@ -278,7 +279,7 @@ impl Driver<'_, '_, '_> {
                 let around = features.define(graph, facts, view, entry.features);
                 let is_root =
                     !entry.candidates.is_empty() && !instruction.is_irregular && !around.near.include(Features::LOCKED);
-                is_root.then(|| Key::new(instruction.form, transfer, entry, around))
+                is_root.then(|| IndexKey::new(instruction.form, transfer, entry, around))
             },
         )
     }
@@ -298,7 +299,7 @@ impl Driver<'_, '_, '_> {
     fn try_candidates(
         &mut self,
         root: InstructionId,
-        key: Key,
+        key: IndexKey,
         entry: &FormEntry,
         places: std::ops::Range<u32>,
     ) -> bool {
@@ -314,20 +315,32 @@ impl Driver<'_, '_, '_> {
             let candidate = &entry.candidates[self.index.candidate(place)];
             let outcome = match candidate.action {
                 Action::Pass(pass) => (pass.run)(self.context, root, candidate.rule).into(),
-                Action::Match { instance, matcher } => {
-                    let matcher = self.catalog.matcher(candidate.rule, instance, matcher);
-                    matcher.try_at(self.context, &mut self.scratch, root, candidate.rule)
-                }
+                Action::Match { instance, matcher } => self.try_instance(root, candidate.rule, instance, matcher),
             };
             match outcome {
-                Outcome::Rewritten => {
+                MatchOutcome::Rewritten => {
                     self.context.uses.rewind(mark);
                     return true;
                 }
-                Outcome::Refuted => self.index.refute(key, place),
-                Outcome::Failed => {}
+                MatchOutcome::NeverMatches => self.index.rule_out(key, place),
+                MatchOutcome::Failed => {}
             }
         }
         false
+    }
+
+    #[inline(always)]
+    fn try_instance(&mut self, root: InstructionId, rule: RuleId, instance: usize, index: usize) -> MatchOutcome {
+        let matcher = self.catalog.matcher(rule, instance, index);
+        let consumed = match matcher.find(self.context, &mut self.scratch, root, &mut ()) {
+            Ok(consumed) => consumed,
+            Err(outcome) => return outcome,
+        };
+        if let Err(error) = self.catalog.try_out(rule, instance, index) {
+            self.context.false_rule.get_or_insert(error);
+            return MatchOutcome::Failed;
+        }
+        let rewrite = matcher.rewrite(self.context, &self.scratch, root, rule, &consumed);
+        self.context.apply(rewrite).into()
     }
 }

@@ -14,13 +14,13 @@ use crate::analysis::{TransferId, Transfers};
 use crate::isa::{Form, Platform};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key {
+pub struct IndexKey {
     /// The form's id, and the transfer of its sources' facts.
     root: u64,
     features: Neighbourhood,
 }
 
-impl Key {
+impl IndexKey {
     #[inline(always)]
     pub fn new(form: &Form, transfer: TransferId, entry: &FormEntry, around: Neighbourhood) -> Self {
         let features = Neighbourhood { near: around.near & entry.relevant.near, far: around.far & entry.relevant.far };
@@ -39,7 +39,7 @@ const MOST_CANDIDATES: usize = 1 << 22;
 pub struct RuleIndex {
     /// The catalog and the platform that the lists are for.
     setting: Option<(usize, Platform)>,
-    lists: FxHashMap<Key, Range<u32>>,
+    lists: FxHashMap<IndexKey, Range<u32>>,
     /// Indices into the candidates of a form.
     candidates: Vec<u32>,
 }
@@ -55,12 +55,12 @@ impl RuleIndex {
 
     /// The places of a key's candidates, in order of precedence.
     #[inline(always)]
-    pub fn find(&mut self, key: Key, entry: &FormEntry) -> Range<u32> {
+    pub fn find(&mut self, key: IndexKey, entry: &FormEntry) -> Range<u32> {
         self.lists.get(&key).cloned().unwrap_or_else(|| self.add(key, entry))
     }
 
     #[cold]
-    fn add(&mut self, key: Key, entry: &FormEntry) -> Range<u32> {
+    fn add(&mut self, key: IndexKey, entry: &FormEntry) -> Range<u32> {
         let Neighbourhood { near, far } = key.features;
         let fitting = entry
             .candidates
@@ -78,7 +78,7 @@ impl RuleIndex {
     }
 
     /// Takes out a candidate that fails wherever the form and the facts are the key's. Later ones keep their places.
-    pub fn refute(&mut self, key: Key, place: u32) {
+    pub fn rule_out(&mut self, key: IndexKey, place: u32) {
         if let Some(list) = self.lists.get_mut(&key).filter(|_| key.has_facts()) {
             self.candidates[list.start as usize..=place as usize].rotate_right(1);
             list.start += 1;

@@ -10,12 +10,13 @@ use super::siblings::Siblings;
 use crate::analysis::Abstract;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, Operand, OperandKind, ValueId, View};
-use crate::isa::{Effect, Opcode, Shape};
+use crate::isa::{Effect, Form, Opcode, Shape};
 use crate::rules::{Argument, Expression, Instance, MAX_VARIABLES, Slot, Step, VariableId, VariableKind};
 
 /// An instance, with the order in which its steps are found.
 pub struct Matcher {
-    instance: Instance,
+    /// Its conditions are split at each `&&`.
+    pub instance: Instance,
     visits: Vec<Visit>,
     /// Inputs that the replacement does not read.
     dropped: Vec<VariableId>,
@@ -38,17 +39,47 @@ enum Way {
     },
 }
 
-pub enum Outcome {
+pub enum MatchOutcome {
     Rewritten,
     Failed,
     /// It fails at every root of this form of whose sources the same is known.
-    Refuted,
+    NeverMatches,
 }
 
-impl From<bool> for Outcome {
+impl From<bool> for MatchOutcome {
     fn from(is_rewritten: bool) -> Self {
         if is_rewritten { Self::Rewritten } else { Self::Failed }
     }
+}
+
+/// The matched instructions that work across lanes.
+pub type Consumed = SmallVec<[InstructionId; 6]>;
+
+/// Why one way to match failed.
+#[derive(Clone, Copy)]
+pub enum Miss {
+    /// The root writes other results than the step.
+    Results,
+    /// No instruction that a rule may look into writes the variable.
+    Producer(VariableId),
+    Sibling,
+    Form(InstructionId),
+    /// The step's source with this index does not take the input.
+    Source(usize, Input),
+    PartialWarp,
+    Condition(usize),
+    Divergence,
+}
+
+/// Is told of each miss. The engine's own observer does nothing, and so costs nothing.
+pub trait Observer {
+    /// `matched` counts the steps that were found before this `step` of the pattern.
+    fn note(&mut self, matched: usize, step: usize, miss: Miss, bindings: &[Input]);
+}
+
+impl Observer for () {
+    #[inline(always)]
+    fn note(&mut self, _: usize, _: usize, _: Miss, _: &[Input]) {}
 }
 
 /// What matching keeps from one root for the next.
@@ -75,7 +106,7 @@ fn result_count(context: &Context, id: InstructionId, step: &Step) -> usize {
 
 impl Matcher {
     pub fn new(mut instance: Instance) -> Self {
-        // The first part that is in doubt then ends the attempt.
+        // The first part that is not known to hold then ends the attempt.
         instance.conditions = instance.conditions.into_iter().flat_map(Expression::conjuncts).collect();
         let mut this = Self { instance, visits: Vec::new(), dropped: Vec::new() };
         let mut is_bound = [false; MAX_VARIABLES];
@@ -119,73 +150,108 @@ impl Matcher {
         }
     }
 
-    /// Rewrites `root` if the instance matches there.
-    #[inline]
-    pub fn try_at(&self, context: &mut Context, scratch: &mut Scratch, root: InstructionId, rule: RuleId) -> Outcome {
-        if !self.instance.replacement.iter().all(|step| step.form.is_exact_on(context.graph.function.platform)) {
-            return Outcome::Refuted;
+    /// Matches the instance at `root`, and leaves its bindings in `scratch`.
+    #[inline(always)]
+    pub fn find(
+        &self,
+        context: &Context,
+        Scratch { bindings, siblings }: &mut Scratch,
+        root: InstructionId,
+        observer: &mut impl Observer,
+    ) -> Result<Consumed, MatchOutcome> {
+        if self.unavailable_form(context).is_some() {
+            return Err(MatchOutcome::NeverMatches);
         }
-        let Scratch { bindings, siblings } = scratch;
         bindings.clear();
         bindings.resize(self.instance.variables.len(), Input::constant(0, 1));
         let consumed = SmallVec::new();
         let mut attempt =
-            Attempt { matcher: self, context, bindings, siblings, root, consumed, has_looked_around: false };
-        if !attempt.continue_at(0) {
-            return if attempt.has_looked_around { Outcome::Failed } else { Outcome::Refuted };
+            Attempt { matcher: self, context, bindings, siblings, root, consumed, has_looked_around: false, observer };
+        match attempt.continue_at(0) {
+            true => Ok(attempt.consumed),
+            false if attempt.has_looked_around => Err(MatchOutcome::Failed),
+            false => Err(MatchOutcome::NeverMatches),
         }
-        let (consumed, bindings) = (attempt.consumed, Bindings::from_slice(bindings));
+    }
+
+    /// A form of the replacement that the module's version or target lacks.
+    #[inline]
+    pub fn unavailable_form(&self, context: &Context) -> Option<&'static Form> {
+        let mut forms = self.instance.replacement.iter().map(|step| step.form);
+        forms.find(|form| !form.is_exact_on(context.graph.function.platform))
+    }
+
+    /// The rewrite for what [`find`](Self::find) has just matched.
+    pub fn rewrite<'r>(
+        &'r self,
+        context: &Context,
+        scratch: &Scratch,
+        root: InstructionId,
+        rule: RuleId,
+        consumed: &'r [InstructionId],
+    ) -> Rewrite<'r> {
+        let bindings = Bindings::from_slice(&scratch.bindings);
         let drops_input = self.dropped.iter().any(|id| !context.is_literal(&bindings[id.index()]));
-        context
-            .apply(Rewrite { root, rule, instance: &self.instance, bindings, consumed: &consumed, drops_input })
-            .into()
+        Rewrite { root, rule, instance: &self.instance, bindings, consumed, drops_input }
     }
 }
 
-struct Attempt<'m, 'a, 't> {
+struct Attempt<'m, 'a, 't, O> {
     matcher: &'m Matcher,
+    observer: &'m mut O,
     context: &'m Context<'a, 't>,
     bindings: &'m mut [Input],
     siblings: &'m mut Siblings,
     root: InstructionId,
-    /// The matched instructions that work across lanes.
-    consumed: SmallVec<[InstructionId; 6]>,
+    consumed: Consumed,
     /// Whether anything counted besides the platform, the root's form and what is known of its sources.
     has_looked_around: bool,
 }
 
-impl Attempt<'_, '_, '_> {
+impl<O: Observer> Attempt<'_, '_, '_, O> {
+    /// Fails at the visit with this index.
+    #[inline(always)]
+    fn miss(&mut self, index: usize, miss: Miss) -> bool {
+        let step = self.matcher.visits.get(index).map_or(0, |visit| visit.step);
+        self.observer.note(index, step, miss, self.bindings);
+        false
+    }
+
     fn continue_at(&mut self, index: usize) -> bool {
         let Some(visit) = self.matcher.visits.get(index) else {
             let mut environment = ConditionEnv::new(self.context, self.root, self.bindings);
-            let holds = |condition: &Expression| {
+            let mut holds = |condition: &Expression| {
                 condition.truth(&mut Abstract, &mut environment).is_some_and(|truth| truth.ones == 1)
             };
-            // Lanes that are elsewhere would meet these instructions at others, which no rule changes with them.
-            let is_match = self.matcher.instance.conditions.iter().all(holds)
-                && (self.consumed.is_empty() || self.context.uses.is_convergent(&self.context.graph, self.root));
+            let failed = self.matcher.instance.conditions.iter().position(|condition| !holds(condition));
             self.has_looked_around |= environment.has_looked_around || !self.consumed.is_empty();
-            return is_match;
+            if let Some(condition) = failed {
+                return self.miss(index, Miss::Condition(condition));
+            }
+            // Lanes that are elsewhere would meet these instructions at others, which no rule changes with them.
+            return self.consumed.is_empty()
+                || self.context.uses.is_convergent(&self.context.graph, self.root)
+                || self.miss(index, Miss::Divergence);
         };
         self.has_looked_around |= index > 0;
         match visit.way {
             Way::Root => {
-                (self.bind_results(self.root, visit, true) || self.mismatch_in_spelling())
+                (self.bind_results(self.root, visit, true) || self.mismatch_in_spelling(index, Miss::Results))
                     && self.match_step(index, self.root)
             }
             Way::Through(variable, destination) => {
                 let value = self.context.graph.origin(self.bindings[variable.index()].value);
                 let writes_value =
                     |&id: &InstructionId| self.context.graph.destinations(id).get(destination) == Some(&value);
-                self.context
-                    .producer(value, self.root)
-                    .filter(writes_value)
-                    .is_some_and(|id| self.match_step(index, id))
+                match self.context.producer(value, self.root).filter(writes_value) {
+                    Some(id) => self.match_step(index, id),
+                    None => self.miss(index, Miss::Producer(variable)),
+                }
             }
             Way::Sibling { is_read } => {
                 let step = &self.matcher.instance.pattern[visit.step];
                 let first = step.sources.first().and_then(Slot::variable);
-                let Some(first) = first.filter(|_| !visit.binds[0]) else { return false };
+                let Some(first) = first.filter(|_| !visit.binds[0]) else { return self.miss(index, Miss::Sibling) };
                 let candidates = self.siblings.find(
                     self.context,
                     self.root,
@@ -194,14 +260,15 @@ impl Attempt<'_, '_, '_> {
                     is_read,
                 );
                 candidates.into_iter().any(|id| self.bind_results(id, visit, is_read) && self.match_step(index, id))
+                    || self.miss(index, Miss::Sibling)
             }
         }
     }
 
     /// Fails on how the operands are written, which their facts do not tell.
-    fn mismatch_in_spelling(&mut self) -> bool {
+    fn mismatch_in_spelling(&mut self, index: usize, miss: Miss) -> bool {
         self.has_looked_around = true;
-        false
+        self.miss(index, miss)
     }
 
     /// Nothing is known of the results of an instruction that may not have run.
@@ -227,7 +294,9 @@ impl Attempt<'_, '_, '_> {
         let (visit, view) = (&self.matcher.visits[index], self.context.graph.view(id));
         let (form, step) = (view.instruction.form, &self.matcher.instance.pattern[visit.step]);
         if form.opcode == Opcode::Mov && step.form.shape == Shape::WIDEN_BF16 {
-            return widens_bf16(view) && self.bind_sources(visit, id, [1, 0]) && self.continue_at(index + 1);
+            return (widens_bf16(view) || self.miss(index, Miss::Form(id)))
+                && self.bind_sources(index, id, [1, 0])
+                && self.continue_at(index + 1);
         }
 
         let fits = |slots: &[Slot], operands: &[Operand]| {
@@ -241,7 +310,7 @@ impl Attempt<'_, '_, '_> {
             || !fits(&step.sources, view.read)
             || !has_widths()
         {
-            return self.mismatch_in_spelling();
+            return self.mismatch_in_spelling(index, Miss::Form(id));
         }
         let is_swapped = form.is_swapped != step.form.is_swapped;
         let length = self.consumed.len();
@@ -252,12 +321,12 @@ impl Attempt<'_, '_, '_> {
                 || self.context.graph.cfg.block_of(id) != self.context.block
                 || self.context.graph[self.root].is_guarded
             {
-                return false;
+                return self.miss(index, Miss::PartialWarp);
             }
             self.consumed.push(id);
         }
         let mut in_order = |is_swapped| {
-            self.bind_sources(visit, id, if is_swapped { [1, 0] } else { [0, 1] }) && self.continue_at(index + 1)
+            self.bind_sources(index, id, if is_swapped { [1, 0] } else { [0, 1] }) && self.continue_at(index + 1)
         };
         let is_match = in_order(is_swapped) || form.is_commutative && in_order(!is_swapped);
         if !is_match {
@@ -267,18 +336,19 @@ impl Attempt<'_, '_, '_> {
     }
 
     /// `order` tells which of the instruction's sources the first two of the step are.
-    fn bind_sources(&mut self, visit: &Visit, id: InstructionId, order: [usize; 2]) -> bool {
+    fn bind_sources(&mut self, index: usize, id: InstructionId, order: [usize; 2]) -> bool {
         let Instance { pattern, variables, .. } = &self.matcher.instance;
         let View { read, sources, .. } = self.context.graph.view(id);
-        for (index, (slot, &binds)) in pattern[visit.step].sources.iter().zip(&visit.binds).enumerate() {
-            let index = order.get(index).copied().unwrap_or(index);
-            let (operand, value) = (&read[index], sources[index]);
+        let visit = &self.matcher.visits[index];
+        for (source, (slot, &binds)) in pattern[visit.step].sources.iter().zip(&visit.binds).enumerate() {
+            let actual = order.get(source).copied().unwrap_or(source);
+            let (operand, value) = (&read[actual], sources[actual]);
             let (graph, facts, input) =
                 (&self.context.graph, &self.context.facts, || Input { operand: *operand, value, reader: id });
             let is_plain = matches!(operand.kind, OperandKind::Register(_) | OperandKind::Constant);
             let constant = || facts.constant(operand, value);
             if !is_plain || slot.width != u32::from(operand.width) {
-                return self.mismatch_in_spelling();
+                return self.mismatch_in_spelling(index, Miss::Source(source, input()));
             }
             let fits = match slot.argument {
                 Argument::Variable(variable) if binds => {
@@ -292,12 +362,12 @@ impl Attempt<'_, '_, '_> {
                         || constant().is_some() && constant() == facts.constant(&bound.operand, bound.value)
                 }
                 Argument::Literal(bits) if constant() == Some(bits) => {
-                    self.may_rely_on(&input()) || return self.mismatch_in_spelling()
+                    self.may_rely_on(&input()) || return self.mismatch_in_spelling(index, Miss::Source(source, input()))
                 }
                 _ => false,
             };
             if !fits {
-                return false;
+                return self.miss(index, Miss::Source(source, input()));
             }
         }
         true

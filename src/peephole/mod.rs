@@ -7,6 +7,7 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `remarks`, `dump` | Why a rule does not fire, and the function with its facts, in words |
 //! | `driver` | Takes instructions from the `worklist`, tries their rules, and queues what a rewrite affects |
 //! | `index`, `catalog` | Which rules may match an instruction |
 //! | `matcher`, `siblings`, `condition_env` | Whether one does |
@@ -19,12 +20,14 @@ mod catalog;
 mod condition_env;
 mod context;
 mod driver;
+mod dump;
 mod features;
 mod index;
 mod literals;
 mod matcher;
 mod operands;
 mod plan;
+mod remarks;
 mod siblings;
 mod use_queries;
 mod worklist;
@@ -32,7 +35,9 @@ mod worklist;
 pub use catalog::{Catalog, RootPass};
 pub use context::{Context, Input};
 pub use driver::{Stalled, run};
+pub use dump::dump;
 pub use features::{Features, moves_bits, widens_bf16};
 pub use index::RuleIndex;
 pub use operands::at;
 pub use plan::Plan;
+pub use remarks::why_not;

@@ -12,7 +12,7 @@ use crate::analysis::{Demand, Demanded, NanFlow, Scope, Uniformity};
 use crate::ir::{Graph, InstructionId, ValueId, filled, with_room};
 
 #[derive(Clone, Copy)]
-enum Answer {
+enum UseAnswer {
     UseCount(ValueId, u32),
     IsUsedOnce(ValueId, bool),
     Demanded(ValueId, Demanded),
@@ -37,7 +37,7 @@ pub struct UseQueries {
     /// The result of the root whose rules are being tried, or the phi that is being bounded.
     pub(super) asker: ValueId,
     analyses: Analyses,
-    answers: RefCell<Vec<(ValueId, Answer)>>,
+    answers: RefCell<Vec<(ValueId, UseAnswer)>>,
     /// Who asked about each value, by the first `indexed` answers.
     askers: FxHashMap<ValueId, SmallVec<[ValueId; 2]>>,
     indexed: usize,
@@ -52,21 +52,21 @@ impl UseQueries {
 
     pub fn use_count(&self, graph: &Graph, value: ValueId) -> u32 {
         let count = graph.chains[value].use_count;
-        self.record(Answer::UseCount(value, count));
+        self.record(UseAnswer::UseCount(value, count));
         count
     }
 
     #[inline]
     pub fn is_used_once(&self, graph: &Graph, value: ValueId) -> bool {
         let is_used_once = graph.chains[value].use_count == 1;
-        self.record(Answer::IsUsedOnce(value, is_used_once));
+        self.record(UseAnswer::IsUsedOnce(value, is_used_once));
         is_used_once
     }
 
     #[inline]
     pub fn demanded(&self, graph: &Graph, value: ValueId) -> Demanded {
         let demanded = self.demand(graph).of(graph, value);
-        self.record(Answer::Demanded(value, demanded));
+        self.record(UseAnswer::Demanded(value, demanded));
         demanded
     }
 
@@ -83,7 +83,7 @@ impl UseQueries {
 
     /// For a rule that failed on something else that lies after its root: tries it again if anything is edited.
     pub fn retry_after_edits(&self) {
-        self.record(Answer::Other);
+        self.record(UseAnswer::Other);
     }
 
     #[inline]
@@ -92,12 +92,12 @@ impl UseQueries {
     }
 
     #[inline]
-    fn record(&self, answer: Answer) {
+    fn record(&self, answer: UseAnswer) {
         self.answers.borrow_mut().push((self.asker, answer));
     }
 
     pub(super) fn watch_definition(&self, value: ValueId) {
-        self.record(Answer::Definition(value));
+        self.record(UseAnswer::Definition(value));
     }
 
     pub(super) fn note_redefined(&mut self, values: &[ValueId]) {
@@ -127,7 +127,9 @@ impl UseQueries {
     pub(super) fn take_askers(&mut self, value: ValueId) -> SmallVec<[ValueId; 2]> {
         let answers = self.answers.get_mut();
         for &(asker, answer) in &answers[std::mem::replace(&mut self.indexed, answers.len())..] {
-            if let Answer::UseCount(subject, _) | Answer::IsUsedOnce(subject, _) | Answer::Definition(subject) = answer
+            if let UseAnswer::UseCount(subject, _)
+            | UseAnswer::IsUsedOnce(subject, _)
+            | UseAnswer::Definition(subject) = answer
             {
                 self.askers.entry(subject).or_default().push(asker);
             }
@@ -141,11 +143,11 @@ impl UseQueries {
         let mut is_redefined = filled(false, graph.chains.value_count());
         self.redefined.drain(..).for_each(|value| is_redefined[value.index()] = true);
         let holds = |answer| match answer {
-            Answer::UseCount(value, count) => graph.chains[value].use_count == count,
-            Answer::IsUsedOnce(value, is_used_once) => (graph.chains[value].use_count == 1) == is_used_once,
-            Answer::Demanded(value, demanded) => self.demand(graph).of(graph, value) == demanded,
-            Answer::Definition(value) => !is_redefined[value.index()],
-            Answer::Other => false,
+            UseAnswer::UseCount(value, count) => graph.chains[value].use_count == count,
+            UseAnswer::IsUsedOnce(value, is_used_once) => (graph.chains[value].use_count == 1) == is_used_once,
+            UseAnswer::Demanded(value, demanded) => self.demand(graph).of(graph, value) == demanded,
+            UseAnswer::Definition(value) => !is_redefined[value.index()],
+            UseAnswer::Other => false,
         };
         let mut answers = self.answers.borrow_mut();
         answers.extract_if(.., |&mut (_, answer)| !holds(answer)).map(|(asker, _)| asker).collect()

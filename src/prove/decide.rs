@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use super::lemmas::{Hardness, Source};
-use super::query::Query;
+use super::query::SmtQuery;
 use super::solver::{self, Answer, Inputs};
 use crate::semantics::Bits;
 use crate::semantics::symbolic::{Assignment, Claim, Op, Term, Trial};
@@ -17,9 +17,9 @@ const FEW_BITS: u32 = 16;
 const MOST_BITS: u32 = 32;
 /// How the solver is asked, and for how many seconds. Every query gets one attempt before any gets the next.
 const ATTEMPTS: [(Attempt, u64); 4] =
-    [(Query::solve, 2), (Query::solve_by_cases, 30), (Query::solve, 15), (Query::solve, u64::MAX)];
+    [(SmtQuery::solve, 2), (SmtQuery::solve_by_cases, 30), (SmtQuery::solve, 15), (SmtQuery::solve, u64::MAX)];
 
-type Attempt = fn(&Query, Instant) -> io::Result<Answer>;
+type Attempt = fn(&SmtQuery, Instant) -> io::Result<Answer>;
 
 /// Something that a proof rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,7 +123,7 @@ fn decide_part(claim: &Claim, deadline: Instant) -> io::Result<Decision> {
     if bits <= FEW_BITS {
         return Ok(exhaust());
     }
-    let mut queries = Query::all(claim);
+    let mut queries = SmtQuery::all(claim);
     // The last attempt takes all the time that is left, which an exhaustive run would put to better use.
     for (attempt, seconds) in &ATTEMPTS[..ATTEMPTS.len() - usize::from(bits <= MOST_BITS)] {
         let mut undecided = Vec::new();

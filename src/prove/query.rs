@@ -11,7 +11,7 @@ use crate::semantics::symbolic::{Claim, Op, Term};
 use crate::semantics::{BinaryOp, Bits, Comparison, Derived};
 
 /// A claim for the solver that implies the one to be decided.
-pub(super) struct Query {
+pub(super) struct SmtQuery {
     claim: Claim,
     /// Whether it hides nothing that has a definition, so that no other query could prove what it does not.
     pub is_exact: bool,
@@ -20,7 +20,7 @@ pub(super) struct Query {
     pivot: Option<(Term, u32)>,
 }
 
-impl Query {
+impl SmtQuery {
     /// From the query that hides most to the one that hides least.
     pub fn all(claim: &Claim) -> Vec<Self> {
         let terms = &claim.terms;

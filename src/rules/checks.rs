@@ -1,12 +1,12 @@
 //! What an instance must meet, beyond its syntax, for the engine to apply it safely.
 
-use super::outline::Kind;
+use super::outline::RuleKind;
 use super::{Expression, Instance, Query, Slot, Step, VariableId, VariableKind};
 use crate::analysis::is_contractible;
 
 const MAX_STEPS: usize = 32;
 
-pub fn check(instance: &Instance, kind: Kind) -> Result<(), String> {
+pub fn check(instance: &Instance, kind: RuleKind) -> Result<(), String> {
     let Instance { pattern, replacement, variables, conditions, .. } = instance;
     if pattern.len().max(replacement.len()) > MAX_STEPS {
         return Err(format!("a pattern and a replacement have at most {MAX_STEPS} instructions each"));

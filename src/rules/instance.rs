@@ -1,9 +1,9 @@
 //! A rule's body for one choice of its `for` values: steps over numbered variables.
 
-use super::outline::{Fault, Kind, fault};
-use super::sketch::Line;
+use super::outline::{Fault, RuleKind, fault};
+use super::summary::StepSummary;
 use super::syntax::{ExpressionParser, number, word};
-use super::template::Choice;
+use super::template::ForValues;
 use super::{Expression, Query};
 use crate::ir::{constant_bits, role_of};
 use crate::isa::{Access, Effect, Form, Modifier, Role, Takes, Type};
@@ -76,6 +76,8 @@ pub struct Instance {
     /// Each step reads only what earlier ones wrote. The last is the root; one that does not feed it is a neighbour.
     pub pattern: Vec<Step>,
     pub conditions: Vec<Expression>,
+    /// Each `where` as it is written.
+    pub(crate) condition_texts: Vec<String>,
     pub replacement: Vec<Step>,
     /// From `as TYPE`: the result is a float of this type, though the pattern makes it with integer instructions.
     pub result_type: Option<Type>,
@@ -92,9 +94,9 @@ impl Instance {
         self.pattern.last().expect("a pattern is never empty")
     }
 
-    pub(super) fn pattern_lines(&self) -> Vec<Line<'_>> {
+    pub(super) fn step_summaries(&self) -> Vec<StepSummary<'_>> {
         let name = |slot: &Slot| slot.variable().map_or("", |id| &self.variables[id.index()].name);
-        let line = |step: &Step| Line {
+        let line = |step: &Step| StepSummary {
             shape: step.form.shape,
             written: step.destinations.iter().map(name).collect(),
             read: step.sources.iter().map(name).collect(),
@@ -102,7 +104,7 @@ impl Instance {
         self.pattern.iter().map(line).collect()
     }
 
-    pub(super) fn parse<'a>(body: &'a str, choice: &Choice, kind: Kind) -> Result<Self, Fault<'a>> {
+    pub(super) fn parse<'a>(body: &'a str, choice: &ForValues, kind: RuleKind) -> Result<Self, Fault<'a>> {
         let Some((before, replacement)) = body.split_once("=>") else {
             return fault(body, "expected `=>` after the pattern");
         };
@@ -114,28 +116,32 @@ impl Instance {
         let clauses = statement_starts.map(|at| &before[at..]).find(starts_clause).unwrap_or(&before[before.len()..]);
 
         let label = choice.iter().map(|(name, value)| [*name, value].join("=")).collect::<Vec<_>>().join(" ");
-        let mut builder =
-            Builder { choice, instance: Self { label, ..Self::default() }, lets: Vec::new(), widths: Vec::new() };
-        builder.instance.pattern = builder.steps(&before[..before.len() - clauses.len()], true)?;
-        for id in builder.instance.root().destinations.iter().filter_map(Slot::variable).collect::<Vec<_>>() {
-            builder.instance.variables[id.index()].kind = VariableKind::Result;
+        let mut parser = InstanceParser {
+            choice,
+            instance: Self { label, ..Self::default() },
+            lets: Vec::new(),
+            widths: Vec::new(),
+        };
+        parser.instance.pattern = parser.steps(&before[..before.len() - clauses.len()], true)?;
+        for id in parser.instance.root().destinations.iter().filter_map(Slot::variable).collect::<Vec<_>>() {
+            parser.instance.variables[id.index()].kind = VariableKind::Result;
         }
-        builder.clauses(clauses)?;
-        builder.instance.replacement = builder.steps(replacement, false)?;
-        super::checks::check(&builder.instance, kind).or_else(|cause| fault(replacement.trim_start(), cause))?;
-        Ok(builder.instance)
+        parser.clauses(clauses)?;
+        parser.instance.replacement = parser.steps(replacement, false)?;
+        super::checks::check(&parser.instance, kind).or_else(|cause| fault(replacement.trim_start(), cause))?;
+        Ok(parser.instance)
     }
 }
 
-struct Builder<'a, 'c> {
-    choice: &'c Choice<'c>,
+struct InstanceParser<'a, 'c> {
+    choice: &'c ForValues<'c>,
     instance: Instance,
     lets: Vec<(&'a str, Expression)>,
     /// From `.reg` lines, for a register that is wider than its type in a `cvt`.
     widths: Vec<(&'a str, u32)>,
 }
 
-impl<'a> Builder<'a, '_> {
+impl<'a> InstanceParser<'a, '_> {
     fn find(&self, name: &str) -> Option<VariableId> {
         self.instance.variables.iter().position(|variable| variable.name == name).map(|index| VariableId(index as u8))
     }
@@ -171,6 +177,7 @@ impl<'a> Builder<'a, '_> {
                     text = rest;
                     let condition = self.expression(&mut text)?;
                     self.instance.conditions.push(condition);
+                    self.instance.condition_texts.push(rest[..rest.len() - text.len()].trim().into());
                 }
                 Some(("let", _, Some((name, rest)))) if rest.trim_start().starts_with('=') => {
                     text = &rest.trim_start()[1..];

@@ -1,8 +1,8 @@
 //! The rule language, which `docs/rule-language.md` teaches. The optimizer, the prover and the docs share this one
 //! representation.
 //!
-//! The build script cuts and sketches the built-in rules. A body becomes an [`Instance`] only when code turns up that
-//! fits its sketch, which keeps start-up nearly free.
+//! The build script cuts the built-in rules and summarizes their patterns. A body becomes an [`Instance`] only when
+//! code turns up that fits its summary, which keeps start-up nearly free.
 
 mod built_in;
 mod checks;
@@ -13,19 +13,27 @@ mod meaning;
 mod obligation;
 mod outline;
 mod rule;
-mod sketch;
+mod set;
+mod summary;
 mod syntax;
 mod template;
 mod trial;
 
+#[doc(hidden)]
 pub use crate::analysis::{FloatFact, IgnoredFloatClass};
+#[doc(hidden)]
 pub use crate::semantics::{Magic, MagicPart};
 pub use built_in::built_in;
-pub(crate) use built_in::built_in_sketches;
+pub(crate) use built_in::built_in_summaries;
+#[doc(hidden)]
 pub use expression::{Environment, Expression, Query};
 pub use file::RuleFile;
 pub(crate) use instance::MAX_VARIABLES;
+#[doc(hidden)]
 pub use instance::{Argument, Instance, Slot, Step, Variable, VariableId, VariableKind};
-pub use obligation::{Counterexample, Obligation, Output};
+pub use obligation::Counterexample;
+#[doc(hidden)]
+pub use obligation::{Obligation, Output};
 pub use rule::{Example, Rule};
-pub(crate) use sketch::Sketch;
+pub(crate) use set::RuleSet;
+pub(crate) use summary::PatternSummary;

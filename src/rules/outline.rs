@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::template::{Loop, Template};
+use super::template::{ForList, Template};
 
 /// The version of the rule language. A file without a `format` line has version 1.
 const FORMAT: &str = "1";
@@ -18,7 +18,7 @@ pub fn fault<T>(at: &str, cause: impl Into<String>) -> Result<T, Fault<'_>> {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Kind {
+pub struct RuleKind {
     pub is_pass: bool,
     pub is_approximate: bool,
     pub is_speculative: bool,
@@ -27,8 +27,8 @@ pub struct Kind {
 
 /// Where the parts of a rule stand in its file.
 #[derive(Clone, Debug)]
-pub struct Outline {
-    pub kind: Kind,
+pub struct RuleOutline {
+    pub kind: RuleKind,
     pub comment: Range<usize>,
     /// From the first keyword to the closing brace.
     pub text: Range<usize>,
@@ -40,43 +40,43 @@ pub struct Outline {
     pub example: Option<(Range<usize>, Range<usize>)>,
 }
 
-impl Outline {
+impl RuleOutline {
     pub fn template<'a>(&self, file: &'a str) -> Template<'a> {
-        let loops = Reader { file: &file[..self.body.start], at: self.loops }.loops().ok();
+        let loops = OutlineParser { file: &file[..self.body.start], at: self.loops }.loops().ok();
         let body = (!self.kind.is_pass).then(|| &file[self.body.clone()]);
         Template { loops: loops.expect("the file was cut"), body }
     }
 }
 
 /// Each rule with its full name. `group` holds until a `group` line names another.
-pub fn cut<'a>(file: &'a str, mut group: &'a str) -> Result<Vec<(String, Outline)>, Fault<'a>> {
-    let (mut reader, mut rules) = (Reader { file, at: 0 }, Vec::<(String, Outline)>::new());
+pub fn cut<'a>(file: &'a str, mut group: &'a str) -> Result<Vec<(String, RuleOutline)>, Fault<'a>> {
+    let (mut parser, mut rules) = (OutlineParser { file, at: 0 }, Vec::<(String, RuleOutline)>::new());
     loop {
-        let comment = reader.skip_space();
-        let start = reader.at;
-        match (reader.word(), rules.last_mut()) {
+        let comment = parser.skip_space();
+        let start = parser.at;
+        match (parser.word(), rules.last_mut()) {
             ("", _) if start == file.len() => return Ok(rules),
-            ("format", _) if reader.word() == FORMAT => {}
+            ("format", _) if parser.word() == FORMAT => {}
             ("format", _) => {
                 return fault(&file[start..], format!("this ptx-opt reads format {FORMAT} only; upgrade it"));
             }
-            ("group", _) => group = reader.name()?,
-            ("example", Some((_, rule))) => rule.example = Some((reader.word_range(), reader.block()?)),
+            ("group", _) => group = parser.name()?,
+            ("example", Some((_, rule))) => rule.example = Some((parser.word_range(), parser.block()?)),
             _ => {
-                reader.at = start;
-                let (name, outline) = reader.rule(comment)?;
+                parser.at = start;
+                let (name, outline) = parser.rule(comment)?;
                 rules.push((format!("{group}/{name}"), outline));
             }
         }
     }
 }
 
-struct Reader<'a> {
+struct OutlineParser<'a> {
     file: &'a str,
     at: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> OutlineParser<'a> {
     fn rest(&self) -> &'a str {
         &self.file[self.at..]
     }
@@ -144,8 +144,8 @@ impl<'a> Reader<'a> {
         Ok(start..self.at - 1)
     }
 
-    fn rule(&mut self, comment: Range<usize>) -> Result<(&'a str, Outline), Fault<'a>> {
-        let (start, mut kind) = (self.at, Kind::default());
+    fn rule(&mut self, comment: Range<usize>) -> Result<(&'a str, RuleOutline), Fault<'a>> {
+        let (start, mut kind) = (self.at, RuleKind::default());
         loop {
             let word = self.word_range();
             match &self.file[word.clone()] {
@@ -158,15 +158,15 @@ impl<'a> Reader<'a> {
         }
         let (name, loops) = (self.name()?, self.at);
         let body = if kind.is_pass { loops..loops } else { self.loops().and_then(|_| self.block())? };
-        Ok((name, Outline { kind, comment, text: start..self.at, loops, body, example: None }))
+        Ok((name, RuleOutline { kind, comment, text: start..self.at, loops, body, example: None }))
     }
 
-    fn loops(&mut self) -> Result<Vec<Loop<'a>>, Fault<'a>> {
+    fn loops(&mut self) -> Result<Vec<ForList<'a>>, Fault<'a>> {
         std::iter::from_fn(|| self.eat("for").then(|| self.for_loop())).collect()
     }
 
-    fn for_loop(&mut self) -> Result<Loop<'a>, Fault<'a>> {
-        let mut each = Loop::default();
+    fn for_loop(&mut self) -> Result<ForList<'a>, Fault<'a>> {
+        let mut each = ForList::default();
         self.tuple(&mut each.names)?;
         if let Some(name) = each.names.iter().find(|name| !name.bytes().all(|byte| byte.is_ascii_uppercase())) {
             let at = name.as_ptr().addr() - self.file.as_ptr().addr();

@@ -1,22 +1,22 @@
 //! A rule as it stands in its file.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::outline::{Fault, Outline};
+use super::outline::{Fault, RuleOutline};
 use super::template::Template;
-use super::{Expression, Instance, Query, Sketch};
+use super::{Expression, Instance, Query};
 use crate::error::Position;
 use crate::{Error, ErrorKind};
 
 /// A rule file's name and text.
 #[derive(Debug)]
-pub(super) struct Source {
+pub(super) struct RuleText {
     pub name: Cow<'static, str>,
     pub text: Cow<'static, str>,
 }
 
-impl Source {
+impl RuleText {
     pub fn error(&self, offset: usize, cause: impl Into<String>) -> Error {
         Error {
             file: Some(self.name.to_string()),
@@ -28,12 +28,12 @@ impl Source {
 /// A named rewrite: a pattern with its replacement, or a pass in Rust.
 #[derive(Clone, Debug)]
 pub struct Rule {
-    pub(super) source: Arc<Source>,
+    pub(super) source: Arc<RuleText>,
     pub(super) name: Cow<'static, str>,
-    pub(super) outline: Outline,
+    pub(super) outline: RuleOutline,
     pub(super) is_built_in: bool,
-    /// Whether loading found that it changes a NaN's bits, and so gave it the condition `nan_only_stored`.
-    pub(super) changes_nans: bool,
+    /// Whether sampling finds that it changes a NaN's bits, so that it needs the condition `nan_only_stored`.
+    pub(super) changes_nans: OnceLock<bool>,
 }
 
 /// Statements that a rule rewrites. A register's name gives its type: `%p`, `%h`, `%r` and `%rd` are predicates and
@@ -109,9 +109,13 @@ impl Rule {
         self.template().instance_count()
     }
 
+    #[doc(hidden)]
     pub fn instance(&self, index: usize) -> Result<Instance, Error> {
         let mut instance = self.written_instance(index)?;
-        instance.conditions.extend(self.changes_nans.then_some(Expression::Query(Query::NanOnlyStored)));
+        if *self.changes_nans.get_or_init(|| self.sample_nans().is_some()) {
+            instance.conditions.push(Expression::Query(Query::NanOnlyStored));
+            instance.condition_texts.push("nan_only_stored".into());
+        }
         Ok(instance)
     }
 
@@ -139,15 +143,11 @@ impl Rule {
         })
     }
 
+    /// With only the conditions that the file gives them.
+    #[doc(hidden)]
     pub fn instances(&self) -> impl Iterator<Item = Result<Instance, Error>> + '_ {
         let template = self.template();
         (0..template.instance_count()).map(move |index| self.instance_of(&template, index))
-    }
-
-    /// One for each instance of a rule that has loaded, whose number is `id`.
-    pub(crate) fn sketches(&self, id: usize) -> impl Iterator<Item = Sketch> + '_ {
-        let instances = self.instances().map(|instance| instance.expect("loading or the tests parsed it"));
-        instances.enumerate().map(move |(index, instance)| Sketch::new(id, index, &instance.pattern_lines()))
     }
 
     /// An error at the rule's first line.

@@ -2,19 +2,19 @@
 
 /// `for (A, B) in (1, 2), (3, 4)`. The values are row by row.
 #[derive(Default)]
-pub struct Loop<'a> {
+pub struct ForList<'a> {
     pub names: Vec<&'a str>,
     pub values: Vec<&'a str>,
 }
 
 pub struct Template<'a> {
-    pub loops: Vec<Loop<'a>>,
+    pub loops: Vec<ForList<'a>>,
     /// A pass has none.
     pub body: Option<&'a str>,
 }
 
 /// The value of each `for` variable in one instance.
-pub type Choice<'a> = [(&'a str, &'a str)];
+pub type ForValues<'a> = [(&'a str, &'a str)];
 
 impl<'a> Template<'a> {
     /// One for each combination of `for` values.
@@ -25,7 +25,7 @@ impl<'a> Template<'a> {
 
     pub fn choice(&self, mut instance: usize) -> Vec<(&'a str, &'a str)> {
         let mut choice = Vec::new();
-        for Loop { names, values } in &self.loops {
+        for ForList { names, values } in &self.loops {
             let rows = values.len() / names.len();
             choice.extend(names.iter().copied().zip(values[instance % rows * names.len()..].iter().copied()));
             instance /= rows;
@@ -34,7 +34,7 @@ impl<'a> Template<'a> {
     }
 
     /// The body with the values put in, and without its comments. It keeps its lines.
-    pub fn expand(&self, choice: &Choice) -> String {
+    pub fn expand(&self, choice: &ForValues) -> String {
         let mut rest = self.body.unwrap_or_default();
         let mut text = String::with_capacity(rest.len() + 16);
         while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'$' | b'/')) {

@@ -1,8 +1,8 @@
 //! Chooses among variants of each kernel by what ptxas makes of them.
 //!
-//! A variant is the kernel optimized with some [`switches`] off. Each kernel has a [`search`] of its own, and their
-//! next variants share ptxas [`runs`] within a budget. The caller may add [`candidates`] of its own.
-//! The [`module_check`] has the last word.
+//! A variant is the kernel optimized with some `switches` off. Each kernel has a `search` of its own, and their
+//! next variants share ptxas `runs` within a budget. The caller may add `candidates` of its own.
+//! The `module_check` has the last word.
 //! Every run goes through the [rounding check](crate::cuda::rounding).
 
 mod candidates;

@@ -8,6 +8,7 @@ mod compare;
 mod diff;
 mod faults;
 mod files;
+mod inspect;
 mod pack;
 mod prove;
 mod reports;

@@ -62,3 +62,31 @@ fn any_number_of_rules_may_share_a_root() {
     let outcome = sm_90().with(with_rules(&rule)).fires("mine/negate", body);
     outcome.has("%a, 101;").has("%b, -3;").has("%t2, -64;").has("%c, -99;").has("%t3, -99;");
 }
+
+/// A file with too many instances for each to get its full trial as it loads.
+fn among_many(rule: &str) -> Options {
+    let addends: Vec<_> = (1..=100).map(|addend| addend.to_string()).collect();
+    let many =
+        format!("rule many for K in {} {{ sub.s16 %d, %x, $K; => add.s16 %d, %x, ${{-K}}; }}", addends.join(", "));
+    with_rules(&format!("{many}\n{rule}"))
+}
+
+#[test]
+fn a_false_rule_among_many_is_refused_as_it_loads_or_else_before_it_fires() {
+    let is_false = |error: Error| error.to_string().starts_with("mine.rules:2:1: rule mine/wrong is false");
+    let plain = "rule wrong { div.s32 %d, %x, 2; => shr.s32 %d, %x, 1; }";
+    assert!(is_false(Optimizer::new(&among_many(plain)).err().unwrap()));
+
+    // Each is false for one input, which a quick trial may miss.
+    let mut late_refusals = 0;
+    for bit in 8..24 {
+        let rule = format!("rule wrong {{ brev.b32 %t, %x; setp.ne.b32 %d, %t, {}; => mov.pred %d, 1; }}", 1 << bit);
+        let body = format!("brev.b32 %t2, %a; setp.ne.b32 %v0, %t2, {}; selp.b32 %d, 1, 2, %v0;", 1 << bit);
+        assert!(is_false(Optimizer::new(&with_rules(&format!("\n{rule}"))).err().unwrap()));
+        let Ok(optimizer) = Optimizer::new(&among_many(&rule)) else { continue };
+        assert!(optimizer.optimize(sm_90().module("").as_bytes()).is_ok());
+        assert!(is_false(optimizer.optimize(sm_90().module(&body).as_bytes()).unwrap_err()));
+        late_refusals += 1;
+    }
+    assert!(late_refusals > 0);
+}

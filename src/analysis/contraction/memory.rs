@@ -2,7 +2,6 @@
 
 use crate::ir::{Graph, InstructionId, OperandKind};
 use crate::isa::{Modifier, Modifiers, Opcode};
-use crate::syntax::Space;
 
 /// Memory through which ptxas can follow a value, since it inlines calls and keeps local arrays in registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +19,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn of(graph: &Graph) -> Self {
-        Self { has_locals: graph.function.symbols.iter().any(|symbol| symbol.space == Space::Local) }
+        Self { has_locals: graph.has_locals() }
     }
 
     pub fn private(self, graph: &Graph, id: InstructionId) -> Option<Private> {

@@ -12,20 +12,20 @@
 //! `cuda::rounding` reads what ptxas did choose, and the tests hold this analysis against it.
 
 mod callees;
+mod foldability;
 mod forms;
 mod memory;
 mod pairs;
-mod provenance;
 mod regions;
 mod slices;
 
 use std::cell::{OnceCell, RefCell};
 
+use foldability::Foldability;
 pub use forms::is_contractible;
 use forms::{ANY_FORMAT, F32, Formats, format, is_approximate, is_transparent, may_split_block, product_format};
 use memory::{Memory, Private};
 use pairs::own_formats;
-use provenance::Provenance;
 use regions::Line;
 use rustc_hash::FxHashSet;
 use slices::Level;
@@ -78,7 +78,7 @@ impl Contraction {
         }
         result.values = filled(0, graph.chains.value_count());
         result.instructions = filled(0, graph.function.instruction_count());
-        Builder::new(graph, result).finish()
+        Propagator::new(graph, result).finish()
     }
 
     /// An instruction that reads or writes one of these must stay as it is, with no rule looking into it.
@@ -206,9 +206,9 @@ fn may_come_from(graph: &Graph, value: ValueId, is_source: impl Fn(ValueId) -> b
 }
 
 /// Runs two worklists to a fixed point. Each value enters each a bounded number of times.
-struct Builder<'g, 'a> {
+struct Propagator<'g, 'a> {
     graph: &'g Graph<'a>,
-    provenance: Provenance,
+    foldability: Foldability,
     line: Line,
     users: OnceCell<Users>,
     result: Contraction,
@@ -226,11 +226,11 @@ struct Builder<'g, 'a> {
     has_hidden_locals: bool,
 }
 
-impl<'g, 'a> Builder<'g, 'a> {
+impl<'g, 'a> Propagator<'g, 'a> {
     fn new(graph: &'g Graph<'a>, result: Contraction) -> Self {
         Self {
             graph,
-            provenance: Provenance::new(graph),
+            foldability: Foldability::new(graph),
             line: Line::new(graph),
             users: OnceCell::new(),
             result,
@@ -329,7 +329,7 @@ impl<'g, 'a> Builder<'g, 'a> {
 
     /// The accesses to local arrays, and the calls that may make more.
     fn local_accesses(&self) -> Vec<InstructionId> {
-        let (graph, memory) = (self.graph, self.provenance.memory);
+        let (graph, memory) = (self.graph, self.foldability.memory);
         let may_access = |&id: &InstructionId| {
             memory.private(graph, id) == Some(Private::Local)
                 || memory.has_locals() && graph[id].form.effect == Effect::Call
@@ -376,7 +376,7 @@ impl<'g, 'a> Builder<'g, 'a> {
                 let User::Instruction(id) = self.users().of(value)[index] else { continue };
                 self.hide_branches_to(graph.cfg.block_of(id));
                 // What decides a use of the product itself matters most.
-                let is_direct = self.result.has(value, LOCKED) && self.provenance.may_be_product(value);
+                let is_direct = self.result.has(value, LOCKED) && self.foldability.may_be_product(value);
                 if is_direct && (graph[id].is_guarded || graph[id].form.opcode == Opcode::Selp) {
                     self.result.instructions[id.index()] |= SEPARATES;
                 }

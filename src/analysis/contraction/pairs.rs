@@ -3,7 +3,7 @@
 use super::forms::{ANY_FORMAT, Formats, format, is_transparent, may_split_block, product_format, sum_format};
 use super::memory::{Memory, Private};
 use super::regions::Cover;
-use super::{BETWEEN, Builder, CLOSED, LOCKED, SEPARATES};
+use super::{BETWEEN, CLOSED, LOCKED, Propagator, SEPARATES};
 use crate::ir::{Definition, Graph, InstructionId, User, ValueId};
 use crate::isa::{Effect, Opcode};
 
@@ -15,10 +15,10 @@ struct Stretches {
 }
 
 impl Stretches {
-    fn add(&mut self, builder: &Builder, one: u32, other: u32, is_long: bool) {
+    fn add(&mut self, propagator: &Propagator, one: u32, other: u32, is_long: bool) {
         let range = one.min(other)..one.max(other) + 1;
         let block =
-            |position: u32| Some(builder.graph.cfg.block_of(*builder.line.instructions.get(position as usize)?));
+            |position: u32| Some(propagator.graph.cfg.block_of(*propagator.line.instructions.get(position as usize)?));
         if is_long || block(one) != block(other) {
             self.long.add(range.clone());
         }
@@ -26,7 +26,7 @@ impl Stretches {
     }
 }
 
-impl Builder<'_, '_> {
+impl Propagator<'_, '_> {
     /// Locks each product that may reach a sum, and freezes what decides whether ptxas sees the two in one block.
     pub(super) fn find_pairs(&mut self) {
         let graph = self.graph;
@@ -67,8 +67,8 @@ impl Builder<'_, '_> {
     fn absorbed_formats(&self, id: InstructionId) -> Formats {
         let form = self.graph[id].form;
         match form.opcode {
-            Opcode::St | Opcode::Call if self.provenance.memory.private(self.graph, id).is_some() => ANY_FORMAT,
-            Opcode::Mul | Opcode::Div if self.provenance.may_scale_product(self.graph, id) => format(form),
+            Opcode::St | Opcode::Call if self.foldability.memory.private(self.graph, id).is_some() => ANY_FORMAT,
+            Opcode::Mul | Opcode::Div if self.foldability.may_scale_product(self.graph, id) => format(form),
             _ => sum_format(form),
         }
     }
@@ -77,8 +77,8 @@ impl Builder<'_, '_> {
     fn yielded_formats(&self, value: ValueId) -> Formats {
         let graph = self.graph;
         match graph.chains[value].definition {
-            Definition::Instruction(id) if self.provenance.may_scale_product(graph, id) => format(graph[id].form),
-            _ => own_formats(graph, self.provenance.memory, value),
+            Definition::Instruction(id) if self.foldability.may_scale_product(graph, id) => format(graph[id].form),
+            _ => own_formats(graph, self.foldability.memory, value),
         }
     }
 
@@ -115,7 +115,7 @@ impl Builder<'_, '_> {
     fn add_stretches(&self, carrier: ValueId, stretches: &mut Stretches) {
         let graph = self.graph;
         // Callers answer for what crosses the boundary of a `.func`.
-        if !self.provenance.may_be_product(carrier) || graph.chains[carrier].definition == Definition::Entry {
+        if !self.foldability.may_be_product(carrier) || graph.chains[carrier].definition == Definition::Entry {
             return;
         }
         let start = self.line.position_of(graph, carrier);
@@ -128,7 +128,7 @@ impl Builder<'_, '_> {
                     stretches.add(self, start, self.line.position(id), false);
                 }
                 User::Value(next) if leads_on(next) => {
-                    let is_phi = matches!(graph.chains[next].definition, Definition::Merge(_));
+                    let is_phi = graph.chains[next].is_phi();
                     stretches.add(self, start, self.line.position_of(graph, next), is_phi);
                 }
                 _ => {}
@@ -143,7 +143,7 @@ impl Builder<'_, '_> {
         let (mut last_call, mut first_argument) = (None, None);
         let (mut loads_product, mut stores_product) = (false, false);
         for (position, &id) in (0..).zip(&self.line.instructions) {
-            match (self.provenance.memory.private(graph, id), graph[id].form.opcode) {
+            match (self.foldability.memory.private(graph, id), graph[id].form.opcode) {
                 (Some(Private::Call), Opcode::Call) => {
                     first_argument.take().inspect(|&start| stretches.add(self, start, position, false));
                     last_call = Some(position);

@@ -2,7 +2,7 @@
 
 use super::forms::{is_approximate, may_split_block};
 use super::memory::Private;
-use super::{Builder, Contraction, FRAGILE, GUARDED, LOCKED, PINNED, SENSITIVE, SEPARATES, TRACED};
+use super::{Contraction, FRAGILE, GUARDED, LOCKED, PINNED, Propagator, SENSITIVE, SEPARATES, TRACED};
 use crate::ir::{BlockId, Definition, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode, Type};
 
@@ -30,7 +30,7 @@ impl Level {
     }
 }
 
-impl Builder<'_, '_> {
+impl Propagator<'_, '_> {
     /// Hides the operands with which ptxas would compute otherwise if they were literals.
     pub(super) fn hide_float_operands(&mut self) {
         let graph = self.graph;
@@ -38,7 +38,7 @@ impl Builder<'_, '_> {
             let form = instruction.form;
             let multiplies = form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div);
             let is_passed = matches!(form.opcode, Opcode::St | Opcode::Call)
-                && self.provenance.memory.private(graph, id) == Some(Private::Call);
+                && self.foldability.memory.private(graph, id) == Some(Private::Call);
             if !multiplies && !is_passed && !is_approximate(form) {
                 continue;
             }
@@ -48,11 +48,11 @@ impl Builder<'_, '_> {
                 sources.iter().for_each(|&factor| self.hide_factors_of(factor));
             }
             for (index, &source) in sources.iter().enumerate() {
-                let meets_product = || sources.len() == 2 && self.provenance.may_be_product(sources[1 - index]);
+                let meets_product = || sources.len() == 2 && self.foldability.may_be_product(sources[1 - index]);
                 if (!multiplies || is_approximate(form) || is_paired || meets_product()) && source != ValueId::NONE {
                     self.hide(source, Level::Constant);
                     // A rule could copy a constant that it knows into the instruction itself.
-                    if !self.provenance.is_opaque(source) {
+                    if !self.foldability.is_opaque(source) {
                         results.iter().for_each(|&result| self.result.set(result, FRAGILE));
                     }
                 }
@@ -63,7 +63,7 @@ impl Builder<'_, '_> {
     /// The sum takes a factor of its product instead, if that is a product too and the other factor turns out to be 1.
     fn hide_factors_of(&mut self, value: ValueId) {
         let graph = self.graph;
-        if self.provenance.may_be_product(value) {
+        if self.foldability.may_be_product(value) {
             for id in Contraction::possible_products(graph, value) {
                 graph.sources(id).iter().for_each(|&factor| self.hide(factor, Level::Constant));
             }
@@ -80,7 +80,7 @@ impl Builder<'_, '_> {
     /// Hides what a hidden value is made from.
     pub(super) fn trace(&mut self, value: ValueId, level: Level) {
         let graph = self.graph;
-        if self.provenance.is_opaque(value) {
+        if self.foldability.is_opaque(value) {
             return;
         }
         let block = graph.chains[value].block;
@@ -90,7 +90,7 @@ impl Builder<'_, '_> {
             Definition::Merge(_) => {
                 let inputs = graph.phi_inputs(value);
                 inputs.iter().for_each(|&input| self.hide(input, level));
-                if level > Level::Inputs && inputs.iter().any(|&input| self.provenance.is_foldable(input)) {
+                if level > Level::Inputs && inputs.iter().any(|&input| self.foldability.is_foldable(input)) {
                     self.hide_choice_at(block);
                 }
             }
@@ -102,14 +102,14 @@ impl Builder<'_, '_> {
         let graph = self.graph;
         let (form, sources) = (graph[id].form, graph.sources(id));
         graph.guard(id).inspect(|&guard| self.hide(guard, level.min(Level::Constant)));
-        match self.provenance.memory.private(graph, id) {
+        match self.foldability.memory.private(graph, id) {
             Some(Private::Local) if level > Level::Inputs => return self.hide_locals(),
             Some(Private::Call) => return self.result.reads_call_results = true,
             _ if form.effect != Effect::Pure => return,
             _ => {}
         }
         let chooses = form.opcode == Opcode::Selp || graph[id].is_guarded;
-        if level > Level::Inputs && chooses && graph.destinations(id).iter().any(|&it| self.provenance.is_foldable(it))
+        if level > Level::Inputs && chooses && graph.destinations(id).iter().any(|&it| self.foldability.is_foldable(it))
         {
             self.result.instructions[id.index()] |= SEPARATES;
         }
@@ -119,10 +119,10 @@ impl Builder<'_, '_> {
             self.result.instructions[id.index()] |= PINNED;
         }
         let mixes = matches!(form.opcode, Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor)
-            && sources.iter().take(2).any(|&source| self.provenance.is_unknown(source));
+            && sources.iter().take(2).any(|&source| self.foldability.is_unknown(source));
         let next = match form.opcode {
             _ if level == Level::Inputs => level,
-            _ if form.has_float && sources.iter().any(|&source| self.provenance.is_unknown(source)) => Level::Inputs,
+            _ if form.has_float && sources.iter().any(|&source| self.foldability.is_unknown(source)) => Level::Inputs,
             Opcode::Mov | Opcode::Selp => level,
             _ if form.has_float => Level::Constant,
             _ if mixes => Level::Inputs,

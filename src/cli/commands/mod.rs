@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod compare;
+pub mod inspect;
 pub mod jit;
 pub mod optimize;
 pub mod prove;

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::spacing::without_comments;
 use crate::ir::{Function, InstructionId, LabelId, Operand, OperandKind, RegisterId, Symbol};
 use crate::isa::{Class, Opcode, Type};
 use crate::semantics::Word;
@@ -42,6 +43,29 @@ impl Function<'_> {
         out.push(';');
     }
 
+    /// An instruction on one line, for messages.
+    pub(crate) fn describe(&self, id: InstructionId) -> String {
+        let mut text = String::new();
+        if self[id].is_new() {
+            self.print(id, " ", "opt_", &mut text);
+            return text;
+        }
+        without_comments(self.source, self[id].span).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// An operand that is no constant, for messages.
+    pub(crate) fn name_of(&self, id: InstructionId, operand: &Operand) -> String {
+        let mut text = String::new();
+        self.print_operand(id, operand, "opt_", &mut text);
+        text
+    }
+
+    pub(crate) fn register_name(&self, id: RegisterId) -> String {
+        let mut text = String::new();
+        self.print_register(id, "opt_", &mut text);
+        text
+    }
+
     fn print_operand(&self, id: InstructionId, operand: &Operand, prefix: &str, out: &mut String) {
         if operand.is_negated {
             out.push('!');
@@ -65,11 +89,17 @@ impl Function<'_> {
 
     fn print_register(&self, id: RegisterId, prefix: &str, out: &mut String) {
         let register = &self[id];
+        if id == RegisterId::CARRY {
+            return out.push_str("carry");
+        }
+        let mut number = register.number;
         if register.name.range().is_empty() {
+            // Only messages print a new register that is yet to be numbered.
+            number = number.or(Some(id.0));
             out.extend(["%", prefix]);
             out.extend(NEW_TYPES.iter().filter(|(ty, _)| *ty == register.ty).map(|&(_, letter)| letter));
         }
-        self.print_name(register.name, register.number, out);
+        self.print_name(register.name, number, out);
         out.extend(register.lane.map(|lane| [".x", ".y", ".z", ".w"][usize::from(lane % 4)]));
     }
 

@@ -16,7 +16,7 @@ pub struct Reference {
 }
 
 /// A `.branchtargets` list. An entry `a<3>` has its count.
-struct Table {
+struct TargetList {
     label: LabelId,
     scope: u32,
     entries: Vec<(Span, Option<u64>)>,
@@ -29,7 +29,7 @@ pub struct Labels<'a> {
     scope: u32,
     /// `None` is the name of a `.callprototype` or of `.calltargets`.
     defined: FxHashMap<(u32, &'a [u8]), Option<LabelId>>,
-    tables: Vec<Table>,
+    tables: Vec<TargetList>,
     pub labels: Vec<Label>,
     pub references: Vec<Reference>,
 }
@@ -62,7 +62,7 @@ impl<'a> Labels<'a> {
     ) -> Result<(), Error> {
         let label = LabelId::new(self.labels.len());
         self.labels.push(Label { name, targets: SmallVec::new(), entries: Vec::new() });
-        self.tables.push(Table { label, scope: self.scope, entries });
+        self.tables.push(TargetList { label, scope: self.scope, entries });
         self.define(source, name, Some(label))
     }
 

@@ -82,11 +82,17 @@ impl Claim {
 
     /// Looks for a counterexample among edge and random values.
     pub fn try_out(&self, rounds: usize) -> Trial {
+        self.try_out_until(rounds, usize::MAX)
+    }
+
+    /// The same, but it stops once the goal has held for `enough` inputs.
+    pub fn try_out_until(&self, rounds: usize, enough: usize) -> Trial {
         let mut passes = 0;
         let counterexample = self.terms.sample(&self.assumptions, &[self.goal], rounds, |batch, lane| {
             passes += 1;
-            (batch.values(self.goal)[lane] == 0).then(|| batch.assignment(lane))
+            let counterexample = (batch.values(self.goal)[lane] == 0).then(|| batch.assignment(lane));
+            (counterexample.is_some() || passes == enough).then_some(counterexample)
         });
-        counterexample.map_or(Trial::Passed(passes), Trial::Refuted)
+        counterexample.flatten().map_or(Trial::Passed(passes), Trial::Refuted)
     }
 }

@@ -8,6 +8,7 @@ use crate::syntax::{Declaration, Declarator, Module, Place, Statement, Statement
 
 /// The names at module scope.
 pub struct ModuleScope<'a> {
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the execution counts read it"))]
     pub module: &'a Module<'a>,
     variables: FxHashMap<&'a [u8], (&'a Declaration, Declarator)>,
     /// Indices into `module.functions`.

@@ -13,12 +13,12 @@ const UNKNOWN: u8 = 2;
 const FOLDABLE: u8 = 4;
 const PRODUCT: u8 = 8;
 
-pub struct Provenance {
+pub struct Foldability {
     flags: Vec<u8>,
     pub memory: Memory,
 }
 
-impl Provenance {
+impl Foldability {
     pub fn new(graph: &Graph) -> Self {
         // What the pass does not reach is an argument, undefined, or carried round a loop.
         let mut this = Self { flags: filled(PRODUCT, graph.chains.value_count()), memory: Memory::of(graph) };
