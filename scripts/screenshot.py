@@ -18,8 +18,11 @@ def main() -> None:
     args = parser.parse_args()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page = browser.new_page(viewport={"width": 1280, "height": 1040})
         page.goto(args.report.resolve().as_uri())
+        card = page.locator("article").nth(2)
+        card.locator("details").first.evaluate("details => { details.open = true }")
+        card.locator(".notes").wait_for()
         page.screenshot(path=args.picture)
 
 

@@ -37,20 +37,35 @@ impl Threads {
     }
 }
 
+/// The errors that a run has reported, for a report to repeat.
+#[derive(Default)]
+pub struct Failures(pub Vec<Failure>);
+
+impl Failures {
+    pub fn report(&mut self, failure: Failure) {
+        failure.report();
+        self.0.push(failure);
+    }
+
+    pub fn status(&self) -> Status {
+        if self.0.is_empty() { Status::Success } else { Status::Error }
+    }
+}
+
 /// As [`run`], to the end: each failure is reported, and each other result goes to `accept`.
 pub fn run_all<T: Send, R: Send>(
     items: Vec<Result<T, Failure>>,
     wants_progress: bool,
     work: impl Fn(T) -> Result<R, Failure> + Sync,
     mut accept: impl FnMut(R) + Send,
-) -> Status {
-    let mut status = Status::Success;
+) -> Failures {
+    let mut failures = Failures::default();
     let report = |result: Result<R, Failure>| {
-        result.map_or_else(|failure| status = failure.report(), &mut accept);
+        result.map_or_else(|failure| failures.report(failure), &mut accept);
         ControlFlow::Continue(())
     };
     let _ = run(items, wants_progress, |item| work(item?), report);
-    status
+    failures
 }
 
 /// Runs `work` on each item, and hands the results to `report` in the order of the items until it breaks.

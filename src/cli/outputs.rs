@@ -50,6 +50,11 @@ pub struct Job {
 }
 
 impl OutputArgs {
+    /// Whether there is an `-o`.
+    pub fn is_given(&self) -> bool {
+        self.output.is_some()
+    }
+
     pub fn mode(&self, paths: &[PathBuf], wants_report: bool) -> Result<Mode<'_>, Failure> {
         let is_one_module = matches!(paths, [path] if is_dash(path) || !path.is_dir());
         let has_stdin = paths.iter().any(|path| is_dash(path));

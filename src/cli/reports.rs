@@ -27,6 +27,10 @@ impl ReportArgs {
         self.json.iter().chain(&self.html).map(PathBuf::as_path)
     }
 
+    pub fn has_page(&self) -> bool {
+        self.html.is_some()
+    }
+
     pub fn takes_stdout(&self) -> bool {
         self.paths().any(is_stdout)
     }

@@ -188,6 +188,9 @@ fn folders_may_mix_ptx_and_cubins_and_results_follow_the_launch_file() {
     let page = sandbox.read("out.html");
     assert!(page.contains("<td>&lt;b&gt;<small") && page.contains("Stand-in &lt;GPU&gt;"), "{page}");
     serde_json::from_str::<Value>(&sandbox.run(&command("old new --json -"), 0).stdout).unwrap();
+    sandbox.write("l.toml", named("a", "a.ptx") + &named("<misfit>", "a.ptx").replace(ARGS, "0"));
+    bench(&sandbox, "old new --html out.html", 2);
+    assert!(sandbox.read("out.html").contains("<code>&lt;misfit&gt;</code>: <code>k</code> takes 3 arguments"));
 }
 
 #[test]

@@ -18,6 +18,7 @@ fn a_rewrite_has_its_place_rule_and_text() {
     );
     assert_eq!(report["schema"], 2);
     assert_eq!(report["totals"], json!({"files": 2, "functions": 2, "rewrites": 2, "sass": null}));
+    assert!(report["failures"][0].as_str().unwrap().starts_with("in/cut.ptx:"));
     assert_eq!(report["files"][0]["path"], "in/located \"1\".ptx");
 
     let [located, plain] = [0, 1].map(|index| &report["files"][index]["functions"][0]);
@@ -48,7 +49,7 @@ fn the_manual_names_every_field() {
     }
     let sandbox = Sandbox::with_kernels(&["k.ptx"]);
     sandbox.write("l.toml", "[[launch]]\nkernel = 'field'\ngrid = [1]\nblock = [32]\nargs = ['u32[32]']\n");
-    let text = sandbox.run("ptx-opt k.ptx --tune --launches l.toml --json -", 0).stdout;
+    let text = sandbox.run("ptx-opt k.ptx --tune --target sm_90 --launches l.toml --json -", 0).stdout;
     let report = serde_json::from_str(&text).unwrap();
     let code: Vec<_> = include_str!("../../docs/reports.md")
         .split('`')
@@ -65,7 +66,9 @@ fn the_manual_names_every_field() {
 #[test]
 fn reports_go_with_any_output_and_overwrite_no_module() {
     let sandbox = Sandbox::with_kernels(&["k.ptx"]);
-    assert_eq!(sandbox.run("ptx-opt k.ptx --json r.json --html r.html", 0).stdout, optimized());
+    assert_eq!(sandbox.run("ptx-opt k.ptx --json r.json", 0).stdout, optimized());
+    assert_eq!(sandbox.run("ptx-opt k.ptx --html r.html", 0).stdout, "");
+    assert_eq!(sandbox.run("ptx-opt k.ptx --html r.html -o -", 0).stdout, optimized());
     assert!(sandbox.read("r.json").starts_with('{') && sandbox.read("r.html").ends_with("</html>\n"));
     sandbox.run("ptx-opt k.ptx --json ./k.ptx", 2).says("k.ptx: a report would overwrite this module");
     sandbox.run("ptx-opt k.ptx -o out.ptx --html out.ptx", 2).says("a report would overwrite");

@@ -8,6 +8,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::args::PairArgs;
+use crate::cli::batch::Failures;
 use crate::cli::bench::{self, LaunchResult, Results, Supervisor};
 use crate::cli::launches::LaunchArgs;
 use crate::cli::reports::ReportArgs;
@@ -45,12 +46,13 @@ pub fn run(program: &Path, args: &BenchArgs) -> Result<Status, Failure> {
     let modules = pairs.iter().flatten().flatten().map(|input| input.path.as_path());
     args.reports.check(modules.chain(args.launches.launches.as_deref()))?;
 
-    let (mut planned, mut misfits) = (Vec::new(), Status::Success);
+    let (mut planned, mut misfits) = (Vec::new(), Failures::default());
     let plan = |pair| bench::plan(&launches, &pair, args.seed);
-    let unreadable = batch::run_all(pairs, false, plan, |found| {
-        found.into_iter().for_each(|one| one.map_or_else(|misfit| misfits = misfit.report(), |one| planned.push(one)));
+    let mut failures = batch::run_all(pairs, false, plan, |found| {
+        found.into_iter().for_each(|one| one.map_or_else(|misfit| misfits.report(misfit), |one| planned.push(one)));
     });
-    let status = unreadable.max(misfits);
+    failures.0.extend(misfits.0);
+    let status = failures.status();
     if planned.is_empty() {
         launches.warn_of_unmatched();
         return if status == Status::Success { Err(Failure("there is no launch to run".into())) } else { Ok(status) };
@@ -76,7 +78,7 @@ pub fn run(program: &Path, args: &BenchArgs) -> Result<Status, Failure> {
         let table = if args.quiet { String::new() } else { bench::table(&results) };
         console::print_styled(format_args!("{table}{}\n", results.summary()))?;
     }
-    args.reports.write_with(|out| results.write_json(out), |out| bench::write_page(&results, out))?;
+    args.reports.write_with(|out| results.write_json(out), |out| bench::write_page(&results, &failures.0, out))?;
     Ok(status.max(results.status()))
 }
 

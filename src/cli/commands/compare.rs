@@ -6,7 +6,7 @@ use crate::cli::args::PairArgs;
 use crate::cli::inputs::{self, Input};
 use crate::cli::launches::{LaunchArgs, Launches};
 use crate::cli::ptxas::{self, PtxasArgs, failure_in};
-use crate::cli::report::{ModuleView, Report, Table};
+use crate::cli::report::{ModuleView, Report, Retargeting, Table};
 use crate::cli::reports::ReportArgs;
 use crate::cli::status::{Failure, Status};
 use crate::cli::{batch, console};
@@ -37,12 +37,12 @@ pub fn run(args: &CompareArgs) -> Result<Status, Failure> {
     let pairs = inputs::pairs(&args.pair, args.quiet)?;
     args.reports.check(pairs.iter().flatten().flatten().map(|input| input.path.as_path()))?;
     let work = |[before, after]: [Input; 2]| {
-        let comparison = compare(&ptxas, &launches, &before, &after)?;
-        let part = args.reports.formats(&[]).part(|| ModuleView::compared(&before.path, &comparison));
+        let (comparison, retargeted) = compare(&ptxas, &launches, &before, &after)?;
+        let part = args.reports.formats(&[]).part(|| ModuleView::compared(&before.path, &comparison, retargeted));
         Ok((before.path, comparison, part))
     };
-    let (mut totals, mut report, mut table) = (Totals::default(), Report::default(), Table::default());
-    let status = batch::run_all(pairs, !args.quiet, work, |(path, comparison, part)| {
+    let (mut totals, mut report, mut table) = (Totals::default(), Report::of_comparison(), Table::default());
+    let failures = batch::run_all(pairs, !args.quiet, work, |(path, comparison, part)| {
         totals.add(&comparison);
         part.into_iter().for_each(|part| report.add(part));
         if !args.quiet {
@@ -55,11 +55,18 @@ pub fn run(args: &CompareArgs) -> Result<Status, Failure> {
         table.add_totals(&totals);
         console::print_styled(format_args!("{table}{}\n", ptxas::summary(&totals)))?;
     }
+    let status = failures.status();
+    failures.0.into_iter().for_each(|failure| report.add_failure(failure));
     args.reports.write(&report, &[])?;
     Ok(if args.check && totals.worse > 0 { status.max(Status::Finding) } else { status })
 }
 
-fn compare(ptxas: &Ptxas, launches: &Launches, before: &Input, after: &Input) -> Result<ModuleComparison, Failure> {
+fn compare(
+    ptxas: &Ptxas,
+    launches: &Launches,
+    before: &Input,
+    after: &Input,
+) -> Result<(ModuleComparison, Option<Retargeting>), Failure> {
     let listing = |input: &Input| Listing::new(&input.read()?).map_err(|error| Failure::in_module(&input.path, &error));
     let (old_listing, new_listing) = (listing(before)?, listing(after)?);
     let (old_text, new_text) = (old_listing.text(), new_listing.text());
@@ -81,5 +88,6 @@ fn compare(ptxas: &Ptxas, launches: &Launches, before: &Input, after: &Input) ->
             before,
         )?
     };
-    ModuleComparison::new(assembler.arch(), &old, &new).map_err(|failure| failure_in(&after.path, failure))
+    let comparison = ModuleComparison::new(assembler.arch(), &old, &new);
+    Ok((comparison.map_err(|failure| failure_in(&after.path, failure))?, Retargeting::between(old_text, new_text)))
 }

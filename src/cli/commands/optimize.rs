@@ -51,6 +51,7 @@ impl OptimizeArgs {
         let wants_report = self.stats || self.optimizer.has_log() || self.reports.paths().next().is_some();
         match (self.output.mode(&self.batch.paths, wants_report)?, self.reports.takes_stdout()) {
             (Mode::Stdout, true) => Ok(Mode::Discard),
+            (Mode::Stdout, false) if self.reports.has_page() && !self.output.is_given() => Ok(Mode::Discard),
             (Mode::Diff, true) => Err(Failure("stdout cannot take both a report and the diff".into())),
             (mode, _) => Ok(mode),
         }
@@ -185,6 +186,7 @@ impl<'a> Reporter<'a> {
             Err(failure) => {
                 self.tally.add_failure();
                 self.status = failure.report();
+                self.report.add_failure(failure);
                 return ControlFlow::Continue(());
             }
         };

@@ -25,7 +25,7 @@ pub fn run(ValidateArgs { batch: args }: &ValidateArgs) -> Result<Status, Failur
     args.threads.limit();
     let inputs = inputs::find(args, None)?;
     let (total, mut valid, mut unchecked) = (inputs.len(), 0, 0);
-    let status = batch::run_all(inputs, !args.quiet, validate, |Unchecked { count, warnings }| {
+    let failures = batch::run_all(inputs, !args.quiet, validate, |Unchecked { count, warnings }| {
         (valid, unchecked) = (valid + 1, unchecked + count);
         warnings.iter().filter(|_| !args.quiet).for_each(console::warning);
     });
@@ -34,7 +34,7 @@ pub fn run(ValidateArgs { batch: args }: &ValidateArgs) -> Result<Status, Failur
             if unchecked > 0 { format!("; {} not checked", counted(unchecked, "instruction")) } else { String::new() };
         console::say(format_args!("{valid} of {} valid{caveat}", counted(total, "file")));
     }
-    Ok(status)
+    Ok(failures.status())
 }
 
 /// The instructions of a file whose forms the grammar lacks.

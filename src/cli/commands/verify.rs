@@ -49,14 +49,14 @@ pub fn run(args: &VerifyArgs) -> Result<Status, Failure> {
     let mut totals = Totals::default();
     let launches = args.launches.load()?;
     let work = |pair| verify_file(args, &launches, pair);
-    let status = batch::run_all(inputs::pairs(&args.pair, args.quiet)?, !args.quiet, work, |(path, findings)| {
+    let failures = batch::run_all(inputs::pairs(&args.pair, args.quiet)?, !args.quiet, work, |(path, findings)| {
         findings.iter().for_each(|finding| totals.add(args, &path, finding));
     });
     if !args.quiet {
         launches.warn_of_unmatched();
         console::say(totals.summary());
     }
-    Ok(status.max(if totals.mismatched > 0 { Status::Finding } else { Status::Success }))
+    Ok(failures.status().max(if totals.mismatched > 0 { Status::Finding } else { Status::Success }))
 }
 
 fn verify_file(

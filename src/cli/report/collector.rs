@@ -8,6 +8,7 @@ use super::summary::{Document, ReportTotals, Share};
 use super::view::ModuleView;
 use super::{html, json};
 use crate::Rule;
+use crate::cli::status::Failure;
 
 /// Makes the [`Part`]s of a [`Report`], on any thread.
 #[derive(Clone, Copy)]
@@ -39,6 +40,8 @@ impl Formats<'_> {
 
 #[derive(Default)]
 pub struct Report {
+    /// Whether it is of two given versions, between which no edits are known.
+    is_comparison: bool,
     totals: ReportTotals,
     json_files: Vec<Box<RawValue>>,
     html_files: Vec<Box<RawValue>>,
@@ -46,6 +49,14 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn of_comparison() -> Self {
+        Self { is_comparison: true, ..Self::default() }
+    }
+
+    pub fn add_failure(&mut self, Failure(message): Failure) {
+        self.totals.failures.push(message);
+    }
+
     pub fn add(&mut self, part: Part) {
         let (index, changes) = part.html.unzip();
         self.totals.add(part.share);
@@ -60,6 +71,7 @@ impl Report {
     }
 
     pub fn write_html(&self, out: &mut dyn Write, rules: &[Rule]) -> io::Result<()> {
-        html::write(out, &Document::new(&self.totals, rules, &self.html_files), &self.html_changes)
+        let document = Document::new(&self.totals, rules, &self.html_files);
+        html::write(out, &html::Index { document, is_comparison: self.is_comparison }, &self.html_changes)
     }
 }

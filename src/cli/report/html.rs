@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::changes;
+use super::lines::count_lines;
 use super::locator::SourcePosition;
 use super::summary::Document;
 use super::view::{FunctionView, ModuleView};
@@ -15,11 +16,38 @@ use crate::Rule;
 use crate::edit::{Edit, RuleId};
 
 const CONTEXT_LINES: usize = 1;
+/// Neighbouring changes by the same rules are shown as one, up to this many lines. The page folds only longer ones.
+const MOST_JOINED_LINES: usize = 20;
 
-/// What the filters need of a function before its changes are read.
+/// The parts share one scope, and each uses only those before it.
+const SCRIPT: [&str; 11] = [
+    include_str!("page/text.js"),
+    include_str!("page/data.js"),
+    include_str!("page/address.js"),
+    include_str!("page/code.js"),
+    include_str!("page/changes.js"),
+    include_str!("page/card.js"),
+    include_str!("page/list.js"),
+    include_str!("page/summary.js"),
+    include_str!("page/chart.js"),
+    include_str!("page/rules.js"),
+    include_str!("page/main.js"),
+];
+
+/// All that the page reads at once.
+#[derive(Serialize)]
+pub(super) struct Index<'a> {
+    #[serde(flatten)]
+    pub document: Document<'a>,
+    pub is_comparison: bool,
+}
+
+/// What the page needs of a function before its changes are read.
 #[derive(Serialize)]
 struct Details<'a> {
     rules: BTreeSet<&'a str>,
+    rewrites: usize,
+    is_changed: bool,
 }
 
 /// Whole lines, with those around them that no other change shows.
@@ -36,7 +64,13 @@ struct Change<'a> {
 
 /// A module's entry in the page's index, and its changes by function, which the page reads when it needs them.
 pub(super) fn file(module: &ModuleView, rules: &[Rule]) -> (Box<RawValue>, String) {
-    let index = module.to_json(|function| Details { rules: names(function.edits.iter().flat_map(Edit::rules), rules) });
+    let index = module.to_json(|function| {
+        Some(Details {
+            rules: names(function.edits.iter().flat_map(Edit::rules), rules),
+            rewrites: function.edits.iter().map(|edit| edit.fired.len()).sum(),
+            is_changed: !function.edits.is_empty(),
+        })
+    });
     let changes: Vec<_> = module.functions.iter().map(|function| shown_changes(module, function, rules)).collect();
     (index, script_text(&changes))
 }
@@ -49,7 +83,18 @@ fn shown_changes<'a>(module: &'a ModuleView, function: &FunctionView, rules: &'a
     let ModuleView { source, locator, .. } = module;
     let mut rest = changes::changes(source, function.edits.iter()).peekable();
     let (mut changes, mut shown) = (Vec::new(), 0);
-    while let Some(changes::Change { old, new, rules: ids }) = rest.next() {
+    while let Some(changes::Change { mut old, mut new, rules: ids }) = rest.next() {
+        let rule_names = names(ids.into_iter(), rules);
+        let position = locator.source(function.body_start, old.end);
+        while let Some(next) = rest.next_if(|next| {
+            next.old.start == old.end
+                && count_lines(&source[old.start..next.old.end]) <= MOST_JOINED_LINES
+                && count_lines(&new) + count_lines(&next.new) <= MOST_JOINED_LINES
+                && names(next.rules.iter().copied(), rules) == rule_names
+        }) {
+            old.end = next.old.end;
+            new.extend(next.new);
+        }
         let line = locator.line(old.start);
         let top = locator.start_of(line.saturating_sub(CONTEXT_LINES)).max(shown);
         let next = rest.peek().map_or(source.len(), |next| next.old.start);
@@ -60,8 +105,8 @@ fn shown_changes<'a>(module: &'a ModuleView, function: &FunctionView, rules: &'a
             before: String::from_utf8_lossy(&source[old.clone()]),
             after: String::from_utf8_lossy(&new).into_owned(),
             below: String::from_utf8_lossy(&source[old.end..shown]),
-            rules: names(ids.into_iter(), rules),
-            source: locator.source(function.body_start, old.end),
+            rules: rule_names,
+            source: position,
         });
     }
     changes
@@ -72,12 +117,12 @@ fn script_text(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("all keys are strings").replace('<', "\\u003c")
 }
 
-pub(super) fn write(out: &mut dyn Write, index: &Document, changes: &[String]) -> io::Result<()> {
+pub(super) fn write(out: &mut dyn Write, index: &Index, changes: &[String]) -> io::Result<()> {
     let style = concat!("<style>\n", include_str!("page/page.css"), "</style>\n</head>");
     out.write_all(include_str!("page/page.html").replace("</head>", style).as_bytes())?;
     for (file, changes) in changes.iter().enumerate() {
         writeln!(out, r#"<script type="application/json" id="changes-{file}">{changes}</script>"#)?;
     }
     writeln!(out, r#"<script type="application/json" id="report">{}</script>"#, script_text(index))?;
-    out.write_all(concat!("<script>\n", include_str!("page/page.js"), "</script>\n</body>\n</html>\n").as_bytes())
+    writeln!(out, "<script>\n\"use strict\";\n{}</script>\n</body>\n</html>", SCRIPT.join("\n"))
 }

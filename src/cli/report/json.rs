@@ -28,8 +28,10 @@ struct Rewrite<'a> {
 }
 
 pub(super) fn file(module: &ModuleView, rules: &[Rule]) -> Box<RawValue> {
-    module.to_json(|function| Details {
-        rewrites: function.edits.iter().filter_map(|edit| rewrite(module, function, edit, rules)).collect(),
+    module.to_json(|function| {
+        (function.sass.is_some() || !function.edits.is_empty()).then(|| Details {
+            rewrites: function.edits.iter().filter_map(|edit| rewrite(module, function, edit, rules)).collect(),
+        })
     })
 }
 

@@ -7,11 +7,13 @@ mod html;
 mod json;
 mod lines;
 mod locator;
+mod retargeting;
 mod summary;
 mod table;
 mod view;
 
 pub use collector::{Formats, Part, Report};
 pub use diff::UnifiedDiff;
+pub use retargeting::Retargeting;
 pub use table::Table;
 pub use view::ModuleView;

@@ -21,6 +21,9 @@ pub(super) struct ReportTotals {
     sass: Option<cuda::Totals>,
     #[serde(skip)]
     by_rule: BTreeMap<RuleId, usize>,
+    /// The message for each input that the totals leave out.
+    #[serde(skip)]
+    pub failures: Vec<String>,
     /// By their place in the launch file, and then in the order of the modules.
     #[serde(skip)]
     launches: BTreeMap<usize, Vec<LaunchSummary>>,
@@ -58,7 +61,7 @@ impl Share {
         }
         Self {
             path: module.path.to_string(),
-            functions: module.function_count,
+            functions: module.functions.len(),
             by_rule,
             comparison: module.comparison.cloned(),
         }
@@ -90,6 +93,7 @@ pub(super) struct Document<'a> {
     schema: u32,
     version: &'static str,
     totals: &'a ReportTotals,
+    failures: &'a [String],
     rules: Vec<RuleSummary<'a>>,
     launches: Vec<&'a LaunchSummary>,
     files: &'a [Box<RawValue>],
@@ -128,6 +132,14 @@ impl<'a> Document<'a> {
         let mut rules: Vec<_> = totals.by_rule.iter().map(summarize).collect();
         rules.sort_by_key(|rule| rule.name);
         let launches = totals.launches.values().flatten().collect();
-        Self { schema: SCHEMA, version: env!("CARGO_PKG_VERSION"), totals, rules, launches, files }
+        Self {
+            schema: SCHEMA,
+            version: env!("CARGO_PKG_VERSION"),
+            totals,
+            failures: &totals.failures,
+            rules,
+            launches,
+            files,
+        }
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::locator::Locator;
+use super::retargeting::Retargeting;
 use crate::cuda::{Comparison, ModuleComparison};
 use crate::demangle::demangle;
 use crate::edit::{Edit, Optimized};
@@ -19,8 +20,7 @@ pub struct ModuleView<'a> {
     pub(super) locator: Locator<'a>,
     pub(super) comparison: Option<&'a ModuleComparison>,
     notes: Vec<String>,
-    /// How many the module has. Those with neither edits nor figures are not listed.
-    pub(super) function_count: usize,
+    retargeted: Option<Retargeting>,
     pub(super) functions: Vec<FunctionView<'a>>,
 }
 
@@ -29,7 +29,7 @@ pub(super) struct FunctionView<'a> {
     name: Cow<'a, str>,
     demangled: Option<String>,
     is_kernel: bool,
-    sass: Option<&'a Comparison>,
+    pub sass: Option<&'a Comparison>,
     left_out: &'a [String],
     #[serde(skip)]
     pub body_start: usize,
@@ -40,10 +40,10 @@ pub(super) struct FunctionView<'a> {
 impl<'a> ModuleView<'a> {
     pub fn optimized(path: &'a Path, module: &'a Optimized, findings: Option<&'a Findings>) -> Self {
         let comparison = findings.map(|findings| &findings.comparison);
-        let functions = module.functions.iter().filter_map(|function| {
+        let functions = module.functions.iter().map(|function| {
             let name = String::from_utf8_lossy(&module.source[function.name.clone()]);
             let sass = comparison.and_then(|comparison| comparison.functions.get(&*name));
-            (sass.is_some() || !function.edits.is_empty()).then(|| FunctionView {
+            FunctionView {
                 demangled: demangle(&name),
                 is_kernel: function.is_kernel,
                 sass,
@@ -51,20 +51,21 @@ impl<'a> ModuleView<'a> {
                 body_start: function.body.start,
                 edits: &function.edits,
                 name,
-            })
+            }
         });
+        let is_header_edited = !module.header.is_empty();
         Self {
             path: path.to_string_lossy(),
             source: module.source,
             locator: Locator::new(module.source),
             comparison,
             notes: findings.map_or_else(Vec::new, |findings| findings.notes.clone()),
-            function_count: module.functions.len(),
+            retargeted: is_header_edited.then(|| Retargeting::between(module.source, &module.to_vec())).flatten(),
             functions: functions.collect(),
         }
     }
 
-    pub fn compared(path: &'a Path, comparison: &'a ModuleComparison) -> Self {
+    pub fn compared(path: &'a Path, comparison: &'a ModuleComparison, retargeted: Option<Retargeting>) -> Self {
         let functions = comparison.functions.iter().map(|(name, sass)| FunctionView {
             name: name.into(),
             demangled: demangle(name),
@@ -80,18 +81,26 @@ impl<'a> ModuleView<'a> {
             locator: Locator::new(&[]),
             comparison: Some(comparison),
             notes: comparison.notes().collect(),
-            function_count: comparison.functions.len(),
+            retargeted,
             functions: functions.collect(),
         }
     }
 
-    /// The module as JSON, with the fields of `details` added to each function's own.
-    pub(super) fn to_json<'v, D: Serialize>(&'v self, details: impl Fn(&'v FunctionView) -> D) -> Box<RawValue> {
+    /// The module as JSON, with the fields of `details` added to each function's own. One without details is left out.
+    pub(super) fn to_json<'v, D: Serialize>(
+        &'v self,
+        details: impl Fn(&'v FunctionView) -> Option<D>,
+    ) -> Box<RawValue> {
         let file = File {
             path: &self.path,
             arch: self.comparison.map(|comparison| comparison.arch.to_string()),
+            retargeted: self.retargeted.as_ref(),
             notes: &self.notes,
-            functions: self.functions.iter().map(|view| Function { view, details: details(view) }).collect(),
+            functions: self
+                .functions
+                .iter()
+                .filter_map(|view| Some(Function { view, details: details(view)? }))
+                .collect(),
         };
         to_raw_value(&file).expect("all keys are strings")
     }
@@ -101,6 +110,7 @@ impl<'a> ModuleView<'a> {
 struct File<'a, D> {
     path: &'a str,
     arch: Option<String>,
+    retargeted: Option<&'a Retargeting>,
     notes: &'a [String],
     functions: Vec<Function<'a, D>>,
 }
