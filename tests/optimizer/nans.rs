@@ -1,6 +1,6 @@
 //! The bits of NaNs, and other edges at which a float is not what it seems.
 
-use crate::support::{sm_90, with_rules};
+use crate::support::{output, sm_90, with_rules};
 
 #[test]
 fn a_nan_keeps_its_bits_where_they_may_become_a_number() {
@@ -30,4 +30,19 @@ fn a_users_rule_that_changes_a_nan_fires_only_where_that_is_stored() {
 fn a_folded_f64_nan_keeps_its_payload() {
     let nan = "0d7FF80000000007A2";
     sm_90().fires("minmax/constants", &format!("max.f64 %w, {nan}, {nan};")).has("0x7ff80000000007a2");
+}
+
+#[test]
+fn floats_stay_as_they_are_before_sm_20() {
+    let floats = "cvt.f64.f32 %x, %a; cvt.f64.f32 %y, %b; mul.rn.f64 %x, %x, %y; cvt.rn.f32.f64 %a, %x;
+        min.f32 %b, 0f00000001, 0f00000002;";
+    for (header, stays) in [(".version 2.0\n.target sm_20", false), (".version 1.4\n.target sm_13", true)] {
+        let module = format!(
+            "{header}\n.entry k(.param .u32 data) {{ .reg .b32 %at, %a, %b; .reg .b64 %x, %y;
+            ld.param.u32 %at, [data]; ld.global.v2.b32 {{%a, %b}}, [%at]; {floats}
+            st.global.v2.b32 [%at], {{%a, %b}}; exit; }}"
+        );
+        let text = String::from_utf8(output(module)).unwrap();
+        assert_eq!([text.contains("mul.rn.f64"), text.contains("min.f32")], [stays; 2], "{text}");
+    }
 }

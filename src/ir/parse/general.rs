@@ -93,11 +93,10 @@ pub(super) struct Builder<'a, 'm> {
 
 impl<'a> Builder<'a, '_> {
     fn add_all(&mut self, mut statements: Statements<'a>, cache: &mut FormCache) -> Result<(), Error> {
+        // The cache is shared with modules in which the same text means something else.
+        let may_use_cache = !self.module.has_registers && self.module.platform.target.has_ieee_floats();
         loop {
-            let miss = statements
-                .cursor()
-                .filter(|_| !self.module.has_registers)
-                .and_then(|cursor| self.add_cached(cursor, cache));
+            let miss = statements.cursor().filter(|_| may_use_cache).and_then(|cursor| self.add_cached(cursor, cache));
             let Some(statement) = statements.advance()? else { return Ok(()) };
             let uncached =
                 if let Statement::Instruction(instruction) = statement { miss.zip(Some(instruction)) } else { None };
@@ -159,7 +158,7 @@ impl<'a> Builder<'a, '_> {
         {
             form = Form::unknown();
         }
-        let mut is_irregular = syntax.is_irregular;
+        let mut is_irregular = syntax.is_irregular || form.has_float && !self.module.platform.target.has_ieee_floats();
         self.first_source = first_operand;
         for term in &syntax.terms {
             is_irregular |= !self.add_term(form, &syntax.terms, term)?;
