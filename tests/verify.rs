@@ -229,6 +229,15 @@ fn products_and_sums_that_cannot_contract_may_change() {
 }
 
 #[test]
+fn a_product_may_go_with_a_branch_only_if_it_never_ran() {
+    let frame = "mov.u32 %t, %tid.z; mov.b32 %r, %c; HERE st.b32 [%out], %r;";
+    let skipped = "setp.lt.u32 %p, %t, 64; @%p bra on; mul.f32 %s, %a, %b; add.f32 %r, %s, %c; on:";
+    assert!(!matches!(verdict("", frame, skipped, ""), Verdict::Mismatch { .. }));
+    let rounded = "mul.rn.f32 %s, %a, %b; add.rn.f32 %r, %s, %c;";
+    assert!(differs(frame, &skipped.replace("@%p", "@!%p"), rounded).contains("may contract"));
+}
+
+#[test]
 fn the_interface_of_a_module_must_stay() {
     let module = ".version 8.0 .target sm_80 .const .b32 table[2] = {1, 2}; .func f(.reg .f32 x) { ret; }";
     for (old, new, name) in [(".f32", ".b32", "f"), ("f(", "g(", "f"), ("{1, 2}", "{1, 3}", "table")] {

@@ -2,8 +2,8 @@
 //!
 //! ptxas decides that from the uses of the product and from what lies between the two, so no run can show it. Instead
 //! each version is reduced to the shapes of its contractible products, and the two lists must agree. Where
-//! the version after has new branches, it may hold copies of a product. Then each run must execute as many products
-//! of each shape in both versions.
+//! the version after has new branches, it may hold copies of a product, and where it has lost some, it may lack a
+//! product that never ran. Then each run must execute as many products of each shape in both versions.
 //!
 //! ptxas also computes an approximate instruction on a literal itself, with other arithmetic than the GPU's.
 
@@ -23,22 +23,26 @@ const ROUNDINGS: Modifiers = Modifiers::of(&[Modifier::Rn, Modifier::Rz, Modifie
 pub struct Products {
     /// What the text alone shows.
     pub difference: Option<String>,
-    /// For each shape, the products of each version, if there may be copies.
+    /// For each shape, the products of each version, if some may be copied or dropped.
     copied: Vec<[Vec<usize>; 2]>,
 }
 
 impl Products {
-    /// `is_new` marks the instructions that only the version after has.
-    pub fn new(programs: &[Program; 2], is_new: &[bool]) -> Self {
-        let mut steps = programs[1].steps.iter().zip(is_new);
-        let may_copy = steps.any(|(step, &is_new)| is_new && step.action == Action::Branch);
+    /// `is_changed` marks the instructions of each version that the other lacks.
+    pub fn new(programs: &[Program; 2], is_changed: &[Vec<bool>; 2]) -> Self {
+        let [may_drop, may_copy] = [0, 1].map(|side| {
+            let mut steps = programs[side].steps.iter().zip(&is_changed[side]);
+            steps.any(|(step, &is_changed)| is_changed && step.action == Action::Branch)
+        });
         let shapes = products_by_shape(programs);
         let agree = |[before, after]: &[Vec<usize>; 2]| {
-            before.len() == after.len() || may_copy && (1..after.len()).contains(&before.len())
+            before.len() == after.len()
+                || may_copy && (1..after.len()).contains(&before.len())
+                || may_drop && after.len() < before.len()
         };
         let difference =
             shapes.iter().find(|(_, places)| !agree(places)).map(|(shape, places)| describe(programs, shape, places));
-        let copied = shapes.into_values().filter(|_| may_copy).collect();
+        let copied = shapes.into_values().filter(|_| may_copy || may_drop).collect();
         Self { difference: difference.or_else(|| folded_approximation(programs)), copied }
     }
 

@@ -93,7 +93,7 @@ impl<'a> Pair<'a> {
             has_exchanges: steps().any(|step| step.action == Action::Exchange),
             may_regroup,
             have_one_order: changes::have_one_order_of_stores(&programs),
-            products: Products::new(&programs, &is_changed[1]),
+            products: Products::new(&programs, &is_changed),
             is_changed,
             programs,
             constants,
