@@ -20,6 +20,10 @@ const PASSES: &[Pass] = &[
     passes::division::TEST_STEP,
     passes::division::TEST_ANY,
     passes::division::RECIPROCAL,
+    passes::REPEATED_LOAD,
+    passes::TABLE,
+    passes::CARRY,
+    passes::TEST_GROUP,
 ];
 
 /// How often the list may start over.

@@ -1,6 +1,6 @@
 //! Where each bit of a word comes from, as a domain of the one semantics.
 
-use crate::semantics::{BinaryOp, Bits, Comparison, mask};
+use crate::semantics::{BinaryOp, Bits, Comparison, Concrete, Word, mask};
 
 /// A constant, a bit of one of a few source words, or a mixture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +141,11 @@ impl Bits for Origins {
             (Mul, Some(factor)) if factor.count_ones() <= 8 => {
                 let shifts = (0..32).filter(|shift| factor & mask(width) & 1 << shift != 0);
                 shifts.fold(self.constant(0, width), |sum, shift| sum.disjoint_sum(&a.window(-shift, zero, width)))
+            }
+            // The counts of `szext` and `bfe` are computed.
+            (Sub | MinUnsigned, Some(right)) if let Some(left) = self.known(a) => {
+                let result = Concrete::default().binary(op, Word::new(left, width), Word::new(right, width));
+                self.constant(result.bits, width)
             }
             _ => Traced::new(width, |_| Origin::MIXED),
         }

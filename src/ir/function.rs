@@ -50,6 +50,8 @@ pub struct Symbol {
     /// The 7 of `tile7`, if it is declared as `tile<9>`.
     pub number: Option<u32>,
     pub space: Space,
+    /// The size in bytes of a variable at module scope that is aligned to 16 of them. Otherwise 0.
+    pub(crate) aligned_size: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +80,8 @@ pub struct Operand {
 
 impl Operand {
     pub const HIDDEN: u8 = u8::MAX;
+    pub(crate) const CARRY: Self =
+        Self { kind: OperandKind::Register(RegisterId::CARRY), position: Self::HIDDEN, ..Self::constant(0, 1) };
 
     pub(crate) const fn constant(bits: u64, width: u32) -> Self {
         Self {

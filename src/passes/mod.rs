@@ -5,13 +5,21 @@
 
 mod bits;
 mod branches;
+mod carry;
 mod constants;
 pub mod division;
+mod exponentials;
+mod fields;
+mod loads;
 mod memory;
 mod pairs;
 mod retype;
 
 pub use branches::FOLD_BRANCHES;
+pub use carry::CARRY;
+pub use exponentials::TEST_GROUP;
+pub use fields::TABLE;
+pub use loads::REPEATED_LOAD;
 pub use retype::{RETYPE, retype};
 
 use crate::edit::RuleId;

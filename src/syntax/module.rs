@@ -41,6 +41,8 @@ pub struct Module<'a> {
     pub functions: Vec<FunctionOutline>,
     /// The space of every name at module scope; that of a function is [`Space::Other`].
     pub names: FxHashMap<&'a [u8], Space>,
+    /// The size in bytes of each variable that is aligned to 16 of them.
+    pub(crate) aligned_sizes: FxHashMap<&'a [u8], u64>,
     /// Those that might clash with the name of a new register or label.
     pub(crate) reserved_names: Vec<&'a [u8]>,
     /// Whether a `.reg` stands at module scope, as only code without the ABI may have.
@@ -68,12 +70,19 @@ impl<'a> Module<'a> {
         for variable in &variables {
             names.extend(variable.declarators.iter().map(|one| (one.name.text(source), variable.space)));
         }
+        let mut aligned_sizes = FxHashMap::default();
+        for variable in variables.iter().filter(|variable| variable.alignment >= Some(16)) {
+            let element = variable.ty.map_or(0, |(ty, _)| u64::from(ty.bits() / 8) * u64::from(variable.vector));
+            let sizes = variable.declarators.iter().map(|one| (one.name, one.elements.saturating_mul(element)));
+            aligned_sizes.extend(sizes.map(|(name, size)| (name.text(source), size)));
+        }
         let reserved_names = names.keys().copied().filter(|name| name[1..].starts_with(b"opt")).collect();
         Ok(Self {
             source,
             platform: Platform { version, target },
             version_span,
             targets,
+            aligned_sizes,
             reserved_names,
             has_registers: variables.iter().any(|variable| variable.space == Space::Register),
             variables,

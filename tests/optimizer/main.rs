@@ -2,13 +2,16 @@
 //! was tempted. `support` checks every output with ptxas, with `verify` and with a second run.
 
 mod bfe;
+mod carry;
 mod chains;
 mod contraction;
 mod corpus;
 mod division;
 mod effects;
 mod errors;
+mod exponentials;
 mod flow;
+mod loads;
 mod minmax;
 mod mixed;
 mod names;
@@ -19,6 +22,7 @@ mod retype;
 mod rounds;
 mod support;
 mod syntax;
+mod tables;
 mod targets;
 mod text;
 mod user_rules;

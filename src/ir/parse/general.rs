@@ -17,21 +17,13 @@ use crate::syntax::{
 };
 
 const MAX_TERMS: usize = 4096;
-const CARRY: Operand = Operand {
-    kind: OperandKind::Register(RegisterId::CARRY),
-    bits: 0,
-    width: 1,
-    position: Operand::HIDDEN,
-    place: Place::Alone,
-    is_negated: false,
-};
 
 thread_local! {
     static FORM_CACHE: RefCell<FormCache> = RefCell::default();
 }
 
 pub(super) fn guard_operand(register: RegisterId, is_negated: bool) -> Operand {
-    Operand { kind: OperandKind::Register(register), is_negated, ..CARRY }
+    Operand { kind: OperandKind::Register(register), is_negated, ..Operand::CARRY }
 }
 
 impl<'a> Function<'a> {
@@ -201,7 +193,7 @@ impl<'a> Builder<'a, '_> {
         is_irregular: bool,
     ) {
         if form.writes_carry || form.effect == Effect::Call {
-            self.late_destinations.push(CARRY);
+            self.late_destinations.push(Operand::CARRY);
         }
         if !self.late_destinations.is_empty() {
             let at = self.first_source;
@@ -209,7 +201,7 @@ impl<'a> Builder<'a, '_> {
             self.operands.splice(at..at, self.late_destinations.drain(..));
         }
         if form.reads_carry {
-            self.operands.push(CARRY);
+            self.operands.push(Operand::CARRY);
         }
         self.instructions.push(Instruction {
             form,
@@ -337,7 +329,8 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn new_symbol(&mut self, name: Span, space: Space) -> OperandKind {
-        self.scopes.symbols.push(Symbol { name, number: None, space });
+        let aligned_size = self.module.aligned_sizes.get(name.text(self.source)).copied().unwrap_or(0);
+        self.scopes.symbols.push(Symbol { name, number: None, space, aligned_size });
         OperandKind::Symbol(SymbolId::new(self.scopes.symbols.len() - 1))
     }
 

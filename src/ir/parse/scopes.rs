@@ -233,6 +233,7 @@ impl<'a> Scopes<'a> {
                         name: binding.name,
                         number: binding.count.map(|_| number as u32),
                         space,
+                        aligned_size: 0,
                     });
                 }
                 Resolved::Symbol(SymbolId(*slot))
