@@ -135,6 +135,18 @@ fn slow_paths_are_cold_with_or_without_a_launch() {
 }
 
 #[test]
+fn the_guess_takes_the_fast_side_of_a_test_for_subnormals_or_wide_operands() {
+    let (store, exponentials) =
+        ("st.global.u32 [%p], %r1;\n", |ftz| format!("ex2.approx{ftz}.f32 %r1, %r1;\n").repeat(12));
+    let wide = "{ .reg .b64 %w;\ncvt.u64.u32 %w, %r1;\ndiv.u64 %w, %p, %w;\ncvt.u32.u64 %r1, %w; }\n";
+    for (fast, slow) in [(exponentials(".ftz"), exponentials("")), (DIVIDE.into(), wide.into())] {
+        let cost = model(kernel(&guarded(&(fast + store), &(slow + store))), "sm_90");
+        let [guess, hit, miss] = [&[][..], &[(8, 1)], &[(7, 1)]].map(|launches| cost(launches).executed);
+        assert!((guess - hit).abs() < 0.1 && (miss - hit).abs() > 2.0, "{guess}, {hit}, {miss}");
+    }
+}
+
+#[test]
 fn a_launch_that_traps_leaves_the_guess() {
     let cost = model(kernel(&format!("setp.eq.u32 %q, %n, 0;\n@%q trap;\n{DIVIDE}")), "sm_80");
     assert!(cost(&[(1, 1)]).is_launched);

@@ -6,11 +6,15 @@ use super::flow::{BranchModel, Probabilities};
 use super::source::Body;
 use super::trip_count::constant_trips;
 use crate::ir::{Instruction, OperandKind};
-use crate::isa::{Effect, Opcode};
+use crate::isa::{Effect, Modifier, Opcode};
 use crate::verify::execution_counts::InstructionCounts;
 
 /// For a loop whose bounds are not constants. Most threads handle a few elements.
 const TRIPS: f64 = 4.0;
+/// The weights of a branch's successors: a rare case, a join, and code that only this branch leads to.
+const COLD: f64 = 0.001;
+const JOIN: f64 = 1.0;
+const ARM: f64 = 3.0;
 
 /// `bodies` starts with the function, which is called once. The counts are in the order of the source.
 pub fn guess_counts(bodies: &[Body]) -> Vec<InstructionCounts> {
@@ -60,16 +64,27 @@ impl Heuristics<'_> {
     }
 
     /// How likely a branch is to choose this block, relative to its other successors.
-    fn weight(&self, block: usize) -> f64 {
+    fn weight(&self, from: usize, block: usize) -> f64 {
         let mut instructions = self.0.instructions(block).map(|(_, instruction)| instruction).peekable();
         let returns_at_once = instructions.peek().is_none_or(|first| first.form.effect == Effect::Exit);
         let is_join = self.0.flow.is_join(block);
         match () {
-            () if returns_at_once && self.0.graph.function.outline.is_kernel => 0.001,
-            () if is_join => 1.0,
-            () if instructions.any(is_slow_path) => 0.001,
-            () => 3.0,
+            () if returns_at_once && self.0.graph.function.outline.is_kernel => COLD,
+            () if is_join => JOIN,
+            () if instructions.any(is_slow_path) || self.handles_subnormals(from, block) => COLD,
+            () => ARM,
         }
+    }
+
+    /// Whether a block keeps subnormals in an approximation that the other side of its branch makes with `.ftz`.
+    fn handles_subnormals(&self, from: usize, block: usize) -> bool {
+        let approximations = |block, flushes| {
+            let forms = self.0.instructions(block).map(|(_, instruction)| instruction.form);
+            forms.filter(move |form| form.has(Modifier::Approx) && form.has(Modifier::Ftz) == flushes)
+        };
+        let Some(kept) = approximations(block, false).next() else { return false };
+        let mut others = self.0.flow.successors(from).iter().filter(|&&to| to != block && !self.0.flow.is_join(to));
+        others.any(|&other| approximations(other, true).any(|flushed| flushed.opcode == kept.opcode))
     }
 }
 
@@ -81,7 +96,7 @@ fn is_slow_path(Instruction { form, .. }: &Instruction) -> bool {
 
 impl BranchModel for Heuristics<'_> {
     fn probabilities(&self, block: usize, _: f64) -> Probabilities {
-        let weights: Probabilities = self.0.flow.successors(block).iter().map(|&to| self.weight(to)).collect();
+        let weights: Probabilities = self.0.flow.successors(block).iter().map(|&to| self.weight(block, to)).collect();
         let total: f64 = weights.iter().sum();
         weights.into_iter().map(|weight| weight / total).collect()
     }
@@ -90,7 +105,7 @@ impl BranchModel for Heuristics<'_> {
         entries * constant_trips(self.0, header).unwrap_or(TRIPS)
     }
 
-    fn exit_weight(&self, _: usize, to: usize) -> f64 {
-        self.weight(to)
+    fn exit_weight(&self, from: usize, to: usize) -> f64 {
+        self.weight(from, to)
     }
 }
