@@ -11,7 +11,7 @@ use crate::kernel_filter::KernelFilter;
 use crate::passes::ROOT_PASSES;
 use crate::peephole::Catalog;
 use crate::pipeline::Pipeline;
-use crate::rules::{Rule, RuleFile, RuleSet};
+use crate::rules::{LoadedRules, Rule, RuleFile};
 use crate::syntax::{Module, Span, input_error};
 use crate::{Error, ErrorKind, fingerprint};
 
@@ -63,8 +63,8 @@ impl Optimizer {
     /// Fails if a rule file is malformed or holds a false rule, if a selected name does not exist, or if a
     /// regular expression is malformed. Of many rules, one that is rarely false may be refused only where it matches.
     pub fn new(options: &Options) -> Result<Self, Error> {
-        let set = RuleSet::load(&options.rule_files)?;
-        let rules = &set.rules;
+        let loaded = LoadedRules::load(&options.rule_files)?;
+        let rules = &loaded.rules;
         if let Some(name) =
             options.select.iter().chain(&options.ignore).find(|name| !rules.iter().any(|rule| rule.is_named_by(name)))
         {
@@ -81,7 +81,7 @@ impl Optimizer {
         };
         let enabled = rules.iter().map(is_enabled).collect();
         Ok(Self {
-            pipeline: Pipeline::new(Catalog::new(set, ROOT_PASSES, enabled)),
+            pipeline: Pipeline::new(Catalog::new(loaded, ROOT_PASSES, enabled)),
             limit: options.limit,
             target: options.target,
             filter: KernelFilter::new(&options.kernels, &options.skip_kernels)?,

@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::context::Context;
-use super::features::{Features, FormFeatures, Neighbourhood};
+use super::features::{Features, FormFeatures, LocalFeatures};
 use super::matcher::Matcher;
 use crate::Error;
 use crate::edit::RuleId;
 use crate::ir::InstructionId;
 use crate::isa::{ByForm, Form, Opcode};
-use crate::rules::{Rule, RuleSet, built_in_summaries};
+use crate::rules::{LoadedRules, Rule, built_in_summaries};
 
 /// A rule in Rust that is tried at one instruction, as a pattern is.
 pub struct RootPass {
@@ -24,7 +24,7 @@ pub struct RootPass {
 
 /// What catalogs with different rules enabled have in common.
 struct Rules {
-    set: RuleSet,
+    loaded: LoadedRules,
     passes: Vec<(RuleId, &'static RootPass)>,
     /// One for each instance of the user's rules and then of the built-in ones, made when it is first tried.
     matchers: Vec<OnceLock<Box<Matcher>>>,
@@ -45,13 +45,13 @@ pub struct FormEntry {
     /// What may rewrite the form, in order of precedence.
     pub candidates: Vec<Candidate>,
     /// All that any of them needs.
-    pub relevant: Neighbourhood,
+    pub relevant: LocalFeatures,
 }
 
 /// One instance of a rule, or a pass.
 pub struct Candidate {
     pub rule: RuleId,
-    pub needs: Neighbourhood,
+    pub needs: LocalFeatures,
     pub action: Action,
 }
 
@@ -62,13 +62,14 @@ pub enum Action {
 }
 
 impl Catalog {
-    pub fn new(set: RuleSet, root_passes: &'static [RootPass], is_enabled: Vec<bool>) -> Self {
-        let id =
-            |pass: &RootPass| set.rules.iter().position(|rule| rule.name() == pass.name).expect("each pass has a rule");
+    pub fn new(loaded: LoadedRules, root_passes: &'static [RootPass], is_enabled: Vec<bool>) -> Self {
+        let id = |pass: &RootPass| {
+            loaded.rules.iter().position(|rule| rule.name() == pass.name).expect("each pass has a rule")
+        };
         let passes = root_passes.iter().map(|pass| (RuleId(id(pass) as u16), pass)).collect();
-        let matchers = (0..set.summaries.len() + built_in_summaries().len()).map(|_| OnceLock::new()).collect();
-        let trials = vec![OnceLock::new(); set.summaries.len()];
-        Self::of(Arc::new(Rules { set, passes, matchers, trials }), is_enabled)
+        let matchers = (0..loaded.summaries.len() + built_in_summaries().len()).map(|_| OnceLock::new()).collect();
+        let trials = vec![OnceLock::new(); loaded.summaries.len()];
+        Self::of(Arc::new(Rules { loaded, passes, matchers, trials }), is_enabled)
     }
 
     fn of(rules: Arc<Rules>, is_enabled: Vec<bool>) -> Self {
@@ -85,11 +86,11 @@ impl Catalog {
     }
 
     pub fn rules(&self) -> &[Rule] {
-        &self.rules.set.rules
+        &self.rules.loaded.rules
     }
 
     pub fn rule(&self, id: RuleId) -> &Rule {
-        &self.rules.set.rules[usize::from(id.0)]
+        &self.rules.loaded.rules[usize::from(id.0)]
     }
 
     pub fn is_enabled(&self, id: RuleId) -> bool {
@@ -115,7 +116,7 @@ impl Catalog {
 
     #[cold]
     fn entry(&self, form: &Form) -> FormEntry {
-        let Rules { set: RuleSet { summaries, .. }, passes, .. } = &*self.rules;
+        let Rules { loaded: LoadedRules { summaries, .. }, passes, .. } = &*self.rules;
         let summaries =
             [(&summaries[..], 0), (built_in_summaries(), summaries.len())].into_iter().flat_map(|(all, offset)| {
                 let first = all.partition_point(|summary| summary.root < form.shape);
@@ -126,17 +127,17 @@ impl Catalog {
             let near = Features::fed_by(summary.feeders)
                 | Features::CONSTANT_SOURCE.only_if(summary.reads_constant)
                 | Features::NEW.only_if(self.rule(rule).is_tidying());
-            let needs = Neighbourhood { near, far: Features::fed_by(summary.behind) };
+            let needs = LocalFeatures { near, far: Features::fed_by(summary.behind) };
             Candidate { rule, needs, action: Action::Match { instance: summary.instance.into(), matcher } }
         });
         let passes =
             passes.iter().filter(|(_, pass)| pass.opcodes.contains(&form.opcode)).filter_map(|&(rule, pass)| {
-                let needs = Neighbourhood { near: (pass.accepts)(form)?, far: Features::NONE };
+                let needs = LocalFeatures { near: (pass.accepts)(form)?, far: Features::NONE };
                 Some(Candidate { rule, needs, action: Action::Pass(pass) })
             });
         let mut candidates: Vec<_> = patterns.chain(passes).filter(|one| self.is_enabled(one.rule)).collect();
         candidates.sort_by_key(|candidate| (self.rule(candidate.rule).is_built_in(), candidate.rule));
-        let relevant = candidates.iter().fold(Neighbourhood::default(), |all, Candidate { needs, .. }| Neighbourhood {
+        let relevant = candidates.iter().fold(LocalFeatures::default(), |all, Candidate { needs, .. }| LocalFeatures {
             near: all.near | needs.near,
             far: all.far | needs.far,
         });

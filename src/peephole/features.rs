@@ -77,7 +77,7 @@ impl BitAnd for Features {
 
 /// The features of a root, and those one step further from it. For a value, they are what it gives its users.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Neighbourhood {
+pub struct LocalFeatures {
     pub near: Features,
     pub far: Features,
 }
@@ -97,13 +97,13 @@ impl FormFeatures {
 
 /// By value.
 #[derive(Default)]
-pub struct FeatureTable(Vec<Neighbourhood>);
+pub struct FeatureTable(Vec<LocalFeatures>);
 
 impl FeatureTable {
     pub fn new(graph: &Graph, contraction: &Contraction) -> Self {
         let volatile = |value: &Value| Features::VOLATILE.only_if(graph.is_volatile_register(value.register));
         let first =
-            graph.chains.values.iter().map(|value| Neighbourhood { near: volatile(value), far: Features::NONE });
+            graph.chains.values.iter().map(|value| LocalFeatures { near: volatile(value), far: Features::NONE });
         let mut table = with_room(graph.chains.value_count(), first);
         for value in contraction.locked() {
             table[value.index()].near = table[value.index()].near | Features::LOCKED;
@@ -114,11 +114,11 @@ impl FeatureTable {
 
     /// Makes room for the values that rewriting has added.
     pub fn grow(&mut self, graph: &Graph) {
-        self.0.resize(graph.chains.value_count(), Neighbourhood::default());
+        self.0.resize(graph.chains.value_count(), LocalFeatures::default());
     }
 
     #[inline]
-    pub fn of(&self, value: ValueId) -> Neighbourhood {
+    pub fn of(&self, value: ValueId) -> LocalFeatures {
         self.0[value.index()]
     }
 
@@ -133,7 +133,7 @@ impl FeatureTable {
 
     /// Notes the features of an instruction's results, whose facts must be known. Returns those of the instruction.
     #[inline(always)]
-    pub fn define(&mut self, graph: &Graph, facts: &Facts, view: View, form: FormFeatures) -> Neighbourhood {
+    pub fn define(&mut self, graph: &Graph, facts: &Facts, view: View, form: FormFeatures) -> LocalFeatures {
         let instruction = view.instruction;
         let is_new = Features::NEW.only_if(instruction.is_new());
         let (mut near, mut far) = (is_new, Features::NONE);
@@ -141,7 +141,7 @@ impl FeatureTable {
             near = near | self.of(source).near | Features::CONSTANT_SOURCE.only_if(facts.is_constant(source));
             far = far | self.of(source).far;
         }
-        let mut given = Neighbourhood { near: form.shape, far: near };
+        let mut given = LocalFeatures { near: form.shape, far: near };
         for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
             near = near | self.of(result).near & Features::CLOSED;
             near = near | Features::CONSTANT_RESULT.only_if(facts.is_constant(result));
@@ -164,9 +164,9 @@ impl FeatureTable {
         given.near = given.near | is_new | Features::OPEN.only_if(is_open);
         for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
             let own = &mut self.0[result.index()];
-            *own = Neighbourhood { near: given.near | own.near & Features::CLOSED, ..given };
+            *own = LocalFeatures { near: given.near | own.near & Features::CLOSED, ..given };
         }
-        Neighbourhood { near, far }
+        LocalFeatures { near, far }
     }
 }
 

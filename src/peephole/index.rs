@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::catalog::{Catalog, FormEntry};
-use super::features::Neighbourhood;
+use super::features::LocalFeatures;
 use crate::analysis::{TransferId, Transfers};
 use crate::isa::{Form, Platform};
 
@@ -17,13 +17,13 @@ use crate::isa::{Form, Platform};
 pub struct IndexKey {
     /// The form's id, and the transfer of its sources' facts.
     root: u64,
-    features: Neighbourhood,
+    features: LocalFeatures,
 }
 
 impl IndexKey {
     #[inline(always)]
-    pub fn new(form: &Form, transfer: TransferId, entry: &FormEntry, around: Neighbourhood) -> Self {
-        let features = Neighbourhood { near: around.near & entry.relevant.near, far: around.far & entry.relevant.far };
+    pub fn new(form: &Form, transfer: TransferId, entry: &FormEntry, around: LocalFeatures) -> Self {
+        let features = LocalFeatures { near: around.near & entry.relevant.near, far: around.far & entry.relevant.far };
         Self { root: u64::from(form.id) << 32 | transfer.index() as u64, features }
     }
 
@@ -61,7 +61,7 @@ impl RuleIndex {
 
     #[cold]
     fn add(&mut self, key: IndexKey, entry: &FormEntry) -> Range<u32> {
-        let Neighbourhood { near, far } = key.features;
+        let LocalFeatures { near, far } = key.features;
         let fitting = entry
             .candidates
             .iter()

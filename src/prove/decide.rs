@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::lemmas::{Hardness, Source};
+use super::lemmas::{Hardness, LemmaSource};
 use super::query::SmtQuery;
 use super::solver::{self, Answer, Inputs};
 use crate::semantics::Bits;
@@ -49,13 +49,13 @@ impl fmt::Display for Method {
     }
 }
 
-impl From<Source> for Method {
-    fn from(source: Source) -> Self {
+impl From<LemmaSource> for Method {
+    fn from(source: LemmaSource) -> Self {
         match source {
-            Source::Algebra => Self::Lemmas,
-            Source::DoubleRounding => Self::DoubleRounding,
-            Source::Magic => Self::Magic,
-            Source::Manual => Self::Manual,
+            LemmaSource::Algebra => Self::Lemmas,
+            LemmaSource::DoubleRounding => Self::DoubleRounding,
+            LemmaSource::Magic => Self::Magic,
+            LemmaSource::Manual => Self::Manual,
         }
     }
 }

@@ -73,7 +73,7 @@ pub struct Instance {
     /// The `for` values, as in `N=32 T=f16`.
     pub label: String,
     pub variables: Vec<Variable>,
-    /// Each step reads only what earlier ones wrote. The last is the root; one that does not feed it is a neighbour.
+    /// Each step reads only what earlier ones wrote. The last is the root; one that does not feed it is a sibling.
     pub pattern: Vec<Step>,
     pub conditions: Vec<Expression>,
     /// Each `where` as it is written.

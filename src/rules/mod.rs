@@ -9,11 +9,11 @@ mod checks;
 mod expression;
 mod file;
 mod instance;
+mod load;
 mod meaning;
 mod obligation;
 mod outline;
 mod rule;
-mod set;
 mod summary;
 mod syntax;
 mod template;
@@ -31,9 +31,9 @@ pub use file::RuleFile;
 pub(crate) use instance::MAX_VARIABLES;
 #[doc(hidden)]
 pub use instance::{Argument, Instance, Slot, Step, Variable, VariableId, VariableKind};
+pub(crate) use load::LoadedRules;
 pub use obligation::Counterexample;
 #[doc(hidden)]
 pub use obligation::{Obligation, Output};
 pub use rule::{Example, Rule};
-pub(crate) use set::RuleSet;
 pub(crate) use summary::PatternSummary;

@@ -2,6 +2,7 @@
 //! was tempted. `support` checks every output with ptxas, with `verify` and with a second run.
 
 mod bfe;
+mod branches;
 mod carry;
 mod chains;
 mod contraction;

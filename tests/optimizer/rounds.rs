@@ -27,7 +27,7 @@ fn a_loop_is_bounded_by_its_code_as_rewritten() {
 }
 
 #[test]
-fn a_neighbour_may_be_made_later() {
+fn a_sibling_may_be_made_later() {
     let rule =
         "rule wide { cvt.u64.u32 %s, %x; cvt.u64.u32 %t, %y; mul.lo.s64 %d, %s, %t; => mul.wide.u32 %d, %x, %y; }";
     let frame = "mul.lo.s32 %d, %a, %b; cvt.u64.u32 %u0, %a; cvt.u64.u32 %u1, HERE; mul.lo.s64 %w, %u0, %u1;";

@@ -1,6 +1,6 @@
 //! The fast path from bytes to operands, for an instruction like one that the general parser has accepted before.
 
-use super::form_cache::{DOUBLE, FormCache, INTEGER, Key, MAX_TERMS, Miss, OUTSIDE, SINGLE, SYMBOL};
+use super::form_cache::{DOUBLE, FormCache, FormKey, INTEGER, MAX_TERMS, Miss, OUTSIDE, SINGLE, SYMBOL};
 use super::general::{Builder, guard_operand};
 use super::scopes::Resolved;
 use crate::ir::{Operand, OperandKind, RegisterId};
@@ -47,7 +47,7 @@ impl<'a> Builder<'a, '_> {
         cursor.skip_space();
         let Scanned { kinds, outside } =
             if cursor.eat(b';') { Scanned::default() } else { self.scan_operands(cursor)? };
-        let (key, span) = (Key { mnemonic, kinds }, Span::new(start..cursor.at()));
+        let (key, span) = (FormKey { mnemonic, kinds }, Span::new(start..cursor.at()));
         let Some(entry) = cache.get(key) else {
             *miss = Some(Miss { key, span });
             return None;

@@ -10,7 +10,7 @@ use crate::ir::Instruction;
 use crate::isa::{Access, Effect, Form, Role, Takes, Type};
 use crate::syntax::{self, Mnemonic, Span};
 
-/// One byte of a [`Key::kinds`] for each.
+/// [`FormKey::kinds`] has one byte for each term.
 pub const MAX_TERMS: usize = 16;
 /// Bounds what odd input can make a thread keep.
 const MAX_ENTRIES: usize = 8192;
@@ -27,13 +27,13 @@ pub const OUTSIDE: u8 = INTEGER + 4;
 const _: () = assert!(OUTSIDE < 32);
 
 #[derive(Clone, Copy)]
-pub struct Key<'a> {
+pub struct FormKey<'a> {
     pub mnemonic: Mnemonic<'a>,
     /// For each term its kind, its place and whether it starts an operand, so never 0 for the first.
     pub kinds: u128,
 }
 
-impl Key<'_> {
+impl FormKey<'_> {
     #[inline(always)]
     fn hash(self) -> u64 {
         let Mnemonic { head, text } = self.mnemonic;
@@ -57,7 +57,7 @@ pub struct FormCache(FxHashMap<u64, Entry>);
 
 /// A plain instruction that has no entry yet.
 pub struct Miss<'a> {
-    pub key: Key<'a>,
+    pub key: FormKey<'a>,
     pub span: Span,
 }
 
@@ -99,7 +99,7 @@ impl FormCache {
     }
 
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<&Entry> {
+    pub fn get(&self, key: FormKey) -> Option<&Entry> {
         let (entry, Mnemonic { head, text }) = (self.0.get(&key.hash())?, key.mnemonic);
         let is_same = (entry.kinds, entry.head) == (key.kinds, head) && (text.len() < HEAD || *entry.mnemonic == *text);
         is_same.then_some(entry)

@@ -1,7 +1,7 @@
 //! The little that proofs may know about approximate instructions: their special cases, and what follows from their
 //! error bounds. Beyond that, each is some function of its operands.
 
-use super::{Lemmas, Source};
+use super::{LemmaSource, Lemmas};
 use crate::semantics::symbolic::{Op, Term};
 use crate::semantics::{Approximation, Comparison, Derived, FloatBits, Format, Rounding};
 
@@ -23,7 +23,7 @@ impl Lemmas<'_> {
         };
         let is_subnormal = terms.is_subnormal(result, format);
         let is_not_subnormal = terms.not(is_subnormal);
-        self.state(Source::Manual, premise.as_slice(), is_not_subnormal);
+        self.state(LemmaSource::Manual, premise.as_slice(), is_not_subnormal);
         if function == Approximation::Ex2 {
             self.about_exponential(result, operand, format);
         }
@@ -38,7 +38,7 @@ impl Lemmas<'_> {
             (is_below(magnitude, format.smallest_normal()), is_below(magnitude, format.infinity() + 1));
         let is_in_range = is_below(result, format.infinity() + 1);
         let is_one = terms.compare_with(Comparison::Equal, result, format.one());
-        self.state(Source::Manual, &[is_tiny], is_one);
-        self.state(Source::Manual, &[is_number], is_in_range);
+        self.state(LemmaSource::Manual, &[is_tiny], is_one);
+        self.state(LemmaSource::Manual, &[is_number], is_in_range);
     }
 }

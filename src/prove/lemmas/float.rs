@@ -1,6 +1,6 @@
 //! Lemmas about correctly rounded arithmetic.
 
-use super::{Lemmas, Source};
+use super::{LemmaSource, Lemmas};
 use crate::semantics::symbolic::{Node, Op, Term, Terms};
 use crate::semantics::{BinaryOp, Bits, Comparison, Derived, FloatBits, FloatOp, Floats, Format, Rounding};
 
@@ -127,7 +127,7 @@ impl Lemmas<'_> {
         let (twice, once) =
             (terms.convert(term, wide, narrow, rounding), terms.arithmetic(op, narrow, rounding, &narrowed));
         let conclusion = terms.equal(twice, once);
-        self.state(Source::DoubleRounding, &premises, conclusion);
+        self.state(LemmaSource::DoubleRounding, &premises, conclusion);
     }
 
     /// Equal operands give equal results, and for a product or a quotient the signs may move.

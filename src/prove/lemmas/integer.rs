@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Lemmas, Source};
+use super::{LemmaSource, Lemmas};
 use crate::semantics::BinaryOp::{self, *};
 use crate::semantics::symbolic::{Op, Term, Terms};
 use crate::semantics::{Bits, Comparison, Derived};
@@ -123,7 +123,7 @@ impl Lemmas<'_> {
         self.state_equal(&[is_defined], remainder, rest);
         if division == DivUnsigned {
             let is_less = self.terms.compare(Comparison::LessUnsigned, remainder, divisor);
-            self.state(Source::Algebra, &[is_defined], is_less);
+            self.state(LemmaSource::Algebra, &[is_defined], is_less);
         }
     }
 

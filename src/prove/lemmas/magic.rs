@@ -1,6 +1,6 @@
 //! Lemmas about magic numbers, which follow from the side condition that [`crate::semantics::Magic::find`] checks.
 
-use super::{Lemmas, Source};
+use super::{LemmaSource, Lemmas};
 use crate::semantics::BinaryOp::*;
 use crate::semantics::symbolic::{Op, Term};
 use crate::semantics::{Bits, Comparison, Derived, MagicPart, mask};
@@ -56,10 +56,10 @@ impl Lemmas<'_> {
         let (exists, is_above_two) = (terms.has_magic(&arguments), terms.exceeds(divisor, 2));
         let is_valid = terms.and(exists, fits);
         let [divisor, multiplier] = [divisor, multiplier].map(|value| terms.fit(value, width, false));
-        self.state(Source::Magic, &[exists], is_narrow);
-        self.state(Source::Magic, &[exists], is_above_two);
-        self.state(Source::Magic, &[is_valid], is_short);
-        self.state(Source::Magic, &[is_valid, overflows], is_long);
+        self.state(LemmaSource::Magic, &[exists], is_narrow);
+        self.state(LemmaSource::Magic, &[exists], is_above_two);
+        self.state(LemmaSource::Magic, &[is_valid], is_short);
+        self.state(LemmaSource::Magic, &[is_valid, overflows], is_long);
         Some(Parts { is_valid, divisor, dividend_bits, multiplier, shift, overflows })
     }
 
@@ -77,7 +77,7 @@ impl Lemmas<'_> {
         let (scaled, quotient) =
             (terms.select(parts.overflows, long, short), terms.total(DivUnsigned, dividend, parts.divisor));
         let (is_in_range, are_equal) = (terms.is_zero(excess), terms.equal(scaled, quotient));
-        self.state(Source::Magic, &[parts.is_valid, is_in_range], are_equal);
+        self.state(LemmaSource::Magic, &[parts.is_valid, is_in_range], are_equal);
     }
 
     /// Likewise with signs, and one more for a negative dividend. The multiplier never overflows here, but a signed
@@ -99,7 +99,7 @@ impl Lemmas<'_> {
         let (high, looks_negative) =
             (terms.binary(MulHighSigned, dividend, parts.multiplier), terms.is_negative(parts.multiplier));
         let cases = [(looks_negative, terms.binary(Add, high, dividend)), (terms.not(looks_negative), high)];
-        self.state(Source::Magic, &[applies], fits);
+        self.state(LemmaSource::Magic, &[applies], fits);
         for (case, high) in cases {
             let terms = &mut *self.terms;
             let (floor, one_more) = (
@@ -109,7 +109,7 @@ impl Lemmas<'_> {
             let (scaled, quotient) =
                 (terms.binary(Add, floor, one_more), terms.total(DivSigned, dividend, parts.divisor));
             let are_equal = terms.equal(scaled, quotient);
-            self.state(Source::Magic, &[applies, case], are_equal);
+            self.state(LemmaSource::Magic, &[applies, case], are_equal);
         }
     }
 }

@@ -43,7 +43,7 @@ impl Hardness {
 
 /// Where a lemma comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Source {
+pub(super) enum LemmaSource {
     /// It follows from the definitions in a line or two.
     Algebra,
     /// Rounding twice equals rounding once, if the first format is wide enough.
@@ -57,7 +57,7 @@ pub(super) enum Source {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Lemma {
     pub(super) fact: Term,
-    pub(super) source: Source,
+    pub(super) source: LemmaSource,
 }
 
 /// The lemmas about everything that the roots depend on, and about what those lemmas mention.
@@ -96,14 +96,14 @@ struct Lemmas<'a> {
 }
 
 impl Lemmas<'_> {
-    fn state(&mut self, source: Source, premises: &[Term], conclusion: Term) {
+    fn state(&mut self, source: LemmaSource, premises: &[Term], conclusion: Term) {
         let premise = self.terms.all(premises.iter().copied());
         self.found.push(Lemma { fact: self.terms.implies(premise, conclusion), source });
     }
 
     fn state_equal(&mut self, premises: &[Term], left: Term, right: Term) {
         let conclusion = self.terms.equal(left, right);
-        self.state(Source::Algebra, premises, conclusion);
+        self.state(LemmaSource::Algebra, premises, conclusion);
     }
 
     /// Whether the operands are pairwise equal, in some order that the operation allows.

@@ -10,14 +10,14 @@ use crate::Error;
 /// applies one, so a large file costs little more than the rules that fire.
 const FEW_INSTANCES: usize = 32;
 
-pub(crate) struct RuleSet {
+pub(crate) struct LoadedRules {
     /// The built-in ones and then the user's, which take precedence.
     pub rules: Vec<Rule>,
     /// Those of the user's rules, sorted by root.
     pub summaries: Vec<PatternSummary>,
 }
 
-impl RuleSet {
+impl LoadedRules {
     /// Parses each instance once. Fails on a rule that is malformed, is found false, or has the name of another.
     pub fn load(files: &[RuleFile]) -> Result<Self, Error> {
         let mut rules = built_in();
