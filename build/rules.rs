@@ -10,8 +10,7 @@ use crate::language::outline::{self, Fault};
 use crate::language::summary::{PatternSummary, StepSummary};
 
 /// Where several rules match an instruction, the first wins.
-const GROUPS: &str =
-    "retype minmax fold bfe warp async-copy divide narrow multiply address ex2 half mixed integer bits ftz float";
+const GROUPS: &str = "retype minmax fold bfe warp async-copy divide narrow multiply address ex2 half mixed integer bits ftz float specialize";
 
 pub fn index() -> Result<String, Box<dyn Error>> {
     let (mut files, mut rules, mut summaries) = (Vec::new(), Vec::new(), Vec::new());

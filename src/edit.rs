@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 pub struct RuleId(pub u16);
 
 /// Replaces a range of the input.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Edit {
     pub range: Range<usize>,
     pub text: String,
@@ -18,6 +18,9 @@ pub struct Edit {
     pub fired: SmallVec<[RuleId; 4]>,
     /// The rule elsewhere for which this edit removes a dead producer, saves an operand or declares registers.
     pub supports: Option<RuleId>,
+    /// Where the text copies statements from elsewhere: offsets within it, in order, each with the offset in the
+    /// input of the statement that it stands for from there on.
+    pub origins: Vec<(u32, u32)>,
 }
 
 impl Edit {

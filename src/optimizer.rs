@@ -139,7 +139,13 @@ impl Optimizer {
         };
         let refusal = |cause| Error::new(ErrorKind::Options, cause).at(source, module.targets[0].1.start as usize);
         module.targets.iter().try_for_each(|(old, _)| old.check_raise_to(target)).map_err(refusal)?;
-        let edit = |span: Span, text| Edit { range: span.range(), text, fired: Default::default(), supports: None };
+        let edit = |span: Span, text| Edit {
+            range: span.range(),
+            text,
+            fired: Default::default(),
+            supports: None,
+            origins: Vec::new(),
+        };
         let version = target.min_version().filter(|&version| version > module.platform.version);
         if let Some(new) = version.filter(|_| module.platform.version < Version::OLDEST_RAISED) {
             let old = module.platform.version;

@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use crate::analysis::Transfers;
 use crate::edit::RuleId;
 use crate::ir::{Change, Editor, Function, History};
+#[cfg(feature = "cli")]
+use crate::passes::specialize::{TableFolder, Version, specialize};
 use crate::passes::{self, Pass};
 use crate::peephole::{self, Catalog, Context, RuleIndex, Stalled};
 use crate::{Error, ErrorKind};
@@ -26,8 +28,8 @@ const PASSES: &[Pass] = &[
     passes::TEST_GROUP,
 ];
 
-/// How often the list may start over.
-const MAX_ROUNDS: usize = 24;
+/// How often the list may start over. Each trip that is peeled off a loop over a table takes three rounds.
+const MAX_ROUNDS: usize = 100;
 /// How often a statement must have been rewritten for a stall to be blamed on the rules.
 const CIRCLING: usize = 16;
 
@@ -67,11 +69,37 @@ impl Pipeline {
         rewrites_left: &mut u64,
         at_fixed_point: impl FnOnce(&mut Context),
     ) -> Result<Option<(Function<'a>, History)>, Error> {
+        let graph = self.optimize(Editor::new(function, *rewrites_left), &mut |_| {}, at_fixed_point)?;
+        Ok(graph.inspect(|graph| *rewrites_left = graph.rewrites_left).map(Editor::finish))
+    }
+
+    /// Turns a kernel into a guarded copy, for `rule`. `None` if it cannot be one.
+    #[cfg(feature = "cli")]
+    pub fn specialize<'a>(
+        &self,
+        function: Function<'a>,
+        version: &Version,
+        rule: RuleId,
+    ) -> Result<Option<(Function<'a>, History)>, Error> {
+        let (mut graph, mut tables) = (Editor::new(function, u64::MAX), TableFolder::new(&version.tables));
+        if specialize(&mut graph, version, rule).is_none() {
+            return Ok(None);
+        }
+        Ok(self.optimize(graph, &mut |context| tables.run(context, rule), |_| {})?.map(Editor::finish))
+    }
+
+    /// `fold_tables` is one more pass, which comes when no branch is left to fold.
+    fn optimize<'a>(
+        &self,
+        graph: Editor<'a>,
+        fold_tables: &mut dyn FnMut(&mut Context),
+        at_fixed_point: impl FnOnce(&mut Context),
+    ) -> Result<Option<Editor<'a>>, Error> {
         let mut caches = CACHES.take().unwrap_or_default();
         let Caches { transfers, index } = &mut *caches;
-        index.prepare(&self.catalog, function.platform, transfers);
-        let mut context = Context::new(Editor::new(function, *rewrites_left), transfers);
-        let outcome = self.reach_fixed_point(&mut context, index);
+        index.prepare(&self.catalog, graph.function.platform, transfers);
+        let mut context = Context::new(graph, transfers);
+        let outcome = self.reach_fixed_point(&mut context, index, fold_tables);
         if outcome.is_ok() {
             at_fixed_point(&mut context);
         }
@@ -83,11 +111,15 @@ impl Pipeline {
         if outcome.is_err() {
             return self.blame_rules(graph.function.source, graph.changes()).map_or(Ok(None), Err);
         }
-        *rewrites_left = graph.rewrites_left;
-        Ok(Some(graph.finish()))
+        Ok(Some(graph))
     }
 
-    fn reach_fixed_point(&self, context: &mut Context, index: &mut RuleIndex) -> Result<(), Stalled> {
+    fn reach_fixed_point(
+        &self,
+        context: &mut Context,
+        index: &mut RuleIndex,
+        fold_tables: &mut dyn FnMut(&mut Context),
+    ) -> Result<(), Stalled> {
         if let Some(rule) = self.retype {
             passes::retype(&mut context.graph, rule);
         }
@@ -95,6 +127,9 @@ impl Pipeline {
             peephole::run(context, &self.catalog, index)?;
             let changes_something = |&(rule, pass): &(RuleId, &Pass)| {
                 (pass.run)(context, rule);
+                if pass.name == passes::FOLD_BRANCHES.name && !context.graph.is_edited() {
+                    fold_tables(context);
+                }
                 context.graph.is_edited()
             };
             if !self.passes.iter().any(changes_something) {

@@ -158,7 +158,13 @@ fn tuned(n: u32, copies: &[&str]) -> String {
     let (ptx, file) = (kernel(DIVIDE), launch_file(&[(n, 1)]));
     let start = ptx.find(DIVIDE).unwrap();
     let candidate = |copy: &&str| {
-        vec![Edit { range: start..start, text: guarded(copy, ""), fired: Default::default(), supports: None }]
+        vec![Edit {
+            range: start..start,
+            text: guarded(copy, ""),
+            fired: Default::default(),
+            supports: None,
+            origins: Vec::new(),
+        }]
     };
     let options = Options { ignore: vec!["all".into()], ..Options::default() };
     let tuner = Tuner::new(&options, Ptxas::find(None).unwrap(), Tuner::DEFAULT_BUDGET).unwrap();

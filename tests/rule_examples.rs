@@ -19,6 +19,11 @@ const HEADER: &str = "\
 // example
 ";
 
+/// A guarded copy takes a launch file, so `tests/cli/specialize.rs` stands in for its example.
+fn rules_with_examples() -> Vec<Rule> {
+    ptx_opt::rules::built_in().into_iter().filter(|rule| rule.group() != "specialize").collect()
+}
+
 fn module(example: &Example) -> String {
     format!(
         ".version 9.4\n.target {}\n.address_size 64\n{HEADER}{}\n// end\nret;\n}}\n",
@@ -61,7 +66,7 @@ fn bless(rule: &Rule, after: &str) {
 
 #[test]
 fn every_rule_rewrites_its_example_as_it_says() {
-    let rules = ptx_opt::rules::built_in();
+    let rules = rules_with_examples();
     for rule in &rules {
         let module = optimized(rule, &rules);
         if std::env::var_os("BLESS").is_some() {
@@ -74,7 +79,7 @@ fn every_rule_rewrites_its_example_as_it_says() {
 
 #[test]
 fn ptxas_accepts_every_rewritten_example() {
-    let (rules, folder) = (ptx_opt::rules::built_in(), tempfile::tempdir().unwrap());
+    let (rules, folder) = (rules_with_examples(), tempfile::tempdir().unwrap());
     for rule in &rules {
         fs::write(folder.path().join("example.ptx"), optimized(rule, &rules)).unwrap();
         let arguments = ["-arch", &rule.example().unwrap().target, "example.ptx"];

@@ -9,7 +9,6 @@ use super::{Abstract, FloatFacts, Known, Transfers};
 use crate::ir::{BlockId, Graph, InstructionId, Operand, OperandKind, ValueId, View, filled, with_room};
 use crate::isa::{Effect, Opcode, SpecialRegister};
 use crate::semantics::{Derived, involves_floats};
-use crate::syntax::FunctionOutline;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct ValueFacts {
@@ -122,7 +121,7 @@ impl<'t> Facts<'t> {
             OperandKind::Special(special)
                 if operand.bits == 0 && !operand.is_negated && width <= special.ty().bits() =>
             {
-                Abstract.fit(special_register(special, graph.function.outline), width, false)
+                Abstract.fit(special_register(special, graph), width, false)
             }
             _ => Known::any(width),
         }
@@ -277,8 +276,13 @@ impl<'t> Facts<'t> {
     }
 }
 
-fn special_register(special: SpecialRegister, function: &FunctionOutline) -> Known {
-    let (mut least, mut greatest) = special.range();
+fn special_register(special: SpecialRegister, graph: &Graph) -> Known {
+    let ((mut least, mut greatest), function) = (special.range(), graph.function.outline);
+    if let Some((name @ ("%tid" | "%ctaid"), axis)) = special.name().split_once('.')
+        && let Some(axis) = "xyz".find(axis)
+    {
+        greatest = greatest.min(graph.index_limits[usize::from(name == "%ctaid")][axis].saturating_sub(1));
+    }
     if let Some((name @ ("%tid" | "%ntid"), axis)) = special.name().split_once('.').filter(|_| function.is_kernel) {
         let required = function.required_threads.zip("xyz".find(axis)).map(|(sizes, axis)| sizes[axis]);
         let most = required.or(function.max_threads).unwrap_or(u64::MAX);

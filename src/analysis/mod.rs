@@ -8,7 +8,7 @@ mod floats;
 mod flow;
 mod known;
 mod loop_bounds;
-#[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only tuning copies code"))]
 mod loop_forest;
 mod nan_flow;
 mod origins;
@@ -25,7 +25,7 @@ pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
 pub use known::{Abstract, Known};
 pub use loop_bounds::phi_order;
-#[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only tuning copies code"))]
 pub use loop_forest::{LoopForest, LoopId};
 pub use nan_flow::NanFlow;
 pub use origins::{Origin, Origins, Traced};

@@ -40,5 +40,5 @@ impl<'a> Cleaned<'a> {
 }
 
 fn removal(range: Range<usize>) -> Edit {
-    Edit { range, text: String::new(), fired: SmallVec::new(), supports: None }
+    Edit { range, text: String::new(), fired: SmallVec::new(), supports: None, origins: Vec::new() }
 }

@@ -24,6 +24,8 @@ pub struct Graph<'a> {
     pub function: Function<'a>,
     pub cfg: Cfg,
     pub chains: DefUse,
+    /// For `%tid` and then `%ctaid`, a number that each axis is below wherever the code reads it.
+    pub index_limits: [[u64; 3]; 2],
     layout: OnceCell<Layout>,
     /// The users of each value when first asked for, and those that edits have added since.
     users: OnceCell<(Users, AddedUsers)>,
@@ -63,6 +65,7 @@ impl<'a> Graph<'a> {
             is_removed,
             is_volatile,
             has_calls: false,
+            index_limits: [[u64::MAX; 3]; 2],
             copied,
         };
         graph.classify_instructions();

@@ -102,6 +102,10 @@ impl Layout {
         (statement != Self::FIRST).then(|| self.link(statement).previous.into())
     }
 
+    pub fn last(&self) -> Statement {
+        self.last
+    }
+
     /// All statements, removed instructions included.
     pub fn statements(&self) -> impl Iterator<Item = Statement> {
         self.starting_at(Self::FIRST)

@@ -29,7 +29,7 @@
 
 mod cfg;
 mod dominators;
-#[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only tuning copies code"))]
 mod editor;
 mod emit;
 mod function;
@@ -43,8 +43,10 @@ pub(crate) mod testing;
 mod validate;
 
 pub use cfg::{BlockId, Cfg};
-#[allow(dead_code, unused_imports, reason = "no pass uses all of it yet")]
-pub(crate) use editor::{Builder, Change, Commit, Editor, History, Region, RegionCopy, Valued};
+#[cfg(test)]
+pub(crate) use editor::Region;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only tuning copies code"))]
+pub(crate) use editor::{Builder, Change, Commit, Editor, History, Valued};
 pub(crate) use emit::emit;
 pub(crate) use function::{Directive, DirectiveKind, Label, Provenance};
 pub use function::{

@@ -14,6 +14,8 @@ mod loads;
 mod memory;
 mod pairs;
 mod retype;
+#[cfg(feature = "cli")]
+pub mod specialize;
 
 pub use branches::FOLD_BRANCHES;
 pub use carry::CARRY;

@@ -11,6 +11,7 @@ mod rounds;
 mod runs;
 mod search;
 mod switches;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -70,10 +71,11 @@ impl Tuner {
         &self,
         source: &'a [u8],
         launches: &[KernelLaunch],
-        candidates: Candidates,
+        mut candidates: Candidates,
     ) -> Result<(Optimized<'a>, Findings), AssemblyError> {
         let default = self.switchboard.optimizer(self.switchboard.speculative());
         let (mut tuned, (module, _)) = (default.optimize(source)?, default.parse(source)?);
+        let general = tuned.clone();
         let mut runs = Runs::start(&self.ptxas, self.optimizer(), &self.runs, launches, &tuned, self.budget)?;
 
         // Functions that ptxas folds into their callers are settled first, as all variants of those depend on them.
@@ -82,6 +84,7 @@ impl Tuner {
         }
         module_check::revert_losses(&mut tuned, &mut runs);
 
+        candidates.extend(versions::guarded_copies([&default, self.optimizer()], &module, &general, launches));
         let mut left_out = rounds::search_all(&self.switchboard, &module, &mut tuned, candidates, &mut runs);
         let (after, reverted) = module_check::revert_losses(&mut tuned, &mut runs);
         left_out.retain(|name, _| !reverted.contains(name));

@@ -16,6 +16,9 @@ use crate::syntax::Module;
 
 /// The runs of a round, which go in parallel. With more, each function would learn less from the one before.
 const RUNS_PER_ROUND: usize = 2;
+/// The most that a candidate counts for, in kernels. Its text grows far more than ptxas's work, as divisions are
+/// written out and copies keep the labels and comments of their dead code.
+const MOST_GROWTH: f64 = 2.5;
 /// How often a failed run may be split in two, to find the variant at fault and save the others.
 const SPLITS: u32 = 12;
 
@@ -142,7 +145,7 @@ impl<'a> Rounds<'a> {
                 let Some(edits) = subject.shortlist.get(place) else { continue };
                 let length = self.background.functions[subject.index].body.len();
                 let edited = edits.iter().fold(length, |length, edit| length + edit.text.len() - edit.range.len());
-                let own = subject.cost * edited as f64 / length as f64;
+                let own = subject.cost * (edited as f64 / length as f64).min(MOST_GROWTH);
                 if cost + own <= runs.budget - reserve {
                     cost += own;
                     batch.push((at, VariantId::Candidate(place)));

@@ -13,6 +13,7 @@ mod pack;
 mod prove;
 mod reports;
 mod run;
+mod specialize;
 #[path = "../stand_in/mod.rs"]
 mod stand_in;
 mod support;

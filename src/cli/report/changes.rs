@@ -67,7 +67,7 @@ mod tests {
     use super::*;
 
     fn edit(range: Range<usize>, text: &str) -> Edit {
-        Edit { range, text: text.into(), fired: SmallVec::new(), supports: None }
+        Edit { range, text: text.into(), fired: SmallVec::new(), supports: None, origins: Vec::new() }
     }
 
     fn splice<'a>(source: &[u8], parts: impl Iterator<Item = (Range<usize>, &'a [u8])>) -> Vec<u8> {

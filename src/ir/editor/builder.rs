@@ -32,6 +32,11 @@ impl<'a> Editor<'a> {
         self.before(self.layout().next(previous.into()).expect("nothing is built after the body"))
     }
 
+    /// Before the body's `}`.
+    pub fn at_end(&mut self) -> Builder<'_, 'a> {
+        self.before(self.layout().last())
+    }
+
     /// A label that is yet to be [placed](Builder::place).
     pub fn new_label(&mut self) -> LabelId {
         let labels = &mut self.graph.function.labels;

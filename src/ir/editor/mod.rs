@@ -20,6 +20,7 @@ mod values;
 
 pub use builder::Builder;
 pub use commit::Commit;
-pub use regions::{Region, RegionCopy};
+#[cfg(test)]
+pub use regions::Region;
 pub use state::{Change, Editor, History};
 pub use values::Valued;

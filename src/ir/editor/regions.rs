@@ -29,6 +29,7 @@ pub struct Region {
 /// A copy that nothing branches to yet.
 pub struct RegionCopy {
     /// The label at its start.
+    #[cfg_attr(not(test), expect(dead_code, reason = "peeling enters a copy by its loop's label"))]
     pub entry: LabelId,
     /// The copy of each label of the region that is not within a scope of its own.
     pub labels: FxHashMap<LabelId, LabelId>,

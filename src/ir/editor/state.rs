@@ -84,6 +84,11 @@ impl<'a> Editor<'a> {
         true
     }
 
+    /// For a caller that has made sure of these [limits](Graph::index_limits).
+    pub fn limit_indices(&mut self, limits: [[u64; 3]; 2]) {
+        self.graph.index_limits = limits;
+    }
+
     pub fn changes(&self) -> &[Change] {
         &self.history.changes
     }

@@ -19,7 +19,13 @@ pub fn emit(module: &Module, mut function: Function, history: History) -> Result
     let History { mut changes, retyped } = history;
     let mut edits = Vec::with_capacity(changes.len() + retyped.len() + 1);
     for (word, text, rule) in retyped {
-        edits.push(Edit { range: word.range(), text, fired: smallvec::smallvec![rule], supports: None });
+        edits.push(Edit {
+            range: word.range(),
+            text,
+            fired: smallvec::smallvec![rule],
+            supports: None,
+            origins: Vec::new(),
+        });
     }
     let mut splicer = splice::Splicer::default();
     if let Some(first) = changes.first() {

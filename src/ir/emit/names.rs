@@ -46,5 +46,5 @@ pub fn declare_new_registers(function: &mut Function, prefix: &str, rule: RuleId
         .map(|((ty, letter), count)| format!("{before}.reg .{} %{prefix}{letter}<{count}>;{after}", ty.name()))
         .collect();
     let range = at as usize..at as usize;
-    (!text.is_empty()).then(|| Edit { range, text, fired: SmallVec::new(), supports: Some(rule) })
+    (!text.is_empty()).then(|| Edit { range, text, fired: SmallVec::new(), supports: Some(rule), origins: Vec::new() })
 }

@@ -38,11 +38,15 @@ impl Splicer {
         let is_instruction = |text: &[u8]| text.ends_with(b";") && !text.starts_with(b".");
         let earlier = function.instructions[..instructions.end].iter().rev().map(|instruction| instruction.span);
         let model = [span].into_iter().chain(earlier).find(|span| is_instruction(span.text(source))).unwrap_or(span);
-        let mut text = Lines::new(source, span, model);
+        let (mut text, mut origins) = (Lines::new(source, span, model), Vec::new());
         let mut directives = directives.iter().filter(|one| one.provenance != Provenance::Source).peekable();
         for id in instructions.map(InstructionId::new).filter(|&id| function[id].provenance != Provenance::Source) {
             while let Some(directive) = directives.next_if(|directive| directive.before <= id) {
                 self.write_directive(function, directive, &mut text);
+            }
+            // Only a copied region has statements from elsewhere.
+            if function[id].span.start != anchor || !origins.is_empty() {
+                origins.push((text.text.len() as u32, function[id].span.start));
             }
             let own = Some(function.text(id)).filter(|text| is_instruction(text)).unwrap_or(model.text(source));
             match function[id].provenance {
@@ -58,10 +62,11 @@ impl Splicer {
             (None, is_removed) => (spacing::code_ranges(source, span, is_removed), text.in_place_of_statement()),
         };
         let (range, cause) = (ranges.pop().expect("a statement has code"), Some(changes[0].rule));
-        let cleared = |range| Edit { range, text: String::new(), fired: SmallVec::new(), supports: cause };
+        let cleared =
+            |range| Edit { range, text: String::new(), fired: SmallVec::new(), supports: cause, origins: Vec::new() };
         edits.extend(ranges.into_iter().map(cleared));
         let fired: SmallVec<_> = changes.iter().filter(|change| change.has_fired).map(|change| change.rule).collect();
-        edits.push(Edit { range, text, supports: cause.filter(|_| fired.is_empty()), fired });
+        edits.push(Edit { range, text, supports: cause.filter(|_| fired.is_empty()), fired, origins });
     }
 
     fn write_directive(&self, function: &Function, directive: &Directive, text: &mut Lines) {
