@@ -40,6 +40,9 @@ pub mod edit;
 pub mod error;
 mod fingerprint;
 mod inspect;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod instrument;
 pub mod ir;
 pub mod isa;
 mod kernel_filter;

@@ -18,6 +18,14 @@ class Options(TypedDict, total=False):
     skip_kernels: str | Sequence[str] | None
     limit: int | None
     log: str | PathLike[str] | None
+    tune: bool
+    tune_budget: int | None
+    launches: str | PathLike[str] | None
+    instrument: bool
+    ptxas: str | PathLike[str] | None
+    arch: str | None
+    ptxas_flag: str | Sequence[str] | None
+    ptxas_timeout: float | None
 
 class Error(ValueError):
     line: int | None

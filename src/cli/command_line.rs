@@ -7,6 +7,7 @@ use super::commands::bench::BenchArgs;
 use super::commands::compare::CompareArgs;
 use super::commands::inspect::{DumpArgs, WhyNotArgs};
 use super::commands::jit::JitArgs;
+use super::commands::launches::LaunchesArgs;
 use super::commands::optimize::OptimizeArgs;
 use super::commands::prove::ProveArgs;
 use super::commands::rules::RulesArgs;
@@ -54,6 +55,8 @@ pub enum Command {
     Prove(ProveArgs),
     /// Assemble two versions with ptxas, and compare the machine code
     Compare(CompareArgs),
+    /// Make a launch file from what instrumented kernels printed
+    Launches(LaunchesArgs),
     /// Run two versions on the GPU: compare the bits, and time them
     Bench(BenchArgs),
     /// The process in which `bench` calls the driver

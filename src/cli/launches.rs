@@ -14,7 +14,7 @@ use crate::syntax::Module;
 /// More launches than this for files that are not among the inputs share one warning.
 const MAX_STRAYS_LISTED: usize = 3;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct LaunchArgs {
     /// A launch file: how the kernels are launched
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -26,9 +26,7 @@ impl LaunchArgs {
     pub fn load(&self) -> Result<Launches, Failure> {
         let Some(path) = &self.launches else { return Ok(Launches::default()) };
         let text = files::read(path).map_err(|error| Failure::reading(path, error))?;
-        let file = LaunchFile::parse(&path.display().to_string(), &text)?;
-        let flags = || file.launches.iter().map(|_| AtomicBool::new(false)).collect();
-        Ok(Launches { has_file: flags(), has_kernel: flags(), file })
+        Ok(Launches::new(LaunchFile::parse(&path.display().to_string(), &text)?))
     }
 }
 
@@ -41,6 +39,11 @@ pub struct Launches {
 }
 
 impl Launches {
+    pub fn new(file: LaunchFile) -> Self {
+        let flags = || file.launches.iter().map(|_| AtomicBool::new(false)).collect();
+        Self { has_file: flags(), has_kernel: flags(), file }
+    }
+
     /// Whether the module at `path` is worth reading.
     pub fn may_be_for(&self, path: &Path) -> bool {
         let path = absolute(path);

@@ -31,6 +31,8 @@ pub struct Entry<'a> {
     pub result: Option<&'a Cleaned<'a>>,
     /// The shell commands that assemble it, without their input and output.
     pub ptxas: &'a [String],
+    /// The launches that were ignored, and the variants that were dropped.
+    pub notes: &'a [String],
 }
 
 impl Log {
@@ -64,8 +66,10 @@ impl Log {
         let write = |folder: &str, extension: &str, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
             files::replace(&self.folder.join(folder).join(format!("{name}.{extension}")), Durability::Buffered, fill)
         };
-        if !entry.ptxas.is_empty() {
-            write("ptxas", "txt", &|out| entry.ptxas.iter().try_for_each(|command| writeln!(out, "{command}")))?;
+        for (folder, lines) in [("ptxas", entry.ptxas), ("notes", entry.notes)] {
+            if !lines.is_empty() {
+                write(folder, "txt", &|out| lines.iter().try_for_each(|line| writeln!(out, "{line}")))?;
+            }
         }
         let text = text_span(entry.source).map_or(entry.source, |span| span.text(entry.source));
         let Some(result) = entry.result else { return write("skipped", "ptx", &|out| out.write_all(text)) };

@@ -74,6 +74,7 @@ fn parse_and_run(program: &Path, args: &[OsString]) -> Result<u8, Failure> {
         Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Prove(args)) => prove::run(&args),
         Some(Command::Compare(args)) => compare::run(&args),
+        Some(Command::Launches(args)) => commands::launches::run(&args),
         Some(Command::Bench(args)) => commands::bench::run(program, &args),
         Some(Command::BenchWorker) => Ok(bench::worker::run()),
         Some(Command::Wrap(args)) => return commands::wrap::run(program, &args),

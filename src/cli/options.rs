@@ -6,10 +6,15 @@ use std::path::{self, Path, PathBuf};
 use clap::{Args, Command, FromArgMatches, ValueHint};
 
 use super::files;
+use super::launches::LaunchArgs;
 use super::log::{Entry, Log};
+use super::ptxas::PtxasArgs;
 use super::status::Failure;
+use super::tune::TuneArgs;
 use crate::isa::Target;
-use crate::{Options, RuleFile};
+use crate::launch::LaunchFile;
+use crate::tune::Tuner;
+use crate::{Options, RuleFile, fingerprint};
 
 /// A keyword in Python is an option's long name, with `_` for `-`.
 #[derive(Args, Clone)]
@@ -45,6 +50,8 @@ pub struct OptimizerArgs {
     /// Keep each module in FOLDER/before and FOLDER/after, and its ptxas command in FOLDER/ptxas
     #[arg(long, value_name = "FOLDER", value_hint = ValueHint::DirPath, help_heading = BISECTING)]
     log: Option<PathBuf>,
+    #[command(flatten)]
+    tuning: TuneArgs,
 }
 
 const BISECTING: &str = "Seeing and bisecting";
@@ -53,7 +60,18 @@ const BISECTING: &str = "Seeing and bisecting";
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Settings {
     pub options: Options,
+    pub task: Task,
+    /// The ptxas for a module that no build assembles.
+    pub ptxas: PtxasArgs,
     pub log: Option<Log>,
+}
+
+/// What becomes of each module.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Task {
+    Optimize,
+    Tune { budget: u32, launches: LaunchFile },
+    Instrument,
 }
 
 /// What is wrong with some options, in one line.
@@ -68,6 +86,8 @@ pub enum SettingsError {
     Unwritable(PathBuf, io::Error),
     #[error("{}: the path must be UTF-8, to be passed to other processes", .0.display())]
     NotUtf8(PathBuf),
+    #[error(transparent)]
+    Launches(crate::Error),
 }
 
 impl From<SettingsError> for Failure {
@@ -82,7 +102,8 @@ impl OptimizerArgs {
         let parsed = Self::command().try_get_matches_from(words).and_then(|matches| Self::from_arg_matches(&matches));
         parsed.map_err(|error| {
             let message = error.render().to_string();
-            UsageError(message.lines().next().unwrap_or_default().trim_start_matches("error: ").into())
+            let cause: Vec<_> = message.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
+            UsageError(cause.join(" ").trim_start_matches("error: ").into())
         })
     }
 
@@ -103,8 +124,21 @@ impl OptimizerArgs {
         }
         let flag = |option: &str, is_set: &bool| Vec::from_iter(is_set.then(|| format!("--{option}")));
         let paths = |paths: &[PathBuf]| paths.iter().map(|path| utf8(path)).collect::<Result<Vec<_>, _>>();
-        let Self { select, ignore, allow_approx, rules, target, ignore_maxntid, kernels, skip_kernels, limit, log } =
-            self;
+        let Self {
+            select,
+            ignore,
+            allow_approx,
+            rules,
+            target,
+            ignore_maxntid,
+            kernels,
+            skip_kernels,
+            limit,
+            log,
+            tuning,
+        } = self;
+        let TuneArgs { tune, tune_budget, instrument, launches: LaunchArgs { launches }, ptxas } = tuning;
+        let PtxasArgs { ptxas, arch, flags, timeout } = ptxas;
         let words = [
             each("select", select),
             each("ignore", ignore),
@@ -116,6 +150,14 @@ impl OptimizerArgs {
             each("skip-kernels", skip_kernels),
             each("limit", limit),
             each("log", paths(log.as_slice())?),
+            flag("tune", tune),
+            each("tune-budget", tune_budget),
+            flag("instrument", instrument),
+            each("launches", paths(launches.as_slice())?),
+            each("ptxas", paths(ptxas.as_slice())?),
+            each("arch", arch),
+            each("ptxas-flag", flags),
+            each("ptxas-timeout", timeout.map(|timeout| timeout.as_secs_f64())),
         ];
         Ok(words.concat())
     }
@@ -126,7 +168,9 @@ impl OptimizerArgs {
 
     /// For processes that may run in another directory.
     pub fn with_absolute_paths(mut self) -> Result<Self, SettingsError> {
-        for path in self.rules.iter_mut().chain(&mut self.log) {
+        // A bare name is looked up on `PATH`.
+        let ptxas = self.tuning.ptxas.ptxas.as_mut().filter(|path| path.components().count() > 1);
+        for path in self.rules.iter_mut().chain(&mut self.log).chain(&mut self.tuning.launches.launches).chain(ptxas) {
             *path = absolute(path)?;
         }
         Ok(self)
@@ -145,10 +189,24 @@ impl OptimizerArgs {
             limit: self.limit,
             ..Options::default()
         };
+        let settings = Settings { options, task: self.task()?, ptxas: self.tuning.ptxas.clone(), log: None };
         let open = |folder: &PathBuf| {
-            Log::open(folder, options.fingerprint()).map_err(|error| SettingsError::Unwritable(folder.clone(), error))
+            Log::open(folder, settings.fingerprint()).map_err(|error| SettingsError::Unwritable(folder.clone(), error))
         };
-        Ok(Settings { log: self.log.as_ref().map(open).transpose()?, options })
+        Ok(Settings { log: self.log.as_ref().map(open).transpose()?, ..settings })
+    }
+
+    fn task(&self) -> Result<Task, SettingsError> {
+        let TuneArgs { tune, tune_budget, instrument, launches, .. } = &self.tuning;
+        if !tune {
+            return Ok(if *instrument { Task::Instrument } else { Task::Optimize });
+        }
+        let read = |path: &PathBuf| {
+            let text = files::read(path).map_err(|error| SettingsError::Unreadable(path.clone(), error))?;
+            LaunchFile::parse(&path.display().to_string(), &text).map_err(SettingsError::Launches)
+        };
+        let launches = launches.launches.as_ref().map(read).transpose()?.unwrap_or_default();
+        Ok(Task::Tune { budget: tune_budget.unwrap_or(Tuner::DEFAULT_BUDGET), launches })
     }
 }
 
@@ -158,12 +216,31 @@ impl Settings {
         log.keep(entry).map_err(|error| SettingsError::Unwritable(log.folder().into(), error))
     }
 
-    /// What a compiler's cache must key on. It starts with the options' fingerprint.
+    /// Covers the options and their files, and so is the same in every step of a build.
+    pub fn fingerprint(&self) -> String {
+        match self.task {
+            Task::Optimize => self.options.fingerprint(),
+            _ => fingerprint::of((&self.options, &self.task, &self.ptxas)),
+        }
+    }
+
+    /// The fingerprint, and the release of our ptxas if that has a say. A build's own ptxas is its cache's concern.
+    pub fn output_key(&self) -> String {
+        match self.task {
+            Task::Optimize => self.fingerprint(),
+            _ => {
+                let release = self.ptxas.find().ok().and_then(|ptxas| ptxas.version().ok());
+                format!("{}-{}", self.fingerprint(), fingerprint::of(release))
+            }
+        }
+    }
+
+    /// What a compiler's cache must key on. It starts with the fingerprint.
     ///
     /// A module that comes from a cache is not logged, so each new log gives a new key.
     pub fn cache_key(&self) -> String {
-        let fingerprint = self.options.fingerprint();
-        self.log.as_ref().map_or(fingerprint.clone(), |log| format!("{fingerprint}-{}", log.id()))
+        let key = self.output_key();
+        self.log.as_ref().map_or(key.clone(), |log| format!("{key}-{}", log.id()))
     }
 }
 
@@ -195,11 +272,17 @@ mod tests {
     fn every_option_is_passed_on() {
         let command = OptimizerArgs::command();
         let word = |arg: &clap::Arg| match (arg.get_long().unwrap(), arg.get_action().takes_values()) {
-            ("target", _) => "--target=sm_90".into(),
-            (name, true) => format!("--{name}=1"),
+            (name @ ("target" | "arch"), _) => format!("--{name}=sm_90"),
+            (name, true) => format!("--{name}=3"),
             (name, false) => format!("--{name}"),
         };
-        let words: Vec<_> = command.get_arguments().map(word).collect();
-        assert_eq!(OptimizerArgs::parse(&words).unwrap().to_words().unwrap(), words);
+        for left_out in [&["instrument"][..], &["tune", "tune_budget", "launches"]] {
+            let args = command.get_arguments().filter(|arg| !left_out.contains(&arg.get_id().as_str()));
+            let mut words: Vec<_> = args.map(word).collect();
+            let mut passed = OptimizerArgs::parse(&words).unwrap().to_words().unwrap();
+            words.sort();
+            passed.sort();
+            assert_eq!(passed, words);
+        }
     }
 }

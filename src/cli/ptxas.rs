@@ -10,21 +10,21 @@ use super::status::Failure;
 use crate::cuda::{self, Ptxas, Totals};
 use crate::isa::Target;
 
-#[derive(Args)]
+#[derive(Args, Clone, PartialEq, Eq, Hash)]
 #[command(next_help_heading = "ptxas")]
 pub struct PtxasArgs {
     /// The ptxas to run [default: the one on PATH, or under CUDA_HOME]
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
-    ptxas: Option<PathBuf>,
+    pub ptxas: Option<PathBuf>,
     /// Assemble for this architecture [default: each module's .target]
     #[arg(long, value_name = "sm_XX")]
-    arch: Option<Target>,
+    pub arch: Option<Target>,
     /// Pass a flag to ptxas, such as -maxrregcount=64; repeat for more
     #[arg(long = "ptxas-flag", value_name = "FLAG", allow_hyphen_values = true)]
-    flags: Vec<String>,
+    pub flags: Vec<String>,
     /// Stop a run of ptxas after this long [default: only a variant's, at 20 s plus 10 times the original's]
     #[arg(long = "ptxas-timeout", value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -33,10 +33,16 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl PtxasArgs {
-    pub fn find(&self) -> Result<Ptxas, Failure> {
-        let mut ptxas = Ptxas::find(self.ptxas.as_deref()).map_err(|failure| Failure(failure.to_string()))?;
+    pub fn find(&self) -> Result<Ptxas, cuda::AssemblyError> {
+        let mut ptxas = Ptxas::find(self.ptxas.as_deref())?;
         (ptxas.arch, ptxas.flags, ptxas.timeout) = (self.arch, self.flags.clone(), self.timeout);
         Ok(ptxas)
+    }
+}
+
+impl From<cuda::AssemblyError> for Failure {
+    fn from(error: cuda::AssemblyError) -> Self {
+        Self(error.to_string())
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the user's ptxas makes of a module: [`Ptxas`] runs it, and [`KernelStats`] describe the machine code.
 
 mod assembly;
+mod baseline;
 mod comparison;
 mod cost;
 mod cubin;
@@ -13,6 +14,7 @@ mod stats;
 
 use assembly::LaunchCost;
 pub use assembly::{Assembly, MachineCode};
+pub use baseline::Baseline;
 pub use comparison::{Comparison, LaunchComparison, ModuleComparison, Sums, Totals};
 pub use line_table::LineTable;
 pub use ptxas::{Assembler, AssemblyError, Ptxas};

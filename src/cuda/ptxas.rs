@@ -77,6 +77,11 @@ impl Ptxas {
         Ok(Self { program, arch: None, flags: Vec::new(), timeout: None })
     }
 
+    /// What it prints for `--version`.
+    pub fn version(&self) -> io::Result<Vec<u8>> {
+        Ok(Command::new(&self.program).arg("--version").output()?.stdout)
+    }
+
     /// The cost model and the rounding check need the line table.
     pub fn with_line_tables(mut self) -> Self {
         self.flags.push(LineTable::FLAG.into());

@@ -29,6 +29,7 @@ mod file;
 mod notation;
 mod origin;
 mod read;
+pub(crate) mod recording;
 mod scalar;
 mod signature;
 mod write;
@@ -38,5 +39,8 @@ pub use binding::{Binding, BoundParameter, KernelLaunch, Pointer};
 pub use buffer::{Bounds, Buffer, Contents, Field};
 pub use description::{KernelPattern, Launch, Sample, Varying};
 pub use file::{LaunchFile, Match};
+pub use recording::Recording;
+#[doc(hidden)]
+pub use recording::line::checksum;
 pub use scalar::{Scalar, ScalarType, Values};
 pub use signature::{Parameter, ParameterKind, Signature};

@@ -87,8 +87,8 @@ fn the_page_of_rules_is_current() {
 
 #[test]
 fn bash_completes_options() {
-    let line = r#"source <(ptx-opt completions bash); COMP_WORDS=(ptx-opt --in); COMP_CWORD=1
-        "$(complete -p ptx-opt | grep -o '_ptx[^ ]*')" ptx-opt --in ptx-opt; echo "${COMPREPLY[@]}""#;
+    let line = r#"source <(ptx-opt completions bash); COMP_WORDS=(ptx-opt --in-); COMP_CWORD=1
+        "$(complete -p ptx-opt | grep -o '_ptx[^ ]*')" ptx-opt --in- ptx-opt; echo "${COMPREPLY[@]}""#;
     assert_eq!(Sandbox::with_kernels(&[]).run(line, 0).stdout, "--in-place\n");
 }
 

@@ -8,7 +8,8 @@ const SHORTER: &str = "/// A shift.\nrule div { div.u32 %d, %x, 16; => shr.u32 %
 const GAMBLE: &str = "/// A mask.\nspeculative rule rem { rem.u32 %d, %x, 16; => and.b32 %d, %x, 15; }";
 const LONGER: &str =
     "/// A detour.\nrule xor { xor.b32 %d, %x, %y; => or.b32 %s, %x, %y; and.b32 %t, %x, %y; sub.u32 %d, %s, %t; }";
-const RULES: &str = "--rules shorter.rules --rules gamble.rules --rules longer.rules --select shorter,gamble,longer";
+pub const RULES: &str =
+    "--rules shorter.rules --rules gamble.rules --rules longer.rules --select shorter,gamble,longer";
 
 pub const DIV: &str = "div.u32 %r1, %r1, 16;\n";
 pub const REM: &str = "rem.u32 %r2, %r2, 16;\n";
@@ -33,7 +34,7 @@ pub fn launch(name: &str, values: &str) -> String {
     )
 }
 
-fn sandbox(functions: &[String]) -> Sandbox {
+pub fn sandbox(functions: &[String]) -> Sandbox {
     let sandbox = Sandbox::with_kernels(&[]);
     sandbox.write("k.ptx", module(functions));
     for (name, text) in [("shorter.rules", SHORTER), ("gamble.rules", GAMBLE), ("longer.rules", LONGER)] {

@@ -10,6 +10,7 @@ mod forms;
 mod interpreter;
 mod module;
 mod ptx;
+mod recording;
 mod rules;
 mod runner;
 mod self_tests;
@@ -34,14 +35,19 @@ const DRIVER_PTX: Version = Version::new(9, 0);
 type Suite = fn() -> Vec<Case>;
 const SUITES: [Suite; 3] = [forms::cases, rules::cases, assumptions::cases];
 
-/// Writes `NAME.json` to the folder `RESULTS`, and takes what is newer than the driver from the folder `CUBINS`.
+/// Writes `NAME.json` to the folder `RESULTS`.
+fn write_result(name: &str, result: &impl serde::Serialize) {
+    let folder = PathBuf::from(env::var_os("RESULTS").unwrap_or(env!("CARGO_TARGET_TMPDIR").into()));
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join(name).with_extension("json"), serde_json::to_string_pretty(result).unwrap()).unwrap();
+}
+
+/// Takes what is newer than the driver from the folder `CUBINS`.
 fn run_on_the_gpu(name: &str, suite: Suite) {
     let gpu = Gpu::open().unwrap_or_else(|error| panic!("{error}"));
     let report = Runner { gpu: &gpu, scale: Scale::FULL, cubins: env::var_os("CUBINS").map(Into::into) }
         .run(&suite().iter().collect::<Vec<_>>());
-    let folder = PathBuf::from(env::var_os("RESULTS").unwrap_or(env!("CARGO_TARGET_TMPDIR").into()));
-    fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join(name).with_extension("json"), serde_json::to_string_pretty(&report).unwrap()).unwrap();
+    write_result(name, &report);
     println!("{name}: {report}");
     assert!(report.has_passed());
 }

@@ -99,3 +99,17 @@ def test_kernels_are_chosen_and_logged(ptx_opt, kernel, tmp_path):
 def test_an_unknown_keyword_is_a_type_error(ptx_opt, kernel):
     with pytest.raises(TypeError, match="in_place"):
         ptx_opt.optimize(kernel, in_place=False)
+
+
+def test_tuning_and_instrumenting_take_their_options(ptx_opt, kernel, tmp_path):
+    launches = tmp_path / "launches.toml"
+    launches.write_text("[[launch]]\nkernel = 'field'\ngrid = [1]\nblock = [32]\nargs = ['u32[32]']\n")
+    tuner = ptx_opt.Optimizer(tune=True, launches=launches, arch="sm_90", ptxas_timeout=99.5)
+    assert "bfe" not in tuner.optimize(kernel)
+    launches.write_text("[[launch]]\n")
+    with pytest.raises(ptx_opt.Error, match="launches.toml:1:"):
+        ptx_opt.optimize(kernel, tune=True, launches=launches)
+    with pytest.raises(ptx_opt.Error, match="no such program"):
+        ptx_opt.optimize(kernel, tune=True, ptxas="absent")
+    instrumented = ptx_opt.optimize(kernel, instrument=True)
+    assert "vprintf" in instrumented and ptx_opt.optimize(instrumented, instrument=True) == instrumented

@@ -95,3 +95,9 @@ def test_inductors_workers_and_its_graph_cache_follow_the_setting(inductor, carg
     states, [run_key], messages = inductor([cargo_command, "run", "--allow-approx"], "")
     assert (states, messages[-1]) == (("optimized",), ONE_CHANGED)
     assert run_key not in (plain_key, enabled_key)
+
+
+def test_kernels_are_tuned_with_the_ptxas_of_triton(jit, site):
+    enable = ENABLE.format("tune=True, ptxas='absent'")
+    states, messages = jit([sys.executable], "triton_kernel.py", enable, path=[site])
+    assert states == ["optimized"] and not any("without tuning" in message for message in messages)

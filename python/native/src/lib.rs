@@ -23,6 +23,8 @@ enum Value {
     Flag(bool),
     #[pyo3(annotation = "int")]
     Number(i128),
+    #[pyo3(annotation = "float")]
+    Real(f64),
     #[pyo3(annotation = "str | PathLike")]
     Text(PathBuf),
     #[pyo3(annotation = "Sequence[str | PathLike]")]
@@ -45,6 +47,7 @@ fn words(py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Vec<St
                 continue;
             }
             Some(Value::Number(number)) => vec![number.to_string().into()],
+            Some(Value::Real(number)) => vec![number.to_string().into()],
             Some(Value::Text(text)) => vec![text],
             Some(Value::List(texts)) => texts,
         };
@@ -70,17 +73,22 @@ impl Optimizer {
         Ok(Self { loaded: load(py, &parse(&words(py, options)?)?)? })
     }
 
-    /// Identifies ptx-opt's build and the options, as a key for a cache of the output.
+    /// Identifies ptx-opt's build, the options and any ptxas that they need, as a key for a cache of the output.
     #[getter]
     fn fingerprint(&self) -> String {
-        self.loaded.fingerprint()
+        self.loaded.output_key()
     }
 
     /// Returns the optimized form of `ptx`, which is str or bytes, as the same type.
     fn optimize<'py>(&self, ptx: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let py = ptx.py();
         let optimize = |source: &[u8]| {
-            let result = without_gil(py, source.len(), || self.loaded.optimize_alone(source))?;
+            let (result, warnings) = without_gil(py, self.loaded.is_parallel(source.len()), |journal| {
+                self.loaded.optimize_alone(source, journal)
+            })?;
+            for warning in warnings {
+                py.import("warnings")?.call_method1("warn", (format!("ptx-opt: {warning}"),))?;
+            }
             result.map_err(|error| settings_exception(py, error))?.map_err(|error| exception(py, error))
         };
         if let Ok(text) = ptx.cast::<PyString>() {
@@ -105,7 +113,9 @@ impl JitStep {
     fn new(py: Python<'_>, key: &str, options: Vec<String>) -> PyResult<Self> {
         let loaded = load(py, &parse(&options)?)?;
         if !loaded.fits(key) {
-            return Err(Error::new_err("ptx-opt or a rule file differs from the one that the cache key is for"));
+            return Err(Error::new_err(
+                "ptx-opt, the launch file or a rule file differs from the one that the cache key is for",
+            ));
         }
         Ok(Self { loaded })
     }
@@ -118,12 +128,9 @@ impl JitStep {
         ptx: &[u8],
         ptxas: Vec<OsString>,
     ) -> PyResult<(Vec<u8>, Vec<String>)> {
-        let warnings = Mutex::new(Vec::new());
-        let collect = |message: &str| warnings.lock().expect("no holder panics").push(message.to_owned());
-        let journal = Journal::new(&collect);
-        let optimize = || self.loaded.optimize_for_jit(name, ptx, &ptxas, &journal).map(|it| it.optimized.to_vec());
-        let text = without_gil(py, ptx.len(), optimize)?.unwrap_or_default();
-        Ok((text, warnings.into_inner().expect("no holder panics")))
+        without_gil(py, self.loaded.is_parallel(ptx.len()), |journal| {
+            self.loaded.optimize_for_jit(name, ptx, &ptxas, journal).map(|it| it.optimized.to_vec()).unwrap_or_default()
+        })
     }
 }
 
@@ -150,17 +157,31 @@ fn load(py: Python<'_>, args: &OptimizerArgs) -> PyResult<Arc<BuildOptimizer>> {
     Ok(loaded().entry(settings).or_insert(Arc::new(optimizer)).clone())
 }
 
-/// Python programs fork, and a child would wait forever on rayon's global pool. So a large module gets its own.
-fn without_gil<T: Send>(py: Python<'_>, module_bytes: usize, work: impl FnOnce() -> T + Send) -> PyResult<T> {
-    if module_bytes < ptx_opt::PARALLEL_BYTES {
-        return Ok(py.detach(work));
-    }
-    let result = py.detach(|| ThreadPoolBuilder::new().build_scoped(|thread| thread.run(), |pool| pool.install(work)));
-    result.map_err(|error| PyRuntimeError::new_err(error.to_string()))
+/// Returns the result of `work` and its warnings.
+///
+/// Python programs fork, and a child would wait forever on rayon's global pool. So parallel work gets its own.
+fn without_gil<T: Send>(
+    py: Python<'_>,
+    is_parallel: bool,
+    work: impl FnOnce(&Journal) -> T + Send,
+) -> PyResult<(T, Vec<String>)> {
+    let warnings = Mutex::new(Vec::new());
+    let collect = |message: &str| warnings.lock().expect("no holder panics").push(message.to_owned());
+    let work = || work(&Journal::new(&collect));
+    let result = if is_parallel {
+        py.detach(|| ThreadPoolBuilder::new().build_scoped(|thread| thread.run(), |pool| pool.install(work)))
+            .map_err(|error| PyRuntimeError::new_err(error.to_string()))?
+    } else {
+        py.detach(work)
+    };
+    Ok((result, warnings.into_inner().expect("no holder panics")))
 }
 
 /// `OSError` picks its subclass by the error number.
 fn settings_exception(py: Python<'_>, error: SettingsError) -> PyErr {
+    if let SettingsError::Launches(error) = error {
+        return exception(py, error);
+    }
     let (SettingsError::Unreadable(path, cause) | SettingsError::Unwritable(path, cause)) = &error else {
         return Error::new_err(error.to_string());
     };

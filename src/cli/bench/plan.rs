@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::protocol::Job;
 use super::setup::buffer_name;
+use crate::cli::console;
 use crate::cli::inputs::Input;
 use crate::cli::launches::Launches;
 use crate::cli::status::Failure;
@@ -40,20 +41,27 @@ pub fn plan(launches: &Launches, inputs: &[Input; 2], seed: u64) -> Result<Vec<R
     let images = [before, parse(paths[1], &new)?];
     let planned = |found: Result<KernelLaunch, Failure>| {
         let KernelLaunch { index, kernel, binding: Binding { launch, .. } } = found?;
-        bind_to_both(launch, &kernel, &images, paths)?;
+        let binding = bind_to_both(launch, &kernel, &images, paths)?;
+        if let Some(buffer) = binding.buffers.iter().position(|buffer| buffer.size().is_none()) {
+            let name = buffer_name(&binding, buffer);
+            console::warning(
+                launch.error(format_args!("{name} needs a type and a size, as in \"f32[4096]\"; skipped")),
+            );
+            return Ok(None);
+        }
         let text = LaunchFile { launches: vec![launch.clone()] }.to_string();
         let name = launch.name.clone().unwrap_or_else(|| kernel.clone());
         let job = Job { modules: paths.map(Into::into), kernel, launch: text, seed };
-        Ok(Planned { index, name, file: paths[0].into(), job })
+        Ok(Some(Planned { index, name, file: paths[0].into(), job }))
     };
-    Ok(found.into_iter().map(planned).collect())
+    Ok(found.into_iter().map(planned).filter_map(Result::transpose).collect())
 }
 
 pub(super) fn parse<'a>(path: &Path, file: &'a [u8]) -> Result<Image<'a>, Failure> {
     Image::parse(file).map_err(|error| Failure::in_module(path, &error))
 }
 
-/// One binding that serves both versions, and whose buffers all have a size.
+/// One binding that serves both versions.
 pub(super) fn bind_to_both<'a>(
     launch: &'a Launch,
     kernel: &str,
@@ -68,10 +76,6 @@ pub(super) fn bind_to_both<'a>(
     let (before, after) = (before?, after?);
     if iter::zip(&before.parameters, &after.parameters).any(|(old, new)| old.bytes.len() != new.bytes.len()) {
         return Err(launch.error(format_args!("`{kernel}` has other parameters in {}", paths[1].display())).into());
-    }
-    if let Some(buffer) = before.buffers.iter().position(|buffer| buffer.size().is_none()) {
-        let name = buffer_name(&before, buffer);
-        return Err(launch.error(format_args!("{name} needs a type and a size to run, as in \"f32[4096]\"")).into());
     }
     // Only PTX says which parameters are floats.
     Ok(if images[0].is_cubin { after } else { before })

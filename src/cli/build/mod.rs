@@ -6,7 +6,9 @@ mod optimizer;
 pub mod options_files;
 mod ptxas;
 pub mod shell;
+mod tuning;
 
 pub use journal::{Journal, JournalReader, KernelCounts};
 pub use optimizer::{BuildModule, BuildOptimizer};
 pub use ptxas::PtxasCommand;
+pub use tuning::tuner;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::{options_files, shell};
+use crate::cuda::{AssemblyError, Ptxas};
 
 /// A run of ptxas, without its input and output.
 #[derive(Clone, PartialEq, Eq)]
@@ -28,6 +29,22 @@ impl PtxasCommand {
             }
         }
         Self { program, flags }
+    }
+
+    /// The same ptxas, for trying variants. It has no architecture if this run only checks PTX for a virtual one.
+    pub fn to_ptxas(&self) -> Result<Ptxas, AssemblyError> {
+        let mut ptxas = Ptxas::find(Some(&self.program))?;
+        let mut flags = self.flags.iter().map(String::as_str);
+        while let Some(flag) = flags.next() {
+            let (option, attached) = flag.split_once('=').map_or((flag, None), |(option, value)| (option, Some(value)));
+            if matches!(option, "-arch" | "--gpu-name") {
+                let name = attached.or_else(|| flags.next()).filter(|name| name.starts_with("sm_"));
+                ptxas.arch = name.and_then(|name| name.parse().ok());
+            } else {
+                ptxas.flags.push(flag.into());
+            }
+        }
+        Ok(ptxas)
     }
 
     /// Whether a block may then be larger than the kernel's `.maxntid` says.

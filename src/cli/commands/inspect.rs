@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 
 use crate::cli::console;
 use crate::cli::inputs::Input;
-use crate::cli::options::OptimizerArgs;
+use crate::cli::options::{OptimizerArgs, Task};
 use crate::cli::panics::contain_panic;
 use crate::cli::status::{Failure, Status};
 use crate::{Error, Optimizer};
@@ -49,7 +49,11 @@ fn show(
     if args.has_log() {
         return Err(Failure("no module is written, so there is nothing for --log to keep".into()));
     }
-    let (optimizer, input) = (Optimizer::new(&args.settings()?.options)?, Input::named(file)?);
+    let settings = args.settings()?;
+    if settings.task != Task::Optimize {
+        return Err(Failure("no module is assembled, so --tune and --instrument do not apply".into()));
+    }
+    let (optimizer, input) = (Optimizer::new(&settings.options)?, Input::named(file)?);
     let source = input.read()?;
     let text = contain_panic(|| text(&optimizer, &source)).map_err(|error| Failure::in_module(&input.path, &error))?;
     console::print(text.as_bytes())?;

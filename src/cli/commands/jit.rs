@@ -20,7 +20,7 @@ pub struct JitArgs {
     name: String,
     /// The ptxas that will assemble it, and its flags
     #[arg(last = true)]
-    ptxas: Vec<OsString>,
+    command: Vec<OsString>,
     #[command(flatten)]
     optimizer: OptimizerArgs,
 }
@@ -30,7 +30,7 @@ pub fn run(args: &JitArgs) -> Result<Status, Failure> {
     let optimizer = BuildOptimizer::for_step(&args.optimizer, Some(&args.cache_key))?;
     let source =
         files::read_stream(io::stdin().lock(), 0).map_err(|error| Failure::reading(args.name.as_ref(), error))?;
-    if let Some(module) = optimizer.optimize_for_jit(&args.name, &source, &args.ptxas, &Journal::of_command()) {
+    if let Some(module) = optimizer.optimize_for_jit(&args.name, &source, &args.command, &Journal::of_command()) {
         console::print_with(|out| module.write_to(out))?;
     }
     Ok(Status::Success)

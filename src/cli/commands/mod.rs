@@ -4,6 +4,7 @@ pub mod bench;
 pub mod compare;
 pub mod inspect;
 pub mod jit;
+pub mod launches;
 pub mod optimize;
 pub mod prove;
 pub mod rules;

@@ -7,13 +7,12 @@ use clap::Args;
 
 use crate::Optimizer;
 use crate::cli::args::BatchArgs;
-use crate::cli::batch;
 use crate::cli::cleaned::Cleaned;
 use crate::cli::console::{self, Reader};
 use crate::cli::files::{self, Durability};
 use crate::cli::launches::Launches;
 use crate::cli::log::Entry;
-use crate::cli::options::{OptimizerArgs, Settings};
+use crate::cli::options::{OptimizerArgs, Settings, Task};
 use crate::cli::outputs::{Job, Mode, OutputArgs};
 use crate::cli::panics::contain_panic;
 use crate::cli::ptxas::{self, failure_in};
@@ -21,8 +20,9 @@ use crate::cli::report::{Formats, ModuleView, Part, Report, UnifiedDiff};
 use crate::cli::reports::ReportArgs;
 use crate::cli::status::{Failure, Status};
 use crate::cli::tally::{RuleCounts, Tally};
-use crate::cli::tune::TuneArgs;
-use crate::cuda::Totals;
+use crate::cli::{batch, build};
+use crate::cuda::{Ptxas, Totals};
+use crate::instrument::instrument;
 use crate::tune::{Candidates, Findings, Tuner};
 
 #[derive(Args)]
@@ -38,8 +38,6 @@ pub struct OptimizeArgs {
     optimizer: OptimizerArgs,
     #[command(flatten)]
     reports: ReportArgs,
-    #[command(flatten)]
-    tune: TuneArgs,
 }
 
 impl OptimizeArgs {
@@ -62,17 +60,22 @@ pub fn run(args: &OptimizeArgs) -> Result<Status, Failure> {
     args.batch.threads.limit();
     let mode = args.mode()?;
     let settings = &args.optimizer.settings()?;
-    let tuner = args.tune.tuner(&settings.options)?;
+    let (tuner, launches) = match &settings.task {
+        Task::Tune { budget, launches } => {
+            (Some(build::tuner(&settings.options, settings.ptxas.find()?, *budget)?), &Launches::new(launches.clone()))
+        }
+        _ => (None, &Launches::default()),
+    };
     let optimizer = match &tuner {
         Some(tuner) => tuner.optimizer(),
         None => &Optimizer::new(&settings.options)?,
     };
-    let launches = &args.tune.launches.load()?;
     let worker = Worker {
         settings,
         launches,
         optimizer,
         tuner: tuner.as_ref(),
+        instrumenting_ptxas: (settings.task == Task::Instrument).then(|| settings.ptxas.find()).transpose()?,
         formats: args.reports.formats(optimizer.rules()),
         mode,
     };
@@ -105,6 +108,7 @@ struct Outcome {
     counts: RuleCounts,
     diff: Vec<u8>,
     findings: Option<Findings>,
+    warnings: Vec<String>,
     part: Option<Part>,
 }
 
@@ -114,6 +118,7 @@ struct Worker<'a> {
     launches: &'a Launches,
     optimizer: &'a Optimizer,
     tuner: Option<&'a Tuner>,
+    instrumenting_ptxas: Option<Ptxas>,
     formats: Formats<'a>,
     mode: Mode<'a>,
 }
@@ -122,17 +127,28 @@ impl Worker<'_> {
     fn process(&self, Job { input, output }: Job) -> Result<Outcome, Failure> {
         let source = input.read()?;
         let launches = self.launches.of_module(&input, &source)?;
-        let mut findings = None;
-        let mut optimize = |source| match self.tuner {
-            Some(tuner) => tuner.tune(source, &launches, Candidates::new()).map(|(tuned, found)| {
+        let (mut findings, mut warnings) = (None, Vec::new());
+        let mut optimize = |source| match (self.tuner, &self.instrumenting_ptxas) {
+            (Some(tuner), _) => tuner.tune(source, &launches, Candidates::new()).map(|(tuned, found)| {
+                warnings = found.notes.clone();
                 findings = Some(found);
                 tuned
             }),
-            None => Ok(self.optimizer.optimize(source)?),
+            (_, Some(ptxas)) => instrument(source, self.optimizer, vec![ptxas.clone()]).map(|(module, skipped)| {
+                warnings = skipped;
+                module
+            }),
+            _ => Ok(self.optimizer.optimize(source)?),
         };
         let module = Cleaned::new(&source, |source| contain_panic(|| optimize(source)));
         let origin = input.resolved.as_ref().map(|_| input.path.as_path());
-        self.settings.keep_in_log(&Entry { origin, source: &source, result: module.as_ref().ok(), ptxas: &[] })?;
+        self.settings.keep_in_log(&Entry {
+            origin,
+            source: &source,
+            result: module.as_ref().ok(),
+            ptxas: &[],
+            notes: &warnings,
+        })?;
         let module = module.map_err(|failure| failure_in(&input.path, failure))?;
         let mut diff = Vec::new();
         let unwritten = |error| Failure::writing(&output, error);
@@ -155,6 +171,7 @@ impl Worker<'_> {
         Ok(Outcome {
             part: self.formats.part(|| ModuleView::optimized(&input.path, &module.optimized, findings.as_ref())),
             findings,
+            warnings,
             path: input.path,
             is_changed: module.is_changed(),
             counts: RuleCounts::of(&module.optimized),
@@ -192,11 +209,11 @@ impl<'a> Reporter<'a> {
         };
         self.tally.add(outcome.is_changed, &outcome.counts);
         outcome.part.take().into_iter().for_each(|part| self.report.add(part));
-        if let Some(Findings { comparison, notes, .. }) = &outcome.findings {
+        if let Some(Findings { comparison, .. }) = &outcome.findings {
             self.sass.get_or_insert_default().add(comparison);
-            for note in notes.iter().filter(|_| !self.is_quiet) {
-                console::warning(format_args!("{}: {note}", outcome.path.display()));
-            }
+        }
+        for warning in outcome.warnings.iter().filter(|_| !self.is_quiet) {
+            console::warning(format_args!("{}: {warning}", outcome.path.display()));
         }
         if outcome.is_changed && matches!(self.mode, Mode::Check | Mode::Diff) {
             self.status = self.status.max(Status::Finding);

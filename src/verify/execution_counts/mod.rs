@@ -7,6 +7,7 @@
 mod code;
 mod lanes;
 mod memory;
+mod printf;
 mod warp;
 
 use rayon::prelude::*;
@@ -30,6 +31,8 @@ pub struct ExecutionCounts {
     pub instructions: Vec<InstructionCounts>,
     /// False if a block ran out of fuel, trapped or went too deep in calls. The counts are then too low.
     pub is_complete: bool,
+    /// What the blocks printed, one after the other.
+    pub printed: String,
 }
 
 /// Averages over the warps of the sampled blocks.
@@ -60,7 +63,7 @@ impl ExecutionCounts {
         for (index, function) in functions.iter().enumerate() {
             instructions.extend(function.instructions().map(|(id, instruction)| {
                 let mean = |field: fn(&Tally) -> u64| {
-                    blocks.iter().map(|(tallies, _)| field(&tallies[index][id.index()])).sum::<u64>() as f64 / warps
+                    blocks.iter().map(|(tallies, ..)| field(&tallies[index][id.index()])).sum::<u64>() as f64 / warps
                 };
                 let (executed, taken, diverged) =
                     (mean(|one| one.executed), mean(|one| one.taken), mean(|one| one.diverged));
@@ -68,7 +71,8 @@ impl ExecutionCounts {
             }));
         }
         instructions.sort_by_key(|instruction| instruction.offset);
-        Ok(Self { instructions, is_complete: blocks.iter().all(|&(_, is_complete)| is_complete) })
+        let printed = blocks.iter().map(|(.., printed)| printed.as_str()).collect();
+        Ok(Self { instructions, is_complete: blocks.iter().all(|&(_, is_complete, _)| is_complete), printed })
     }
 
     /// The instructions that the average warp executes.
@@ -77,10 +81,17 @@ impl ExecutionCounts {
     }
 }
 
-/// Returns the tallies by function and instruction, and whether the block ran to its end.
-fn run_block(code: &Code, launch: &LaunchMemory, geometry: Geometry) -> (Vec<Vec<Tally>>, bool) {
+/// Returns the tallies by function and instruction, whether the block ran to its end, and what it printed.
+fn run_block(code: &Code, launch: &LaunchMemory, geometry: Geometry) -> (Vec<Vec<Tally>>, bool, String) {
     let tallies = code.functions.iter().map(|one| vec![Tally::default(); one.program.steps.len()]).collect();
-    let mut block = Block { code, memory: BlockMemory::new(code, launch), tallies, fuel: FUEL, is_faulty: false };
+    let mut block = Block {
+        code,
+        memory: BlockMemory::new(code, launch),
+        tallies,
+        fuel: FUEL,
+        is_faulty: false,
+        printed: String::new(),
+    };
     let mut warps: Vec<_> =
         (0..geometry.warp_count()).map(|index| Warp::new(code, geometry.warp(index).collect())).collect();
     while block.fuel > 0 && !warps.iter().all(Warp::has_ended) {
@@ -92,5 +103,5 @@ fn run_block(code: &Code, launch: &LaunchMemory, geometry: Geometry) -> (Vec<Vec
             warps.iter_mut().for_each(|warp| warp.leave_barrier(code, votes));
         }
     }
-    (block.tallies, block.fuel > 0 && !block.is_faulty)
+    (block.tallies, block.fuel > 0 && !block.is_faulty, block.printed)
 }

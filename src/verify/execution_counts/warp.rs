@@ -3,6 +3,7 @@
 use super::code::{Code, FRAME_SIZE, STACK_START};
 use super::lanes::{Frame, Values, each, exchange, lanes_where};
 use super::memory::BlockMemory;
+use super::printf::vprintf;
 use crate::ir::{Operand, OperandKind};
 use crate::isa::{Effect, Opcode};
 use crate::semantics::mask;
@@ -31,6 +32,7 @@ pub struct Block<'a> {
     pub tallies: Vec<Vec<Tally>>,
     pub fuel: u64,
     pub is_faulty: bool,
+    pub printed: String,
 }
 
 /// Lanes that run together.
@@ -243,6 +245,15 @@ impl Warp {
         let arguments =
             step.sources[index..].iter().zip(&sources[index..]).filter(|(operand, _)| operand.place == Place::List);
         let arguments: Vec<_> = arguments.collect();
+        let symbols = &code.functions[self.frames[path.frame].function].program.symbols;
+        if let (OperandKind::Symbol(callee), [(_, format), (_, list)]) = (step.sources[index].kind, &arguments[..])
+            && symbols[callee.index()].variable.name.0 == b"vprintf"
+        {
+            for lane in each(active) {
+                let parameters = [format, list].map(|values| Window::Parameter.generic(values[lane]));
+                block.printed += &vprintf(&mut block.memory, self.first_thread() + lane as u64, parameters);
+            }
+        }
         let mut left = active;
         while let Some(address) = each(left).next().map(|lane| sources[index][lane]) {
             let lanes = lanes_where(left, |lane| sources[index][lane] == address);
