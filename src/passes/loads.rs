@@ -88,7 +88,9 @@ fn feeds_protected_code(context: &Context) -> Vec<bool> {
 fn share_defaults(graph: &Graph, first: InstructionId, repeat: InstructionId) -> bool {
     let default = |&result: &ValueId| {
         let value = graph.origin(graph.chains[result].overwritten);
-        let copy = graph.producer(value).filter(|&id| graph[id].form.opcode == Opcode::Mov);
+        let copy = graph
+            .producer(value)
+            .filter(|&id| graph[id].form.opcode == Opcode::Mov && graph.destinations(id).len() == 1);
         match copy.map(|id| graph.function.sources(id)) {
             Some(&[Operand { kind: OperandKind::Constant, bits, .. }]) => Ok(bits),
             _ => Err(value),

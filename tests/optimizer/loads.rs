@@ -38,6 +38,8 @@ fn each_keeps_its_own_default() {
     let frame = "mov.b32 %d, 7; mov.b32 %e, HERE; @%p ld.global.b32 %d, [%at+96]; @%p ld.global.b32 %e, [%at+96];";
     sm_90().fires(RULE, &frame.replace("HERE", "7")).lacks("@%p mov");
     sm_90().fires(RULE, &frame.replace("HERE", "8")).has("@%p mov");
+    let unpacked = frame.replace("mov.b32 %d, 7; mov.b32 %e, HERE;", "mov.b64 {%d, %e}, 0x100000002;");
+    sm_90().fires(RULE, &unpacked).has("@%p mov");
 }
 
 #[test]
