@@ -234,6 +234,8 @@ pub struct Function<'a> {
     pub source: &'a [u8],
     pub outline: &'a FunctionOutline,
     pub platform: Platform,
+    /// Whether some `.func` of the module may multiply or divide floats.
+    pub(crate) callees_multiply: bool,
     pub registers: Vec<Register>,
     pub symbols: Vec<Symbol>,
     /// From the body's `{` to its `}`.

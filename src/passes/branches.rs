@@ -4,7 +4,7 @@ use super::Pass;
 use crate::edit::RuleId;
 use crate::ir::InstructionId;
 use crate::isa::{Effect, Opcode};
-use crate::peephole::{Context, Input};
+use crate::peephole::Context;
 
 pub const FOLD_BRANCHES: Pass = Pass { name: "fold/branch", run: fold_branches };
 
@@ -24,9 +24,7 @@ fn fold_branches(context: &mut Context, rule: RuleId) {
 fn decision(context: &Context, id: InstructionId) -> Option<bool> {
     let (graph, form) = (&context.graph, context.graph[id].form);
     let truth = context.facts.final_guard(graph.cfg.block_of(id))?;
-    let guard = Input { operand: *graph.function.guard(id)?, value: graph.guard(id)?, reader: id };
+    let guard = graph.function.guard(id)?;
     let is_plain = (form.opcode == Opcode::Bra || form.effect == Effect::Exit) && !graph[id].is_irregular;
-    // ptxas folds a branch on a literal itself, so that changes no contraction.
-    let may_fold = context.contraction.may_reshape(id) || context.is_literal(&guard);
-    (is_plain && may_fold).then_some(truth != guard.operand.is_negated)
+    (is_plain && context.contraction.may_reshape(id)).then_some(truth != guard.is_negated)
 }

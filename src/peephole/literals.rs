@@ -4,15 +4,23 @@
 use super::context::{Context, Input};
 use crate::analysis::may_be_made_by;
 use crate::ir::{InstructionId, OperandKind};
-use crate::isa::Effect;
+use crate::isa::{Effect, Opcode};
 
 /// How many instructions on constants are looked through.
 const LITERAL_DEPTH: u32 = 3;
 
 impl Context<'_, '_> {
-    /// Whether ptxas too sees a constant here.
+    /// Whether it is computed from literals alone, so that ptxas too may see a constant.
     pub fn is_literal(&self, input: &Input) -> bool {
         self.is_literal_within(input, LITERAL_DEPTH)
+    }
+
+    /// Whether ptxas is certain to fold it. It keeps a `div`, a `prmt` or a `lop3` of literals, among others.
+    pub fn is_folded(&self, input: &Input) -> bool {
+        let is_move = |id: InstructionId| self.graph[id].form.opcode == Opcode::Mov;
+        let producer = || self.graph.producer(self.graph.origin(input.value)).filter(|&id| is_move(id));
+        input.operand.kind == OperandKind::Constant
+            || producer().is_some_and(|id| self.has_literal_sources_within(id, 0))
     }
 
     pub fn has_literal_sources(&self, id: InstructionId) -> bool {

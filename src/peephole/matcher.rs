@@ -191,7 +191,7 @@ impl Matcher {
         consumed: &'r [InstructionId],
     ) -> Rewrite<'r> {
         let bindings = Bindings::from_slice(&scratch.bindings);
-        let drops_input = self.dropped.iter().any(|id| !context.is_literal(&bindings[id.index()]));
+        let drops_input = self.dropped.iter().any(|id| !context.is_folded(&bindings[id.index()]));
         Rewrite { root, rule, instance: &self.instance, bindings, consumed, drops_input }
     }
 }
@@ -377,7 +377,7 @@ impl<O: Observer> Attempt<'_, '_, '_, O> {
     fn may_rely_on(&self, input: &Input) -> bool {
         let is_fragile = |&result: &ValueId| self.context.contraction.is_fragile(result);
         let may_rely =
-            !self.context.graph.destinations(self.root).iter().any(is_fragile) || self.context.is_literal(input);
+            !self.context.graph.destinations(self.root).iter().any(is_fragile) || self.context.is_folded(input);
         if !may_rely {
             self.context.uses.retry_after_edits();
         }

@@ -47,6 +47,8 @@ pub struct Module<'a> {
     pub(crate) reserved_names: Vec<&'a [u8]>,
     /// Whether a `.reg` stands at module scope, as only code without the ABI may have.
     pub(crate) has_registers: bool,
+    /// Whether the text of some `.func` may multiply or divide floats.
+    pub(crate) callees_multiply: bool,
 }
 
 impl<'a> Module<'a> {
@@ -85,6 +87,7 @@ impl<'a> Module<'a> {
             aligned_sizes,
             reserved_names,
             has_registers: variables.iter().any(|variable| variable.space == Space::Register),
+            callees_multiply: functions.iter().any(|it| !it.is_kernel && may_multiply_floats(it.body.text(source))),
             variables,
             functions,
             names,
@@ -97,6 +100,12 @@ impl<'a> Module<'a> {
         let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
         self.has_registers && (is_register(name) || is_register(&name[..name.len() - digits]))
     }
+}
+
+/// Errs on the side of yes, and is far quicker than parsing the body.
+fn may_multiply_floats(body: &[u8]) -> bool {
+    let has_any = |words: [&str; 3]| words.iter().any(|word| memchr::memmem::find(body, word.as_bytes()).is_some());
+    has_any(["f32", "f64", "f16"]) && has_any(["mul", "div", "rcp"])
 }
 
 const NO_VERSION: &str = "this is not a PTX module: it does not start with `.version`";

@@ -164,3 +164,71 @@ fn nothing_changes_while_ptxas_may_decide_on_a_literal_divisor() {
     bounded().optimize(&frame("full")).has("div.u32");
     bounded().optimize(&frame("rn")).lacks("div.u32");
 }
+
+/// A pair, and a second use of its product that `%t3` alone carries on.
+const SHARED: &str = "MUL.f32 %t2, %a, %b; add.f32 %d, %t2, %c; cvt.rzi.u32.f32 %t3, %t2; mov.u32 %t4, %tid.x;";
+/// ptx-opt knows from the launch bounds that this gives zero, and ptxas does not.
+const ZERO: &str = "shr.u32 %t5, %t4, 6;";
+
+#[test]
+fn a_branch_on_a_product_keeps_something_to_decide() {
+    for tail in [
+        "setp.ne.and.u32 %v1, %t5, 0, %v0; @!%v1 bra END; st.global.b32 [%at], %c; END:",
+        "@%v0 bra END; setp.eq.u32 %v1, %t5, 0; @%v1 bra END; st.global.b32 [%at], %c; END:",
+        "@%v0 ret; setp.ne.u32 %v1, %t5, 0; @!%v1 ret;",
+        "@%v0 bra END; add.u32 %e, %e, %t5; END:",
+        "@%v0 bra END; mov.u32 %t5, 0; END: mov.u32 %e, %t5;",
+        "mov.u32 %t6, 0; @%v0 bra END; mov.u32 %t6, %e; END: and.b32 %e, %t6, %t5;",
+        "@%v0 mov.u32 %t5, 0; mov.u32 %e, %t5;",
+    ] {
+        protects(&bounded(), &format!("{SHARED} setp.lt.u32 %v0, %t3, 5; {ZERO} {tail}"), ZERO);
+    }
+}
+
+#[test]
+fn code_after_the_arms_of_a_branch_on_a_product_is_still_optimized() {
+    let arms = "setp.lt.u32 %v0, %t3, 5; @%v0 bra END; st.global.b32 [%at], %c; END:";
+    bounded().optimize(&format!("{SHARED} {arms} {ZERO} add.u32 %e, %e, %t5;").replace("MUL", "mul")).lacks(ZERO);
+}
+
+#[test]
+fn a_comparison_with_a_product_stays_undecided() {
+    let tail = "add.u32 %t6, %t5, 0x7fc00000; setp.lt.f32 %v0, %t2, %t6; selp.b32 %e, %e, 3, %v0;";
+    protects(&bounded(), &format!("{SHARED} {ZERO} {tail}"), ZERO);
+}
+
+#[test]
+fn a_loop_whose_next_trip_uses_a_product_keeps_its_back_edge() {
+    let frame = "mov.u32 %t4, %tid.x; mov.b32 %t2, %c; LOOP: st.global.b32 [%at], %t2; MUL.f32 %t2, %d, %b;
+        add.f32 %d, %t2, %c; setp.gt.u32 %v0, %t4, 64; @%v0 bra LOOP;";
+    protects(&bounded(), frame, "bra LOOP");
+}
+
+#[test]
+fn a_use_of_a_product_stays_alive_through_a_local_array() {
+    let tail = "st.local.b32 [slot], %t3; ld.local.b32 %t6, [slot]; and.b32 %e, %t6, %t5;";
+    protects(&bounded(), &format!(".local .b32 slot; {SHARED} {ZERO} {tail}"), ZERO);
+}
+
+#[test]
+fn a_use_of_a_product_stays_alive_in_a_callee_and_in_a_caller() {
+    let masks = ".func (.reg .b32 r) f(.reg .b32 x, .reg .b32 y) {
+        .reg .b32 t; and.b32 t, y, 7; div.u32 t, t, 8; and.b32 r, x, t; ret; }";
+    protects(&bounded().after(masks), &format!("{SHARED} call (%e), f, (%t3, %e);"), "div.u32 t");
+
+    let multiplies = ".func (.reg .b32 r) f(.reg .b32 x, .reg .b64 at) {
+        .reg .b32 p; mul.f32 p, x, x; cvt.rzi.u32.f32 r, p; add.f32 p, p, x; st.global.b32 [at], p; ret; }";
+    let caller = format!("mov.u32 %t4, %tid.x; {ZERO} call (%t3), f, (%a, %at); and.b32 %e, %t3, %t5;");
+    bounded().after(multiplies).optimize(&caller).has(ZERO);
+}
+
+#[test]
+fn a_branch_on_literals_that_ptxas_does_not_fold_stays() {
+    for one in ["div.u32 %t5, 9, 9;", "prmt.b32 %t5, 256, 0, 0x4441;", "lop3.b32 %t5, 1, 1, 1, 0x80;"] {
+        let frame = format!(
+            "{one} setp.eq.u32 %v0, %t5, 1; MUL.f32 %t2, %a, %b; @%v0 bra SUM; st.global.f32 [%at], %t2;
+            SUM: add.f32 %d, %t2, %c;"
+        );
+        protects(&sm_90(), &frame, "st.global.f32 [%at], %t2;");
+    }
+}

@@ -251,7 +251,7 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
 
     /// One step of a product's way to its sum.
     fn step(&mut self, value: String) -> String {
-        match self.rng.u32(..15) {
+        match self.rng.u32(..17) {
             0 => compute!(self, "%r", self.pick(&["mov.b32", "neg.f32"]), "{value}"),
             1 => self.chosen(&value),
             2 => self.spilled(&value),
@@ -279,6 +279,19 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
             }
             9 => {
                 let masked = compute!(self, "%r", "and.b32", "{value}, {}", self.secret_zero());
+                self.store(&masked);
+                value
+            }
+            10 => {
+                let (label, kept) = (self.name("SKIP"), self.load());
+                emit!(self, "@{} bra {label};", compute!(self, "%p", "setp.gt.f32", "{value}, %c"));
+                emit!(self, "add.s32 {kept}, {kept}, {};\n{label}:", self.secret_zero());
+                self.store(&kept);
+                value
+            }
+            11 => {
+                let integer = compute!(self, "%r", "cvt.rzi.u32.f32", "{value}");
+                let masked = compute!(self, "%r", "and.b32", "{}, {}", self.spilled(&integer), self.secret_zero());
                 self.store(&masked);
                 value
             }

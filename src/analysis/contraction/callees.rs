@@ -27,7 +27,7 @@ impl Contraction {
                     continue;
                 };
                 calls[caller].push(callee);
-                if contraction.reads_call_results || !contraction.may_rewrite(id) {
+                if contraction.pins_callees || !contraction.may_rewrite(id) {
                     pending.push(callee);
                 }
             }

@@ -12,6 +12,7 @@
 //! `cuda::rounding` reads what ptxas did choose, and the tests hold this analysis against it.
 
 mod callees;
+mod dependents;
 mod foldability;
 mod forms;
 mod memory;
@@ -20,6 +21,7 @@ mod regions;
 mod slices;
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 
 use foldability::Foldability;
 pub use forms::is_contractible;
@@ -63,14 +65,13 @@ pub struct Contraction {
     values: Vec<u16>,
     instructions: Vec<u8>,
     locked: Vec<ValueId>,
-    /// Whether a callee's result must not become a literal.
-    reads_call_results: bool,
+    /// Whether a callee's result must not become a literal, or a callee must go on using its arguments.
+    pins_callees: bool,
 }
 
 impl Contraction {
     pub fn new(graph: &Graph) -> Self {
-        let mut result =
-            Self { values: Vec::new(), instructions: Vec::new(), locked: Vec::new(), reads_call_results: false };
+        let mut result = Self { values: Vec::new(), instructions: Vec::new(), locked: Vec::new(), pins_callees: false };
         let matters = |form: &Form| form.has_float && (is_contractible(form) || is_approximate(form));
         // A caller without floats still carries products and literals from one callee to another.
         if !graph.has_calls() && !graph.function.instructions().any(|(_, instruction)| matters(instruction.form)) {
@@ -212,7 +213,7 @@ struct Propagator<'g, 'a> {
     line: Line,
     users: OnceCell<Users>,
     result: Contraction,
-    /// Locked values whose uses are still to be kept alive.
+    /// Values whose uses are still to be kept alive.
     anchors: Vec<ValueId>,
     /// Hidden values whose inputs are still to be hidden.
     hidden: Vec<(ValueId, Level)>,
@@ -223,7 +224,10 @@ struct Propagator<'g, 'a> {
     hidden_branches: usize,
     /// The ranks whose branches are hidden because they lead to a use of a locked value.
     live_ranks: Option<std::ops::Range<u32>>,
+    /// The ranks that no branch on a dependent value controls, once there is such a branch.
+    uncontrolled: Option<BTreeSet<u32>>,
     has_hidden_locals: bool,
+    has_anchored_locals: bool,
 }
 
 impl<'g, 'a> Propagator<'g, 'a> {
@@ -240,13 +244,16 @@ impl<'g, 'a> Propagator<'g, 'a> {
             seen_joins: FxHashSet::default(),
             hidden_branches: 0,
             live_ranks: None,
+            uncontrolled: None,
             has_hidden_locals: false,
+            has_anchored_locals: false,
         }
     }
 
     fn finish(mut self) -> Contraction {
         self.find_pairs();
         self.hide_float_operands();
+        self.anchor_call_results();
         while !self.anchors.is_empty() || !self.hidden.is_empty() {
             self.keep_alive();
             while let Some((value, level)) = self.hidden.pop() {
@@ -359,42 +366,5 @@ impl<'g, 'a> Propagator<'g, 'a> {
             }
         }
         values
-    }
-
-    /// Keeps all that depends on the anchors in use, by hiding the guards, selects, masks and branches that decide it.
-    fn keep_alive(&mut self) {
-        let graph = self.graph;
-        let mut anchors = std::mem::take(&mut self.anchors);
-        anchors.retain(|&value| !self.result.has(value, DEPENDENT));
-        for value in self.spread_forward(anchors, DEPENDENT, |_| true) {
-            self.result.set(value, FRAGILE);
-            self.hide_branches_to(graph.chains[value].block);
-            if let Definition::Instruction(id) = graph.chains[value].definition {
-                graph.guard(id).inspect(|&guard| self.hide(guard, Level::Inputs));
-            }
-            for index in 0..self.users().of(value).len() {
-                let User::Instruction(id) = self.users().of(value)[index] else { continue };
-                self.hide_branches_to(graph.cfg.block_of(id));
-                // What decides a use of the product itself matters most.
-                let is_direct = self.result.has(value, LOCKED) && self.foldability.may_be_product(value);
-                if is_direct && (graph[id].is_guarded || graph[id].form.opcode == Opcode::Selp) {
-                    self.result.instructions[id.index()] |= SEPARATES;
-                }
-                let level = if is_direct { Level::Constant } else { Level::Inputs };
-                let masks =
-                    graph.sources(id).iter().filter(|&&source| source != value && is_transparent(graph[id].form));
-                masks.copied().chain(graph.guard(id)).for_each(|decider| self.hide(decider, level));
-            }
-        }
-    }
-
-    /// Extends the ranks that hold the uses of locked values to a block, and hides the branches among them.
-    fn hide_branches_to(&mut self, block: BlockId) {
-        let cfg = &self.graph.cfg;
-        let Some(rank) = cfg.rank(block) else { return };
-        let old = self.live_ranks.clone().unwrap_or(rank..rank);
-        let new = old.start.min(rank)..old.end.max(rank);
-        self.live_ranks = Some(new.clone());
-        (new.start..old.start).chain(old.end..new.end).for_each(|rank| self.hide_branch(cfg.order()[rank as usize]));
     }
 }

@@ -104,7 +104,7 @@ impl Propagator<'_, '_> {
         graph.guard(id).inspect(|&guard| self.hide(guard, level.min(Level::Constant)));
         match self.foldability.memory.private(graph, id) {
             Some(Private::Local) if level > Level::Inputs => return self.hide_locals(),
-            Some(Private::Call) => return self.result.reads_call_results = true,
+            Some(Private::Call) => return self.result.pins_callees = true,
             _ if form.effect != Effect::Pure => return,
             _ => {}
         }

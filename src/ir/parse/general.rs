@@ -58,6 +58,7 @@ impl<'a> Function<'a> {
             source,
             outline,
             platform,
+            callees_multiply: module.callees_multiply,
             registers,
             symbols,
             directives,

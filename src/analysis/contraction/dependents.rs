@@ -1,0 +1,146 @@
+//! Keeps the other uses of a product alive. ptxas fuses a product that only sums read, so no edit may let ptxas delete
+//! what depends on one: by data, by control, or through a local array or a call.
+
+use super::forms::is_transparent;
+use super::memory::Private;
+use super::slices::Level;
+use super::{DEPENDENT, FRAGILE, LOCKED, Propagator, SEPARATES};
+use crate::ir::{BlockId, Definition, InstructionId, OperandKind, User, ValueId};
+use crate::isa::{Effect, Opcode};
+
+impl Propagator<'_, '_> {
+    /// A callee may compute what it returns, or leaves in a local array, from a product of its own.
+    pub(super) fn anchor_call_results(&mut self) {
+        let graph = self.graph;
+        if !graph.has_calls() || !graph.function.callees_multiply {
+            return;
+        }
+        let function = &graph.function;
+        let is_of_call = |id: InstructionId| {
+            let is_in_body = |kind| matches!(kind, OperandKind::Symbol(it) if function.symbols[it.index()].name.start > function.outline.body.start);
+            graph[id].form.opcode == Opcode::Call || function.sources(id).iter().any(|it| is_in_body(it.kind))
+        };
+        for (id, _) in function.instructions() {
+            if self.foldability.memory.private(graph, id) == Some(Private::Call) && is_of_call(id) {
+                self.anchor_results(id);
+            }
+        }
+        self.anchor_locals();
+    }
+
+    /// Keeps all that depends on the anchors in use, by hiding the guards, selects, masks and branches that decide it.
+    pub(super) fn keep_alive(&mut self) {
+        let mut anchors = std::mem::take(&mut self.anchors);
+        anchors.retain(|&value| !self.result.has(value, DEPENDENT));
+        for value in self.spread_forward(anchors, DEPENDENT, |_| true) {
+            self.result.set(value, FRAGILE);
+            self.keep_definition(value);
+            for index in 0..self.users().of(value).len() {
+                if let User::Instruction(id) = self.users().of(value)[index] {
+                    self.keep_use(value, id);
+                }
+            }
+        }
+    }
+
+    /// A choice between two equal values needs no condition, so the alternatives keep their inputs too.
+    fn keep_definition(&mut self, value: ValueId) {
+        let (graph, block) = (self.graph, self.graph.chains[value].block);
+        self.hide_branches_to(block);
+        graph.inputs(value, |_| false).for_each(|alternative| self.hide(alternative, Level::Inputs));
+        match graph.chains[value].definition {
+            Definition::Instruction(id) => _ = graph.guard(id).inspect(|&guard| self.hide(guard, Level::Inputs)),
+            _ => {
+                for latch in graph.cfg.latches(block) {
+                    self.hide_branches_to(latch);
+                    self.hide_branch(latch);
+                }
+            }
+        }
+    }
+
+    fn keep_use(&mut self, value: ValueId, id: InstructionId) {
+        let (graph, form) = (self.graph, self.graph[id].form);
+        self.hide_branches_to(graph.cfg.block_of(id));
+        // What decides a use of the product itself matters most.
+        let is_direct = self.result.has(value, LOCKED) && self.foldability.may_be_product(value);
+        if is_direct && (graph[id].is_guarded || form.opcode == Opcode::Selp) {
+            self.result.instructions[id.index()] |= SEPARATES;
+        }
+        let level = if is_direct { Level::Constant } else { Level::Inputs };
+        graph.guard(id).inspect(|&guard| self.hide(guard, level));
+        for &mask in graph.sources(id).iter().filter(|&&source| source != value) {
+            match form.opcode {
+                Opcode::Setp | Opcode::Set => self.hide(mask, Level::Inputs),
+                _ if is_transparent(form) => self.hide(mask, level),
+                _ => {}
+            }
+        }
+        self.keep_readers_of_store(id);
+        if matches!(form.effect, Effect::Branch | Effect::Exit) {
+            self.keep_controlled(graph.cfg.block_of(id));
+        }
+    }
+
+    fn keep_readers_of_store(&mut self, id: InstructionId) {
+        match self.foldability.memory.private(self.graph, id).filter(|_| self.graph[id].form.opcode != Opcode::Ld) {
+            Some(Private::Local) => {
+                self.result.pins_callees = true;
+                self.anchor_locals();
+            }
+            Some(Private::Call) => self.result.pins_callees = true,
+            None => {}
+        }
+    }
+
+    /// ptxas deletes a branch whose arms do nothing, so what they do depends on its condition. They are the blocks that
+    /// its edges pass over in the dominator order, and those that their edges pass over in turn.
+    fn keep_controlled(&mut self, branch: BlockId) {
+        let (graph, cfg) = (self.graph, &self.graph.cfg);
+        let end = cfg.order().len() as u32;
+        let mut uncontrolled = self.uncontrolled.take().unwrap_or_else(|| (0..end).collect());
+        let mut pending = Vec::from_iter(cfg.rank(branch));
+        while let Some(rank) = pending.pop() {
+            let block = cfg.order()[rank as usize];
+            self.hide_branch(block);
+            let exits = cfg.instructions(block).next_back().is_none_or(|last| graph[last].form.effect == Effect::Exit);
+            let targets = cfg.successors(block).iter().filter_map(|&next| cfg.rank(next)).chain(exits.then_some(end));
+            for passed in targets.map(|target| if target > rank { rank + 1..target } else { target..rank + 1 }) {
+                while let Some(&rank) = uncontrolled.range(passed.clone()).next() {
+                    uncontrolled.remove(&rank);
+                    pending.push(rank);
+                    cfg.instructions(cfg.order()[rank as usize]).for_each(|id| self.keep_effect(id));
+                }
+            }
+        }
+        self.uncontrolled = Some(uncontrolled);
+    }
+
+    /// Keeps an instruction in an arm from doing nothing, or the same as one in the other arm.
+    fn keep_effect(&mut self, id: InstructionId) {
+        let graph = self.graph;
+        graph.sources(id).iter().copied().chain(graph.guard(id)).for_each(|read| self.hide(read, Level::Inputs));
+        self.anchor_results(id);
+        self.keep_readers_of_store(id);
+    }
+
+    fn anchor_results(&mut self, id: InstructionId) {
+        self.anchors.extend(self.graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE));
+    }
+
+    fn anchor_locals(&mut self) {
+        if !std::mem::replace(&mut self.has_anchored_locals, true) {
+            self.local_accesses().into_iter().for_each(|id| self.anchor_results(id));
+        }
+    }
+
+    /// Extends the ranks that hold the uses of locked values to a block, and hides the branches among them.
+    fn hide_branches_to(&mut self, block: BlockId) {
+        let cfg = &self.graph.cfg;
+        let Some(rank) = cfg.rank(block) else { return };
+        let old = self.live_ranks.clone().unwrap_or(rank..rank);
+        let new = old.start.min(rank)..old.end.max(rank);
+        self.live_ranks = Some(new.clone());
+        (new.start..old.start).chain(old.end..new.end).for_each(|rank| self.hide_branch(cfg.order()[rank as usize]));
+    }
+}
