@@ -95,3 +95,12 @@ fn a_kernel_that_has_a_copy_gets_no_other() {
     let (once, _) = tuned(&kernel("", DIVIDE), &launches, "");
     assert_eq!(tuned(&once, &[launch("1", "64", "16")], "").1.len(), 1);
 }
+
+#[test]
+fn there_is_no_copy_that_would_need_a_second_variable() {
+    let (tile, body) = (".shared .align 4 .b8 tile[64];", format!("{DIVIDE}\nst.shared.u32 [tile], 1;"));
+    let in_a_scope = kernel(&format!("{{ {tile}"), &body).replace("ret;", "ret; }");
+    for ptx in [in_a_scope, kernel(&format!("{{ }} {tile}"), &body)] {
+        assert_eq!(tuned(&ptx, &[launch("1", "100", "24")], "").0.matches("tile[64]").count(), 1);
+    }
+}

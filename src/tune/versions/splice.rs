@@ -36,11 +36,20 @@ pub fn guarded_copy(copier: &Copier, module: &Module, index: usize, version: &Ve
     let fired = edits.iter().flat_map(|edit| edit.fired.iter().copied()).collect();
 
     let preamble = function.directives.iter().take_while(|directive| directive.before.0 == 0);
-    let mut at = body.start + 1;
-    for directive in preamble.skip(1).take_while(|directive| directive.kind != DirectiveKind::Open) {
-        if let DirectiveKind::Declaration { space, .. } = directive.kind {
-            at = directive.span.end as usize;
-            edits.extend((space != Space::Register).then(|| Edit { range: directive.span.range(), ..Edit::default() }));
+    let (mut at, mut is_past_scope) = (body.start + 1, false);
+    for directive in preamble.skip(1) {
+        match directive.kind {
+            DirectiveKind::Open => is_past_scope = true,
+            DirectiveKind::Declaration { space, .. } if !is_past_scope => {
+                at = directive.span.end as usize;
+                let removal = || Edit { range: directive.span.range(), ..Edit::default() };
+                edits.extend((space != Space::Register).then(removal));
+            }
+            // The copy could not see this variable, and one of its own would double the memory.
+            DirectiveKind::Declaration { space, .. } if !matches!(space, Space::Register | Space::Parameter) => {
+                return None;
+            }
+            _ => {}
         }
     }
     edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
