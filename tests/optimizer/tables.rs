@@ -155,3 +155,10 @@ fn halves_that_no_subtraction_gives_are_looked_up() {
     let squares = "shr.u32 %t2, %a, AT; and.b32 %t2, %t2, 7; mad.lo.s32 %t2, %t2, %t2, -5;";
     sm_90().fires(RULE, &halves("f16x2", [0, 4], squares)).lacks("sub.rn").lacks("cvt.rn");
 }
+
+#[test]
+fn a_table_is_not_loaded_where_a_scope_hides_its_name() {
+    let (kernel, body) = with_table(".const .align 16 .b8 table[16];", "ld.const.u8 OUT, [%u2];");
+    let frame = body.replace("prmt.b32 %d", "{ HERE prmt.b32 %d") + " }";
+    kernel.stops(RULE, &frame, ".reg .b64 other;", &[".const .align 16 .b8 table[16];", ".reg .b64 table;"]);
+}

@@ -166,6 +166,14 @@ impl<'a> Scopes<'a> {
                 visibility.end = 0;
             }
         }
+        // New code loads from a variable of the module only if it has a size, and some block may hide its name.
+        for symbol in self.symbols.iter_mut().filter(|symbol| symbol.aligned_size > 0) {
+            let name = symbol.name.text(self.source);
+            let is_covered = split_number(name).is_some_and(|(prefix, _)| self.ranges.contains_key(prefix));
+            if is_covered || self.single.contains_key(name) {
+                symbol.aligned_size = 0;
+            }
+        }
     }
 
     #[inline]
