@@ -107,7 +107,7 @@ def test_tuning_and_instrumenting_take_their_options(ptx_opt, kernel, tmp_path):
     tuner = ptx_opt.Optimizer(tune=True, launches=launches, arch="sm_90", ptxas_timeout=99.5)
     assert "bfe" not in tuner.optimize(kernel)
     launches.write_text("[[launch]]\n")
-    with pytest.raises(ptx_opt.Error, match="launches.toml:1:"):
+    with pytest.raises(ptx_opt.Error, match=r"launches\.toml:1:"):
         ptx_opt.optimize(kernel, tune=True, launches=launches)
     with pytest.raises(ptx_opt.Error, match="no such program"):
         ptx_opt.optimize(kernel, tune=True, ptxas="absent")
