@@ -46,7 +46,7 @@ impl Optimizer {
             lines.extend(self.why_off(rule));
             if !self.admits(outline.name.text(source)) {
                 lines.push("--kernels or --skip-kernels leaves the function out".into());
-            } else if !outline.is_kernel && Contraction::pinned_callees(&module).any(|pinned| pinned == index) {
+            } else if module.may_round && Contraction::pinned_callees(&module).any(|pinned| pinned == index) {
                 lines.push("the function is left as it is, since it decides what ptxas fuses in a caller".into());
             } else {
                 self.inspect(&module, index..index + 1, |_, context| match context {

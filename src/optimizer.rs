@@ -122,7 +122,7 @@ impl Optimizer {
                 .map(|index| self.optimize_within_limit(&module, index, &mut left))
                 .collect::<Result<_, _>>()?,
         };
-        if functions.iter().any(|function| !function.is_kernel && !function.edits.is_empty()) {
+        if module.may_round && functions.iter().any(|function| !function.is_kernel && !function.edits.is_empty()) {
             Contraction::pinned_callees(&module).for_each(|index| functions[index].edits.clear());
         }
         Ok(Optimized { source, header, functions })
@@ -131,6 +131,9 @@ impl Optimizer {
     /// Parses a module and raises its platform. The edits do the same to its text.
     pub(crate) fn parse<'a>(&self, source: &'a [u8]) -> Result<(Module<'a>, Vec<Edit>), Error> {
         let mut module = outline(source)?;
+        if module.functions.iter().any(|function| !function.is_kernel) {
+            module.may_round = Contraction::may_matter_in(source);
+        }
         if self.ignores_maxntid {
             module.functions.iter_mut().for_each(|function| function.max_threads = None);
         }

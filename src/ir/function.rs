@@ -234,6 +234,8 @@ pub struct Function<'a> {
     pub source: &'a [u8],
     pub outline: &'a FunctionOutline,
     pub platform: Platform,
+    /// Whether ptxas may find something to fuse or fold in a function that it inlines here.
+    pub(crate) callees_may_round: bool,
     /// Whether some `.func` of the module may multiply or divide floats.
     pub(crate) callees_multiply: bool,
     pub registers: Vec<Register>,

@@ -47,6 +47,8 @@ pub struct Module<'a> {
     pub(crate) reserved_names: Vec<&'a [u8]>,
     /// Whether a `.reg` stands at module scope, as only code without the ABI may have.
     pub(crate) has_registers: bool,
+    /// False once the optimizer has seen that ptxas can fuse or fold nothing in the module.
+    pub(crate) may_round: bool,
     /// Whether the text of some `.func` may multiply or divide floats.
     pub(crate) callees_multiply: bool,
 }
@@ -86,6 +88,7 @@ impl<'a> Module<'a> {
             targets,
             aligned_sizes,
             reserved_names,
+            may_round: true,
             has_registers: variables.iter().any(|variable| variable.space == Space::Register),
             callees_multiply: functions.iter().any(|it| !it.is_kernel && may_multiply_floats(it.body.text(source))),
             variables,

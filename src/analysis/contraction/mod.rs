@@ -18,6 +18,7 @@ mod forms;
 mod memory;
 mod pairs;
 mod regions;
+mod screen;
 mod slices;
 
 use std::cell::{OnceCell, RefCell};
@@ -74,7 +75,8 @@ impl Contraction {
         let mut result = Self { values: Vec::new(), instructions: Vec::new(), locked: Vec::new(), pins_callees: false };
         let matters = |form: &Form| form.has_float && (is_contractible(form) || is_approximate(form));
         // A caller without floats still carries products and literals from one callee to another.
-        if !graph.has_calls() && !graph.function.instructions().any(|(_, instruction)| matters(instruction.form)) {
+        let may_carry = graph.has_calls() && graph.function.callees_may_round;
+        if !may_carry && !graph.function.instructions().any(|(_, instruction)| matters(instruction.form)) {
             return result;
         }
         result.values = filled(0, graph.chains.value_count());

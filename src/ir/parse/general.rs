@@ -58,6 +58,7 @@ impl<'a> Function<'a> {
             source,
             outline,
             platform,
+            callees_may_round: module.may_round,
             callees_multiply: module.callees_multiply,
             registers,
             symbols,
