@@ -12,6 +12,7 @@ pub(super) fn build(code: &mut Builder, version: &Version, miss: LabelId) {
     // Large arguments differ most often, and zeros least.
     let mut words: Vec<_> = version.words.iter().map(|(&word, &value)| (word, value)).collect();
     words.sort_by_key(|&(word, value)| (value == 0, matches!(word.source, Source::Block(_)), std::cmp::Reverse(value)));
+    words.sort_by_key(|&(word, _)| version.telling != Some(word));
     let (first, rest) = words.split_at(usize::from(words.len() >= EARLY_EXIT_FROM));
     for group in [first, rest] {
         let (zeros, others): (Vec<_>, Vec<_>) = group.iter().partition(|&&(_, value)| value == 0);

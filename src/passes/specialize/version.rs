@@ -34,6 +34,8 @@ pub struct Table {
 pub struct Version {
     pub words: BTreeMap<Word, u64>,
     pub tables: Vec<Table>,
+    /// A word in which other known launches differ. It is tested first.
+    pub telling: Option<Word>,
 }
 
 impl Version {
@@ -46,7 +48,7 @@ impl Version {
             let bytes = table.bytes.iter().zip(&other.bytes).map(|(&one, &other)| one.filter(|_| one == other));
             Some(Table { pointer: table.pointer, bytes: bytes.collect() })
         };
-        Self { words, tables: self.tables.iter().filter_map(shared).collect() }
+        Self { words, tables: self.tables.iter().filter_map(shared).collect(), telling: None }
     }
 
     /// For `%tid` and then `%ctaid`, a number that each axis is below.

@@ -93,6 +93,15 @@ impl Kernel<'_> {
         let full: Vec<_> = groups.into_iter().filter(|group| group.gain > 0.0).map(|group| group.version).collect();
         // The estimate cannot see all that ptxas makes of a constant, so it gets to try both.
         let mut layouts = vec![lean, full];
+        let known: Vec<_> = launches.iter().map(|launch| known::about(launch, &self.words)).collect();
+        for version in layouts.iter_mut().flatten() {
+            let misses = |(word, value): (&Word, &u64)| {
+                known.iter().filter(|other| other.words.get(word) != Some(value)).count()
+            };
+            let telling =
+                version.words.iter().filter(|&fact| misses(fact) > 0).max_by_key(|&fact| (misses(fact), fact.1));
+            version.telling = telling.map(|(&word, _)| word);
+        }
         layouts.dedup();
         let edits: Vec<_> =
             layouts.iter().filter(|copies| !copies.is_empty()).filter_map(|copies| self.edits(copies)).collect();
