@@ -33,7 +33,10 @@ fn run(context: &mut Context, rule: RuleId) {
     let blocks: Vec<_> = candidates.chunk_by(|&a, &b| graph.cfg.block_of(a) == graph.cfg.block_of(b)).collect();
     let groups: Vec<_> = blocks.into_iter().flat_map(|candidates| groups_among(context, candidates)).collect();
     let rewrites: Vec<_> = groups.iter().filter_map(|group| Rewrite::of(&context.graph, group)).collect();
-    for Rewrite { recipe, loads, first } in rewrites {
+    // One group may come to read a load that only another used.
+    let read: FxHashSet<_> = rewrites.iter().flat_map(|rewrite| rewrite.recipe.values_read()).collect();
+    for Rewrite { recipe, mut loads, first } in rewrites {
+        loads.retain(|&load| !context.graph.destinations(load).iter().any(|result| read.contains(result)));
         if context.graph.begin(first, rule) {
             recipe.emit(&mut context.graph);
             loads.into_iter().for_each(|load| context.graph.delete(load));

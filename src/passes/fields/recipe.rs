@@ -70,6 +70,10 @@ impl Recipe {
         self.places.contains_key(&Key::Read(value))
     }
 
+    pub fn values_read(&self) -> impl Iterator<Item = ValueId> {
+        self.places.keys().filter_map(|key| if let Key::Read(value) = key { Some(*value) } else { None })
+    }
+
     /// In machine instructions, each of which has room for one constant. `None` if the target lacks one.
     pub fn cost(&self) -> Option<u32> {
         let (mut count, mut in_registers) = (0, FxHashSet::<&Term>::default());
