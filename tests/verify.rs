@@ -370,6 +370,15 @@ fn an_approximate_instruction_is_like_no_other() {
 }
 
 #[test]
+fn an_operand_is_constant_if_only_a_constant_reaches_it() {
+    let later = "mov.b16 %g, 0; cvt.f32.f16 %t, %g; ex2.approx.f32 %r, %t; HERE st.b32 [%out], %r;";
+    same(later, "mov.b16 %g, %h; mov.b32 %s, %a;", "mov.b32 %s, %a; add.s32 %r, %r, 0;");
+    let earlier = "mov.b16 %g, 0; HERE cvt.f32.f16 %t, %g; ex2.approx.f32 %r, %t; st.b32 [%out], %r;";
+    let difference = differs(earlier, "setp.gt.u32 %p, %r, 31; @%p mov.b16 %g, %h;", "");
+    assert!(difference.contains("constant operand"), "{difference}");
+}
+
+#[test]
 fn a_quotient_from_an_approximate_reciprocal_needs_its_corrections() {
     let estimate = "cvt.rp.f32.u32 %s, %b; rcp.approx.ftz.f32 %s, %s; add.s32 %s, %s, 0x0ffffffe;
         cvt.rzi.ftz.u32.f32 %s, %s; neg.s32 %c, %b; mul.lo.s32 %t, %s, %c; mad.hi.u32 %s, %s, %t, %s;

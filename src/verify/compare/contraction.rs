@@ -19,6 +19,8 @@ use crate::semantics::{Concrete, Format, Word, evaluate};
 use crate::verify::interpreter::program::{Action, Program, Step, width};
 
 const ROUNDINGS: Modifiers = Modifiers::of(&[Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]);
+/// How many instructions back a constant is followed through registers that have several writers.
+const MOST_DEPTH: usize = 8;
 
 pub struct Products {
     /// What the text alone shows.
@@ -78,7 +80,14 @@ fn folded_approximation(programs: &[Program; 2]) -> Option<String> {
         let steps = &programs[0].steps;
         opcode == Opcode::Rcp && steps.iter().any(divides) && (0..steps.len()).all(|old| start(0, old) != start(1, at))
     };
-    let (at, _) = new.into_iter().find(|&one| !was_constant(one) && !serves_division(one))?;
+    // Deleting a register's other writers shows ptxas no constant that it did not see before.
+    let before = LazyCell::new(|| Flow::new(&programs[0], true));
+    let was_reached_by_constant = |(at, _)| {
+        let twins = programs[0].steps.iter().enumerate().filter(|&(old, _)| text(0, old) == text(1, at));
+        twins.filter_map(|(old, step)| before.constant_at(old, step.sources.last()?, MOST_DEPTH)).next().is_some()
+    };
+    let is_new = |one| !was_constant(one) && !serves_division(one) && !was_reached_by_constant(one);
+    let (at, _) = new.into_iter().find(|&one| is_new(one))?;
     let (mnemonic, line) = (programs[1].mnemonic(at), programs[1].line(at));
     Some(format!("ptxas may compute differently: only after, {mnemonic} in line {line} has a constant operand"))
 }
@@ -136,6 +145,15 @@ fn passes_on(step: &Step) -> bool {
     matches!(step.form.opcode, Opcode::Mov | Opcode::Neg | Opcode::Selp)
 }
 
+/// What an instruction always computes, if `constant` knows each of its operands.
+fn results(step: &Step, constant: impl Fn(&Operand) -> Option<Word>) -> Option<Vec<Word>> {
+    if step.action != Action::Compute || step.guard.is_some() {
+        return None;
+    }
+    let sources: Vec<_> = step.sources.iter().map(constant).collect::<Option<_>>()?;
+    Some(evaluate(&mut Concrete::default(), step.form, &sources, &step.widths)?.to_vec())
+}
+
 /// Who reads what, found by walking the branches that can be taken.
 struct Flow<'a> {
     program: &'a Program<'a>,
@@ -174,11 +192,7 @@ impl<'a> Flow<'a> {
 
     /// Notes the registers that only ever hold one constant, as ptxas will.
     fn fold(&mut self, step: &Step) {
-        if step.action != Action::Compute || step.guard.is_some() {
-            return;
-        }
-        let sources: Option<Vec<_>> = step.sources.iter().map(|operand| self.constant(operand)).collect();
-        let results = sources.and_then(|sources| evaluate(&mut Concrete::default(), step.form, &sources, &step.widths));
+        let results = results(step, |operand| self.constant(operand));
         for (operand, result) in step.destinations.iter().zip(results.unwrap_or_default()) {
             if let Some(register) = operand.register().filter(|register| self.writers[register.index()].len() == 1) {
                 self.constants[register.index()] = Some(result.bits);
@@ -193,6 +207,20 @@ impl<'a> Flow<'a> {
             _ => return None,
         };
         Some(Word::new(bits, width(operand)))
+    }
+
+    /// The constant that `reader` finds in an operand, also where other writers of the register cannot reach it.
+    fn constant_at(&self, reader: usize, operand: &Operand, depth: usize) -> Option<Word> {
+        self.constant(operand).or_else(|| {
+            let (register, depth) = (operand.register()?.index(), depth.checked_sub(1)?);
+            let reach = self.reach_back(reader, register);
+            let reaching = Vec::from_iter(self.writers[register].iter().filter(|&writer| reach.contains(writer)));
+            let [&writer] = reaching[..] else { return None };
+            let step = &self.program.steps[writer];
+            let results = results(step, |source| self.constant_at(writer, source, depth))?;
+            let place = step.destinations.iter().position(|result| result.register() == operand.register())?;
+            Some(Word::new(results.get(place)?.bits ^ u64::from(operand.is_negated), width(operand)))
+        })
     }
 
     /// Whether an instruction runs always or never, if that is plain.
@@ -248,16 +276,21 @@ impl<'a> Flow<'a> {
     fn is_merged(&self, writer: usize, register: usize, reader: usize) -> bool {
         let others: Vec<_> =
             self.writers[register].iter().filter(|&&other| other != writer && self.is_live(other)).collect();
+        !others.is_empty() && {
+            let reach = self.reach_back(reader, register);
+            others.iter().any(|other| reach.contains(other))
+        }
+    }
+
+    /// The instructions from which a register's value can get to `reader`.
+    fn reach_back(&self, reader: usize, register: usize) -> FxHashSet<usize> {
         let earlier = |at: usize| {
             self.predecessors[at]
                 .iter()
                 .copied()
                 .filter(move |&from| self.is_reachable[from] && self.successors(from).any(|to| to == at))
         };
-        !others.is_empty() && {
-            let reach = self.walk(earlier(reader), earlier, |at| self.keeps(at, register));
-            others.iter().any(|other| reach.contains(other))
-        }
+        self.walk(earlier(reader), earlier, |at| self.keeps(at, register))
     }
 
     /// All that the product made at `mul` goes to, if an unrounded add is among it.
