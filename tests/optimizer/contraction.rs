@@ -37,6 +37,16 @@ fn a_branch_around_another_use_stays_undecided() {
 }
 
 #[test]
+fn a_branch_around_the_product_stays_undecided() {
+    for arms in [
+        "@!%v0 bra SUM; MUL.f32 %a, %a, %b;",
+        "@%v0 bra ELSE; MUL.f32 %a, %a, %b; bra.uni SUM; ELSE: MUL.f32 %a, %e, %b;",
+    ] {
+        protects(&bounded(), &format!("{ALWAYS} {arms} SUM: add.f32 %d, %a, %c;"), ALWAYS);
+    }
+}
+
+#[test]
 fn a_guard_on_a_redefinition_of_the_product_stays_undecided() {
     let frame = format!("{ALWAYS} MUL.f16 %k0, %h, %g; @!%v0 mov.b16 %k0, %h; add.f16 %g, %k0, %g;");
     protects(&bounded(), &frame, ALWAYS);

@@ -249,6 +249,24 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
         }
     }
 
+    /// A product that is made only under a condition, so that its sum reads a choice.
+    fn conditional_product(&mut self) -> String {
+        let (truth, value, label) = (self.truth(), self.load(), self.name("SKIP"));
+        match self.rng.u32(..4) {
+            0 => emit!(self, "@{truth} mul.f32 {value}, {value}, %a;"),
+            1 => {
+                let end = self.name("END");
+                emit!(self, "@!{truth} bra {label};\nmul.f32 {value}, {value}, %a;\nbra.uni {end};");
+                emit!(self, "{label}:\nmul.f32 {value}, %b, %c;\n{end}:");
+            }
+            _ => {
+                emit!(self, "@!{truth} bra {label};");
+                emit!(self, "mov.b32 {value}, {};\n{label}:", self.product());
+            }
+        }
+        value
+    }
+
     /// One step of a product's way to its sum.
     fn step(&mut self, value: String) -> String {
         match self.rng.u32(..17) {
@@ -303,7 +321,7 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
     }
 
     fn pair(&mut self) {
-        let mut value = self.product();
+        let mut value = if self.rng.u32(..6) == 0 { self.conditional_product() } else { self.product() };
         for _ in 0..self.rng.u32(..3) {
             value = self.step(value);
         }

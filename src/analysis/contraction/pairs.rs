@@ -47,6 +47,12 @@ impl Propagator<'_, '_> {
         let carriers = self.spread_forward(open.collect(), LOCKED, is_transparent);
         carriers.iter().for_each(|&carrier| self.add_stretches(carrier, &mut stretches));
         self.add_private_stretches(&mut stretches);
+        // A join keeps a product from its sum only while the branches before the product stay undecided.
+        for &phi in carriers.iter().filter(|&&carrier| graph.chains[carrier].is_phi()) {
+            if self.result.reached_formats(phi) != 0 && self.foldability.may_be_product(phi) {
+                self.hide_choice_at(graph.chains[phi].block);
+            }
+        }
         self.result.locked.extend(&carriers);
         self.anchors.extend(carriers);
 

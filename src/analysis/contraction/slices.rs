@@ -132,11 +132,14 @@ impl Propagator<'_, '_> {
     }
 
     /// Keeps ptxas from learning by which edge control enters a block.
-    fn hide_choice_at(&mut self, block: BlockId) {
+    pub(super) fn hide_choice_at(&mut self, block: BlockId) {
         let cfg = &self.graph.cfg;
         let Some(rank) = cfg.rank(block).filter(|_| self.seen_joins.insert(block)) else { return };
-        if cfg.latches(block).next().is_some() {
-            return self.freeze_loop_around(block);
+        if let latches @ 1.. = cfg.latches(block).count() {
+            self.freeze_loop_around(block);
+            if cfg.predecessors(block).len() <= latches + 1 {
+                return;
+            }
         }
         let earlier = &cfg.order()[..rank as usize];
         let start = match earlier.iter().rev().take(MAX_BLOCKS_TO_BRANCH).position(|&it| cfg.dominates(it, block)) {
