@@ -62,13 +62,16 @@ impl Products {
 
 /// An approximate instruction whose last operand is a literal only in the version after.
 fn folded_approximation(programs: &[Program; 2]) -> Option<String> {
-    let [old, new] = programs.each_ref().map(|program| {
-        let flow = LazyCell::new(|| Flow::new(program, true));
-        let steps = program.steps.iter().enumerate();
-        let approximate = steps.filter(|(_, step)| step.form.has(Modifier::Approx) || step.form.has(Modifier::Full));
-        Vec::from_iter(
-            approximate.filter_map(|(at, step)| Some((at, (step.form.opcode, flow.constant(step.sources.last()?)?)))),
-        )
+    // Deleting a register's other writers shows ptxas no new constant, so the version before looks past them.
+    let [old, new] = [(&programs[0], MOST_DEPTH), (&programs[1], 0)].map(|(program, depth)| {
+        LazyCell::new(move || {
+            let flow = LazyCell::new(|| Flow::new(program, true));
+            let is_approximate = |step: &Step| step.form.has(Modifier::Approx) || step.form.has(Modifier::Full);
+            let steps = program.steps.iter().enumerate().filter(|(_, step)| is_approximate(step));
+            Vec::from_iter(steps.filter_map(|(at, step)| {
+                Some((at, (step.form.opcode, flow.constant_at(at, step.sources.last()?, depth)?)))
+            }))
+        })
     });
     let text = |side: usize, at| programs[side].function.text(InstructionId::new(at));
     let was_constant =
@@ -80,14 +83,7 @@ fn folded_approximation(programs: &[Program; 2]) -> Option<String> {
         let steps = &programs[0].steps;
         opcode == Opcode::Rcp && steps.iter().any(divides) && (0..steps.len()).all(|old| start(0, old) != start(1, at))
     };
-    // Deleting a register's other writers shows ptxas no constant that it did not see before.
-    let before = LazyCell::new(|| Flow::new(&programs[0], true));
-    let was_reached_by_constant = |(at, _)| {
-        let twins = programs[0].steps.iter().enumerate().filter(|&(old, _)| text(0, old) == text(1, at));
-        twins.filter_map(|(old, step)| before.constant_at(old, step.sources.last()?, MOST_DEPTH)).next().is_some()
-    };
-    let is_new = |one| !was_constant(one) && !serves_division(one) && !was_reached_by_constant(one);
-    let (at, _) = new.into_iter().find(|&one| is_new(one))?;
+    let (at, _) = new.iter().copied().find(|&one| !serves_division(one) && !was_constant(one))?;
     let (mnemonic, line) = (programs[1].mnemonic(at), programs[1].line(at));
     Some(format!("ptxas may compute differently: only after, {mnemonic} in line {line} has a constant operand"))
 }
