@@ -58,12 +58,19 @@ fn end_with_descendants(children: &[u32], signal: i32) {
     for signal in [signal, SIGCONT] {
         family.iter().for_each(|&process| send(process, signal));
     }
+    wait_for_end(&mut family);
+    family.iter().for_each(|&process| send(process, SIGKILL));
+    // A killed process lives on until it is next scheduled.
+    wait_for_end(&mut family);
+}
+
+/// Leaves those that outlast the grace period.
+fn wait_for_end(family: &mut BTreeSet<Process>) {
     let deadline = Instant::now() + GRACE;
     while !family.is_empty() && Instant::now() < deadline {
         thread::sleep(POLL_INTERVAL);
         family.retain(|process| process.is_alive());
     }
-    family.into_iter().for_each(|process| send(process, SIGKILL));
 }
 
 fn send(Process(id): Process, signal: i32) {
