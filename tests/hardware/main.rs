@@ -72,7 +72,7 @@ fn gpu_assumptions() {
 
 /// Fills the folder `CUBINS` for the GPUs in `SMS`, as in `90 120`.
 #[test]
-#[ignore = "a step of benches/pack.py"]
+#[ignore = "a step of benches.pack"]
 fn assemble_what_is_newer_than_the_driver() {
     let (folder, sms) = (PathBuf::from(env::var("CUBINS").unwrap()), env::var("SMS").unwrap());
     fs::create_dir_all(&folder).unwrap();
