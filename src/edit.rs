@@ -5,6 +5,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+/// Starts the comment that opens a guarded copy. The rest of its line tells what the copy assumes.
+#[cfg(feature = "cli")]
+pub(crate) const COPY_MARK: &str = "// ptx-opt: a copy for launches in which";
+
 /// A rule's index among its optimizer's rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RuleId(pub u16);

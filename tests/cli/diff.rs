@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::support::{KERNEL, Sandbox, optimized};
+use crate::support::{KERNEL, ROWS, Sandbox, optimized};
 
 /// Applies the diff of `paths`, which lie in `in`, and checks that it does what `-o` does.
 #[track_caller]
@@ -22,6 +22,21 @@ fn a_hunk_has_context_and_names_its_rules() {
     assert!(diff.contains(" \tld.global.u32 %r1, [%rd1];\n-\tbfe.u32 %r2, %r1, 4, 4;\n+\t"), "{diff}");
     assert!(diff.ends_with(" \tret;\n }\n"), "{diff}");
     assert_eq!(sandbox.read("k.ptx"), KERNEL);
+}
+
+#[test]
+fn comments_show_a_copy_as_its_difference_from_the_general_code() {
+    let (sandbox, [ptx, launches]) = (Sandbox::with_kernels(&[]), ROWS);
+    sandbox.write("in/a.ptx", ptx);
+    sandbox.write("in/b.ptx", ptx.replace("%r2, %r1;", "%r2, /*\n@@ -1 +1 @@\n*/ %r1;").replace('\n', "\r\n"));
+    sandbox.write("in/c.ptx", ptx.replace('\n', " "));
+    sandbox.write("app.toml", launches);
+    assert_applies(&sandbox, "in", "--tune --launches app.toml --select specialize,bfe,divide/constant");
+    let diff = sandbox.read("changes.diff");
+    assert_eq!(diff.matches("# rows gets a copy for launches in which parameter 1 is 100.\n").count(), 3, "{diff}");
+    let comments = &diff[..diff.find("--- a/in/a.ptx").unwrap()];
+    assert!(comments.contains("# -\tdiv.u32 %r3, %r2, %r1;\n# +\t"), "{comments}");
+    assert!(!comments.contains("and.b32"), "both expand the bfe, with registers of other names: {comments}");
 }
 
 #[test]

@@ -2,7 +2,24 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{KERNEL, Sandbox, optimized, truncated};
+use crate::support::{KERNEL, ROWS, Sandbox, optimized, truncated};
+
+#[test]
+fn a_copy_has_its_facts_and_its_difference_from_the_general_code() {
+    let (sandbox, [ptx, launches]) = (Sandbox::with_kernels(&[]), ROWS);
+    sandbox.write("k.ptx", ptx.replace("\tdiv", "\t.loc 1 41 7\n\tdiv") + ".file 1 \"k.cu\"\n");
+    sandbox.write("app.toml", launches);
+    let command = "ptx-opt k.ptx --tune --launches app.toml --select specialize,bfe,divide/constant --json -";
+    let report: Value = serde_json::from_str(&sandbox.run(command, 0).stdout).unwrap();
+    let copy = &report["files"][0]["functions"][0]["copies"][0];
+    assert_eq!(copy["facts"], "parameter 1 is 100");
+    let differences = copy["differences"].as_array().unwrap();
+    let general: Vec<_> = differences.iter().map(|one| &one["general"]).filter(|&text| text != "").collect();
+    assert_eq!(general, ["ld.param.u32 %r1, [width];", "div.u32 %r3, %r2, %r1;"]);
+    assert!(differences[0]["copy"].as_str().unwrap().contains("setp.ne"), "{copy}");
+    let division = differences.iter().find(|one| one["general"] == *general[1]).unwrap();
+    assert_eq!([&division["line"], &division["source"]["line"]], [13, 41]);
+}
 
 #[test]
 fn a_rewrite_has_its_place_rule_and_text() {
@@ -47,8 +64,9 @@ fn the_manual_names_every_field() {
             _ => Vec::new(),
         }
     }
-    let sandbox = Sandbox::with_kernels(&["k.ptx"]);
-    sandbox.write("l.toml", "[[launch]]\nkernel = 'field'\ngrid = [1]\nblock = [32]\nargs = ['u32[32]']\n");
+    let (sandbox, [ptx, launches]) = (Sandbox::with_kernels(&[]), ROWS);
+    sandbox.write("k.ptx", ptx);
+    sandbox.write("l.toml", launches);
     let text = sandbox.run("ptx-opt k.ptx --tune --target sm_90 --launches l.toml --json -", 0).stdout;
     let report = serde_json::from_str(&text).unwrap();
     let code: Vec<_> = include_str!("../../docs/reports.md")
@@ -57,9 +75,7 @@ fn the_manual_names_every_field() {
         .step_by(2)
         .flat_map(|code| code.split(['.', '[']))
         .collect();
-    assert!(
-        keys(&report).contains(&"is_support") && keys(&report).contains(&"warps") && keys(&report).contains(&"kernel")
-    );
+    assert!(["is_support", "warps", "kernel", "general"].iter().all(|key| keys(&report).contains(key)));
     assert_eq!(keys(&report).into_iter().find(|key| !code.contains(key)), None);
 }
 

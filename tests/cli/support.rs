@@ -8,6 +8,8 @@ use tempfile::TempDir;
 const PTX_OPT: &str = env!("CARGO_BIN_EXE_ptx-opt");
 /// A kernel with one `bfe` to expand.
 pub const KERNEL: &str = include_str!("../data/field.ptx");
+/// A kernel that divides by an argument and then has a `bfe`, and a launch that makes a guarded copy of it pay.
+pub const ROWS: [&str; 2] = [include_str!("../data/rows.ptx"), include_str!("../data/rows.toml")];
 
 /// [`KERNEL`] as the library optimizes it.
 pub fn optimized() -> String {

@@ -291,16 +291,38 @@ def test_a_long_insertion_shows_its_first_lines(show, write, tmp_path):
     (tmp_path / "mine.rules").write_text(rule)
     write("k.ptx", k=BFE)
     page = show("k.ptx", "--rules", "mine.rules", "--allow-approx", "--select", "mine")
-    # No rule can write the comment that starts a guarded copy.
-    report = tmp_path / "report.html"
-    report.write_text(report.read_text().replace('"after":"\\tnot', '"after":"\\t// ptx-opt: if n is 4\\n\\tnot'))
-    page.reload()
-    expect(page.locator(".notes .remark")).to_have_text("if n is 4")
     after = page.locator(".change", has_text="bfe.u32").locator(".after")
-    expect(after.locator(".opcode")).to_have_count(11)
-    after.get_by_text("21 more lines").click()
+    expect(after.locator(".opcode")).to_have_count(12)
+    after.get_by_text("20 more lines").click()
     expect(after.locator(".opcode")).to_have_count(32)
     expect(after.locator(".opcode").last).to_be_visible()
+
+
+def test_each_copy_shows_its_facts_and_its_difference_from_the_general_code(show, root, tmp_path):
+    launch = (root / "tests/data/rows.toml").read_text()
+    (tmp_path / "app.toml").write_text(launch + launch.replace("100", "24"))
+    rules = "specialize,bfe,divide/constant"
+    page = show(root / "tests/data/rows.ptx", "--tune", "--launches", "app.toml", "--select", rules)
+    page.get_by_role("link", name="With guarded copies 1").click()
+    expect(page.locator("article .name .tag")).to_have_text("2 guarded copies")
+    facts = [f"Copy {number} is for launches in which parameter 1 is {value}." for number, value in [(1, 100), (2, 24)]]
+    expect(page.locator(".notes .facts")).to_have_text(facts)
+    expect(page.locator(".headings .after")).to_have_text(["After (the general code)", "Copy 1", "Copy 2"])
+    # All three versions expand the bfe, each with a register of another name.
+    expect(page.locator(".change", has_text="and.b32")).to_have_attribute("data-copy", "0")
+    division = page.locator(".change[data-copy='2']", has_text="div.u32")
+    expect(division.locator(".after")).to_contain_text("mul.hi.u32")
+
+    page.set_viewport_size({"width": 1200, "height": 300})
+    page.get_by_role("link", name="Copy 2").click()
+    expect(page.locator(".copy.linked")).to_contain_text("Copy 2, for launches in which parameter 1 is 24")
+    expect(page.locator(".copy.linked")).to_be_in_viewport()
+    address = division.locator(".number a").evaluate("anchor => anchor.href")
+    page.goto("about:blank")
+    page.goto(address)
+    expect(division).to_have_class(re.compile("linked"))
+    page.select_option("#rule", "specialize/launch")
+    expect(page.locator(".headings .after")).to_have_text(["Copy 1", "Copy 2"])
 
 
 def test_the_browsers_search_reaches_changes_that_are_not_drawn(many):

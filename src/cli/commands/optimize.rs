@@ -164,9 +164,13 @@ impl Worker<'_> {
                 files::write(&output, durability, |out| module.write_to(out)).map_err(unwritten)?;
             }
             Mode::Stdout => _ = console::print_with(|out| module.write_to(out))?,
-            Mode::Diff => UnifiedDiff { optimizer: self.optimizer, is_coloured: console::is_stdout_coloured() }
-                .write(&mut diff, &output, &source, module.edits())
-                .expect("a Vec accepts every write"),
+            Mode::Diff => {
+                let writer = UnifiedDiff { optimizer: self.optimizer, is_coloured: console::is_stdout_coloured() };
+                writer
+                    .explain_copies(&mut diff, &module.optimized)
+                    .and_then(|()| writer.write(&mut diff, &output, &source, module.edits()))
+                    .expect("a Vec accepts every write");
+            }
         }
         Ok(Outcome {
             part: self.formats.part(|| ModuleView::optimized(&input.path, &module.optimized, findings.as_ref())),

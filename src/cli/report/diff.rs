@@ -1,5 +1,6 @@
 //! Unified diffs.
 
+use std::cell::LazyCell;
 use std::io::{self, Write};
 use std::iter::Peekable;
 use std::ops::Range;
@@ -9,9 +10,12 @@ use anstyle::{AnsiColor, Style};
 use smallvec::SmallVec;
 
 use super::changes::{Change, changes};
+use super::copies::{Difference, guarded_copies};
 use super::lines::{count_lines, line_end, line_start, lines};
+use super::locator::Locator;
 use crate::Optimizer;
-use crate::edit::{Edit, RuleId};
+use crate::demangle::demangle;
+use crate::edit::{Edit, Optimized, RuleId};
 
 const CONTEXT_LINES: usize = 3;
 
@@ -23,6 +27,31 @@ pub struct UnifiedDiff<'a> {
 }
 
 impl UnifiedDiff<'_> {
+    /// Writes how each guarded copy differs from the general code. These lines are comments, which a patch may start with.
+    pub fn explain_copies(&self, out: &mut impl Write, module: &Optimized) -> io::Result<()> {
+        let locator = LazyCell::new(|| Locator::new(module.source));
+        for function in &module.functions {
+            for copy in guarded_copies(module.source, function) {
+                let name = String::from_utf8_lossy(&module.source[function.name.clone()]);
+                let name = demangle(&name).unwrap_or_else(|| name.into_owned());
+                let title = format!(
+                    "{name} gets a copy for launches in which {}.\nFrom the general code (-) to the copy (+):\n",
+                    copy.facts
+                );
+                self.write_lines(out, Style::new().bold(), b"# ", title.as_bytes())?;
+                for Difference { offset, follows_gap, above, changed, below } in &copy.differences {
+                    let place = follows_gap.then(|| format!("line {}\n", locator.line(*offset))).unwrap_or_default();
+                    self.write_lines(out, AnsiColor::Cyan.on_default(), b"# @ ", place.as_bytes())?;
+                    self.write_lines(out, Style::new(), b"#  ", above.copy.as_bytes())?;
+                    self.write_lines(out, AnsiColor::Red.on_default(), b"# -", changed.general.as_bytes())?;
+                    self.write_lines(out, AnsiColor::Green.on_default(), b"# +", changed.copy.as_bytes())?;
+                    self.write_lines(out, Style::new(), b"#  ", below.copy.as_bytes())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Writes what `edits` do to the file at `path`.
     pub fn write<'a>(
         &self,

@@ -7,11 +7,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::changes;
 use super::lines::count_lines;
 use super::locator::SourcePosition;
 use super::summary::Document;
 use super::view::{FunctionView, ModuleView};
+use super::{changes, copies};
 use crate::Rule;
 use crate::edit::{Edit, RuleId};
 
@@ -48,6 +48,13 @@ struct Details<'a> {
     rules: BTreeSet<&'a str>,
     rewrites: usize,
     is_changed: bool,
+    copies: Vec<GuardedCopy<'a>>,
+}
+
+#[derive(Serialize)]
+struct GuardedCopy<'a> {
+    facts: &'a str,
+    rules: BTreeSet<&'a str>,
 }
 
 /// Whole lines, with those around them that no other change shows.
@@ -60,28 +67,49 @@ struct Change<'a> {
     below: Cow<'a, str>,
     rules: BTreeSet<&'a str>,
     source: Option<SourcePosition<'a>>,
+    /// If it leads from the general code to a guarded copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    copy: Option<InCopy<'a>>,
+}
+
+#[derive(Serialize)]
+struct InCopy<'a> {
+    /// From 1.
+    number: usize,
+    follows_gap: bool,
+    /// The lines around the change, with the copy's own names.
+    above: &'a str,
+    below: &'a str,
 }
 
 /// A module's entry in the page's index, and its changes by function, which the page reads when it needs them.
 pub(super) fn file(module: &ModuleView, rules: &[Rule]) -> (Box<RawValue>, String) {
     let index = module.to_json(|function| {
+        let copies = function
+            .copies
+            .iter()
+            .map(|copy| GuardedCopy { facts: copy.facts, rules: names(copy.edit.rules(), rules) });
         Some(Details {
             rules: names(function.edits.iter().flat_map(Edit::rules), rules),
             rewrites: function.edits.iter().map(|edit| edit.fired.len()).sum(),
             is_changed: !function.edits.is_empty(),
+            copies: copies.collect(),
         })
     });
-    let changes: Vec<_> = module.functions.iter().map(|function| shown_changes(module, function, rules)).collect();
-    (index, script_text(&changes))
+    let changes = module.functions.iter().map(|function| {
+        general_changes(module, function, rules).into_iter().chain(changes_in_copies(module, function)).collect()
+    });
+    (index, script_text(&changes.collect::<Vec<Vec<_>>>()))
 }
 
 fn names(ids: impl Iterator<Item = RuleId>, rules: &[Rule]) -> BTreeSet<&str> {
     ids.map(|rule| rules[usize::from(rule.0)].name()).collect()
 }
 
-fn shown_changes<'a>(module: &'a ModuleView, function: &FunctionView, rules: &'a [Rule]) -> Vec<Change<'a>> {
+fn general_changes<'a>(module: &'a ModuleView, function: &FunctionView, rules: &'a [Rule]) -> Vec<Change<'a>> {
     let ModuleView { source, locator, .. } = module;
-    let mut rest = changes::changes(source, function.edits.iter()).peekable();
+    let edits = function.edits.iter().filter(|edit| copies::facts(edit).is_none());
+    let mut rest = changes::changes(source, edits).peekable();
     let (mut changes, mut shown) = (Vec::new(), 0);
     while let Some(changes::Change { mut old, mut new, rules: ids }) = rest.next() {
         let rule_names = names(ids.into_iter(), rules);
@@ -107,9 +135,25 @@ fn shown_changes<'a>(module: &'a ModuleView, function: &FunctionView, rules: &'a
             below: String::from_utf8_lossy(&source[old.end..shown]),
             rules: rule_names,
             source: position,
+            copy: None,
         });
     }
     changes
+}
+
+fn changes_in_copies<'a>(module: &'a ModuleView, function: &'a FunctionView) -> impl Iterator<Item = Change<'a>> {
+    (1..).zip(&function.copies).flat_map(move |(number, copy)| {
+        copy.differences.iter().map(move |copies::Difference { offset, follows_gap, above, changed, below }| Change {
+            line: module.locator.line(*offset),
+            above: Cow::from(&above.general),
+            before: Cow::from(&changed.general),
+            after: changed.copy.clone(),
+            below: Cow::from(&below.general),
+            rules: BTreeSet::new(),
+            source: module.locator.source(function.body_start, *offset),
+            copy: Some(InCopy { number, follows_gap: *follows_gap, above: &above.copy, below: &below.copy }),
+        })
+    })
 }
 
 /// JSON that cannot end the `<script>` that holds it, or open a comment there. In JSON, only strings hold a `<`.

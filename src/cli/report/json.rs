@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::copies;
 use super::locator::SourcePosition;
 use super::view::{FunctionView, ModuleView};
 use crate::Rule;
@@ -13,6 +14,21 @@ use crate::edit::Edit;
 #[derive(Serialize)]
 struct Details<'a> {
     rewrites: Vec<Rewrite<'a>>,
+    copies: Vec<GuardedCopy<'a>>,
+}
+
+#[derive(Serialize)]
+struct GuardedCopy<'a> {
+    facts: &'a str,
+    differences: Vec<Difference<'a>>,
+}
+
+#[derive(Serialize)]
+struct Difference<'a> {
+    line: usize,
+    general: &'a str,
+    copy: &'a str,
+    source: Option<SourcePosition<'a>>,
 }
 
 #[derive(Serialize)]
@@ -31,8 +47,23 @@ pub(super) fn file(module: &ModuleView, rules: &[Rule]) -> Box<RawValue> {
     module.to_json(|function| {
         (function.sass.is_some() || !function.edits.is_empty()).then(|| Details {
             rewrites: function.edits.iter().filter_map(|edit| rewrite(module, function, edit, rules)).collect(),
+            copies: function.copies.iter().map(|copy| guarded_copy(module, function, copy)).collect(),
         })
     })
+}
+
+fn guarded_copy<'a>(
+    ModuleView { locator, .. }: &'a ModuleView,
+    function: &FunctionView,
+    copy: &'a copies::GuardedCopy,
+) -> GuardedCopy<'a> {
+    let differences = copy.differences.iter().map(|one| Difference {
+        line: locator.line(one.offset),
+        general: one.changed.general.trim_ascii(),
+        copy: one.changed.copy.trim_ascii(),
+        source: locator.source(function.body_start, one.offset),
+    });
+    GuardedCopy { facts: copy.facts, differences: differences.collect() }
 }
 
 fn rewrite<'a>(

@@ -2,6 +2,7 @@
 
 mod changes;
 mod collector;
+mod copies;
 mod diff;
 mod html;
 mod json;

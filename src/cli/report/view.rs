@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::copies::{GuardedCopy, guarded_copies};
 use super::locator::Locator;
 use super::retargeting::Retargeting;
 use crate::cuda::{Comparison, ModuleComparison};
@@ -35,6 +36,8 @@ pub(super) struct FunctionView<'a> {
     pub body_start: usize,
     #[serde(skip)]
     pub edits: &'a [Edit],
+    #[serde(skip)]
+    pub copies: Vec<GuardedCopy<'a>>,
 }
 
 impl<'a> ModuleView<'a> {
@@ -50,6 +53,7 @@ impl<'a> ModuleView<'a> {
                 left_out: findings.and_then(|findings| findings.left_out.get(&*name)).map_or(&[], Vec::as_slice),
                 body_start: function.body.start,
                 edits: &function.edits,
+                copies: guarded_copies(module.source, function),
                 name,
             }
         });
@@ -74,6 +78,7 @@ impl<'a> ModuleView<'a> {
             left_out: &[],
             body_start: 0,
             edits: &[],
+            copies: Vec::new(),
         });
         Self {
             path: path.to_string_lossy(),

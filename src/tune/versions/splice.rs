@@ -2,14 +2,11 @@
 //!
 //! The scope declares its own registers and labels. Variables stay where they are, so each has one declaration.
 
-use crate::edit::{Edit, RuleId};
+use crate::edit::{COPY_MARK as MARK, Edit, RuleId};
 use crate::ir::{DirectiveKind, Function, emit};
 use crate::passes::specialize::Version;
 use crate::pipeline::Pipeline;
 use crate::syntax::{Module, Space};
-
-/// Starts the comment that tells what a copy assumes.
-const MARK: &str = "// ptx-opt: a copy for launches in which";
 
 /// The rules that optimize a copy, and the one that it is credited to.
 pub struct Copier<'c> {

@@ -2,8 +2,9 @@
 
 const FILTERS = ["kernel", "file", "rule", "show"];
 const CONTROLS = [...FILTERS, "order"];
-// `changes` is "open" or "closed", `line` a change of the first function, and `explain` the rule in the dialog.
-const KEYS = [...CONTROLS, "changes", "line", "explain"];
+// `changes` is "open" or "closed", and `explain` the rule in the dialog.
+// `line` is a change of the first function: of its general code, or of the guarded copy that `copy` numbers.
+const KEYS = [...CONTROLS, "changes", "copy", "line", "explain"];
 
 function currentView() {
   const given = new URLSearchParams(location.hash.slice(1));

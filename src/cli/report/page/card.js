@@ -36,6 +36,7 @@ function cardHeader(fn) {
     { className: "name" },
     make("h3", { title: fn.name }, fn.title),
     make("small", {}, joined([fn.file.path, fn.file.arch, !fn.is_kernel && ".func"], " · ")),
+    fn.copies.length > 0 && span("tag", fn.copies.length > 1 ? `${fn.copies.length} guarded copies` : "guarded copy"),
     isApproximate(fn) && span("tag approximate", "approximate"),
   );
   return make(
@@ -58,10 +59,7 @@ function cardHeader(fn) {
   );
 }
 
-function cardNotes(fn, changes) {
-  const remarks = changes.flatMap((change) =>
-    [...change.after.matchAll(/^[ \t]*\/\/ ptx-opt: (.*)/gm)].map((match) => match[1]),
-  );
+function cardNotes(fn) {
   const note = (...children) => make("p", {}, children);
   return make(
     "div",
@@ -95,7 +93,14 @@ function cardNotes(fn, changes) {
           ", ",
         ),
       ),
-    remarks.map((remark) => make("p", { className: "remark" }, remark)),
+    fn.copies.map(({ facts }, index) =>
+      make(
+        "p",
+        { className: "facts" },
+        link({ ...viewOf(fn), copy: index + 1 }, {}, `Copy ${index + 1}`),
+        ` is for launches in which ${facts}.`,
+      ),
+    ),
   );
 }
 
@@ -125,7 +130,7 @@ class Card {
 
   draw(changes = FIRST_CHANGES) {
     if (!this.details.open) return;
-    this.notes ??= this.details.insertBefore(cardNotes(this.fn, this.list.changes), this.list.element);
+    this.notes ??= this.details.insertBefore(cardNotes(this.fn), this.list.element);
     this.list.drawUpTo(changes);
     this.list.element.style.minHeight = "";
     this.#watch();

@@ -1,4 +1,4 @@
-// The changes of one function, side by side.
+// The changes of one function, side by side: from the input to the general code, and from that to each guarded copy.
 
 const FIRST_CHANGES = 40;
 const MORE_CHANGES = 400;
@@ -7,29 +7,57 @@ const approximateTag = (name) => rules.get(name).approximate && span("tag approx
 const row = (className, line, ...cells) =>
   make("div", { className: `row ${className}` }, make("div", { className: "number" }, line), cells);
 const plainText = (changes) => changes.map((change) => change.before + change.after).join("");
+// 0 stands for the general code.
+const copyNumber = (change) => change.copy?.number ?? 0;
+const rulesOf = (fn, change) => (change.copy ? fn.copies[change.copy.number - 1] : change).rules;
 
-// The rows of one change. `last` holds the line after the last one drawn, and the last source position.
+function headings(fn, number) {
+  const columns = (before, after, why) =>
+    row("headings", "Line", span("before", before), span("after", after), span("why", why));
+  if (!number) return [columns("Before", fn.copies.length ? "After (the general code)" : "After", "Rule and source")];
+  const { facts, rules } = fn.copies[number - 1];
+  const used = rules.map((name) => [ruleLink(name), approximateTag(name)]);
+  const title = make(
+    "p",
+    { className: "copy" },
+    make("b", {}, `Copy ${number}`),
+    `, for launches in which ${facts}`,
+    make(
+      "small",
+      {},
+      used.map((rule, index) => [index > 0 && ", ", rule]),
+    ),
+  );
+  title.dataset.copy = number;
+  return [title, columns("The general code", `Copy ${number}`, "Source")];
+}
+
+// The rows of one change. `last` holds the copy, the source position and the line after the last one drawn.
 function changeRows(fn, change, last) {
-  const context = (text, line) => text && row("context", `${line}`, code(text, "before"), code(text, "after"));
+  const { copy } = change;
+  const opening = copyNumber(change) === last.copy ? [] : headings(fn, copyNumber(change));
+  // The lines of the general code are not those of the input, so around a copy's change they have no number.
+  const context = (text, own, line) =>
+    text && row("context", !copy && `${line}`, code(text, "before"), code(own ?? text, "after"));
   const source = change.source && `${change.source.file}:${change.source.line}`;
   const why = make(
     "div",
     { className: "why" },
     change.rules.map((name) => make("div", {}, ruleLink(name), approximateTag(name))),
-    source !== last.source && source && make("small", { title: source }, source.split(/[/\\]/).at(-1)),
+    (opening.length > 0 || source !== last.source) && source && make("small", { title: source }, source.split(/[/\\]/).at(-1)),
   );
   const anchor = link(
-    { ...viewOf(fn), line: change.line },
+    { ...viewOf(fn), copy: copy?.number, line: change.line },
     { tabIndex: -1, title: "Link to this change" },
     change.before ? `${change.line}` : "+",
   );
   const changed = row("change", anchor, code(change.before, "before"), code(change.after, "after"), why);
-  changed.dataset.line = change.line;
+  Object.assign(changed.dataset, { copy: copyNumber(change), line: change.line });
   const [first, end] = [change.line - lineCount(change.above), change.line + lineCount(change.before)];
-  const rows = present([context(change.above, first), changed, context(change.below, end)]);
-  rows[0].classList.toggle("gap", first !== last.line);
-  Object.assign(last, { line: end + lineCount(change.below), source });
-  return rows;
+  const rows = present([context(change.above, copy?.above, first), changed, context(change.below, copy?.below, end)]);
+  rows[0].classList.toggle("gap", copy ? copy.follows_gap : first !== last.line);
+  Object.assign(last, { copy: copyNumber(change), line: end + lineCount(change.below), source });
+  return [...opening, ...rows];
 }
 
 // Draws the changes a few at a time. Until then they are one piece of text, which costs little and can be found.
@@ -39,7 +67,7 @@ class ChangeList {
 
   constructor(fn, rule) {
     this.fn = fn;
-    this.changes = changesOf(fn).filter((change) => !rule || change.rules.includes(rule));
+    this.changes = changesOf(fn).filter((change) => !rule || rulesOf(fn, change).includes(rule));
     this.pending = this.#standIn();
     this.element = make("div", { className: "changes" }, this.pending);
   }
@@ -59,10 +87,7 @@ class ChangeList {
   drawUpTo(end) {
     const next = this.changes.slice(this.drawn, end);
     if (!next.length) return;
-    const headings =
-      !this.drawn &&
-      row("headings", "Line", span("before", "Before"), span("after", "After"), span("why", "Rule and source"));
-    const rows = make("div", {}, headings);
+    const rows = make("div", {});
     next.forEach((change) => rows.append(...changeRows(this.fn, change, this.#last)));
     this.drawn += next.length;
     // The rows go after the stand-in, since that is where find-in-page goes on once its match is gone.
@@ -77,13 +102,14 @@ class ChangeList {
     old.after(rows, this.pending);
     const hadFocus = old.contains(document.activeElement);
     old.remove();
-    if (hadFocus) rows.querySelector(".rule")?.focus({ preventScroll: true });
+    if (hadFocus) (rows.querySelector(".rule") ?? rows.querySelector("a"))?.focus({ preventScroll: true });
   }
 
-  // The row of the change at `line` of the input.
-  rowAt(line) {
-    const index = this.changes.findIndex((change) => change.line === line);
-    this.drawUpTo(index < 0 ? 0 : index + FIRST_CHANGES);
-    return this.element.querySelector(`[data-line="${line}"]`);
+  // The row of the change at `line` of the input. Without a line, the title of the copy.
+  rowAt(copy, line) {
+    const index = this.changes.findIndex((change) => copyNumber(change) === copy && (!line || change.line === line));
+    if (index < 0 || !(copy || line)) return null;
+    this.drawUpTo(index + FIRST_CHANGES);
+    return this.element.querySelector(`[data-copy="${copy}"]${line ? `[data-line="${line}"]` : ""}`);
   }
 }

@@ -5,7 +5,6 @@ const LINES_UNFOLDED = 12;
 const CHARACTERS_UNFOLDED = 2000;
 const TOKENS = new RegExp(
   [
-    /(?<remark>\/\/ ptx-opt: .*)/,
     /(?<comment>\/\/.*|\/\*[^]*?\*\/)/,
     /(?<plain>%[\w$.]+|[\w$]+:(?!:)|\.[a-z]\w*)/,
     /(?<opcode>(?<=(?:^|[{;]|@!?[%\w$]+\s)\s{0,40})[a-z][\w.:]*)/,
@@ -23,7 +22,7 @@ function coloured(text) {
   const pre = make("pre", {});
   let copied = 0;
   for (const token of text.slice(0, MOST_COLOURED).matchAll(TOKENS)) {
-    const kind = ["remark", "comment", "opcode", "literal"].find((name) => token.groups[name]);
+    const kind = ["comment", "opcode", "literal"].find((name) => token.groups[name]);
     if (kind) {
       pre.append(text.slice(copied, token.index), span(kind, token[0]));
       copied = token.index + token[0].length;

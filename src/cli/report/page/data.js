@@ -88,6 +88,7 @@ const KINDS = new Map(
       { key: "rewritten", label: "Rewritten", test: (fn) => fn.is_changed },
       { key: "unchanged", label: "Unchanged", test: (fn) => !fn.is_changed },
       { key: "approximate", label: "With approximate rules", test: isApproximate },
+      hasFigures && { key: "copies", label: "With guarded copies", test: (fn) => fn.copies.length > 0 },
     ],
   ]).map((kind) => [kind.key, { ...kind, count: functions.filter(kind.test).length }]),
 );

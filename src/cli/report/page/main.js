@@ -81,8 +81,8 @@ function restorePlace({ index, offset }) {
   scrollTo(0, index === undefined || !card ? offset : scrollY + topOf(card.element) + offset);
 }
 
-function scrollToList({ line }) {
-  const changed = settle(0)?.list.rowAt(Number(line));
+function scrollToList({ copy, line }) {
+  const changed = settle(0)?.list.rowAt(Number(copy), Number(line));
   byId("list").scrollIntoView();
   changed?.classList.add("linked");
   changed?.scrollIntoView({ block: "center" });
@@ -115,7 +115,7 @@ function goToList(view) {
   (list.cards[0]?.details.firstChild ?? byId("clear")).focus({ preventScroll: true });
 }
 
-const adjust = (changes, options) => go({ ...currentView(), line: "", ...changes }, { scrolls: false, ...options });
+const adjust = (changes, options) => go({ ...currentView(), copy: "", line: "", ...changes }, { scrolls: false, ...options });
 const setExplained = (name) => history.replaceState(history.state, "", addressOf({ ...currentView(), explain: name }));
 
 function followLink(event) {

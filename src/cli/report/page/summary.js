@@ -161,9 +161,8 @@ function showSummary() {
         ),
       ],
   );
-  const shortcuts = ["registers", "in_loops", "instructions", "spills", "warps", "unchanged", "approximate"].filter(
-    (key) => hasFigures && KINDS.has(key),
-  );
+  const keys = ["registers", "in_loops", "instructions", "spills", "warps", "unchanged", "copies", "approximate"];
+  const shortcuts = keys.filter((key) => hasFigures && KINDS.has(key));
   fill(
     "shortcuts",
     shortcuts.map((key) => {
@@ -190,6 +189,10 @@ function showGlossary() {
       {
         label: "Rewrites",
         help: "How often a rule fired. One rewrite may change several lines, as when it leaves an instruction dead.",
+      },
+      hasFigures && {
+        label: "Guarded copy",
+        help: "A version of a kernel for some launches. It tests all that it assumes, and any other launch runs the general code. It is shown as its difference from that code, apart from declarations and the numbers of new registers and labels.",
       },
       {
         label: "Exact",
