@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benches import shapes
+from benches import launch_inputs, shapes
 from benches.harness import (
     LIBRARIES,
     ROOT,
@@ -37,6 +37,7 @@ SMALL_RUNS = 50  # A run of milliseconds needs more tries to meet a quiet moment
 MANY_FILES = 10_000
 MANY_BYTES = 120 * MB
 GROWTH_SIZES = (20_000, 200_000)  # Instructions.
+LOG_SIZES = (10_000, 300 * MB)  # Bytes.
 USER_RULES = ROOT / "benches/user.rules"
 # This compiler only fills in a header, so it shows the whole cost of passing a module through ptx-opt.
 TINYGRAD_MODULES = """
@@ -189,6 +190,40 @@ def builds(bench: Bench) -> None:
     print_table("`run`, as time over the command alone", ["Command", "Alone", "`run`", "`run --log`"], rows())
 
 
+def tuning(bench: Bench) -> None:
+    def row(source: Path, launches: Path, runs: int, *compiler: Argument) -> Row:
+        command = [*compiler, "-arch=sm_90", source, "-o", bench.scratch / "out.cubin"]
+        tasks: list[list[Argument]] = [["--instrument"], ["--tune"], ["--tune", "--launches", launches]]
+        commands = [command, *([bench.binary, "wrap", *task, *command] for task in tasks)]
+        plain, *others = bench.in_turns(commands, runs, child_cpu_time)
+        name = f"{compiler[0]}, `{source.name}`, {source.stat().st_size / 1000:,.0f} KB"
+        return [name, duration(plain), *(f"{taken / plain:.2f}" for taken in others)]
+
+    def rows() -> Iterator[Row]:
+        corpus, launches = ROOT / "corpus", bench.scratch / "launches.toml"
+        yield row(corpus / "ptx/nvcc/strided.sm_90.ptx", corpus / "launches.toml", bench.runs, "ptxas")
+        yield row(corpus / "cuda/strided.cu", corpus / "launches.toml", bench.runs, "nvcc", "-cubin")
+        launch_inputs.write_binary_launches(launches)
+        yield row(next(bench.large.rglob("binary.sm_90.ptx")), launches, 1, "ptxas")
+
+    header = ["Command", "Alone", "`--instrument`", "`--tune`", "`--tune --launches`"]
+    print_table("`wrap`, as CPU time over the command alone", header, rows())
+
+
+def recording(bench: Bench) -> None:
+    def row(size: int) -> Row:
+        log = bench.scratch / "run.log"
+        launch_inputs.write_log(log, size)
+        ours: list[Argument] = [bench.binary, "launches", log, "-o", bench.scratch / "app.toml"]
+        # With its output dropped, grep would stop at the first match, so it writes to a file.
+        search: list[Argument] = ["sh", "-c", 'grep -F ptx-opt-launch "$0" > "$0.found"', log]
+        taken, baseline = bench.in_turns([ours, search], SMALL_RUNS if size < MB else bench.runs)
+        peak = f"{bench.peak_bytes(*ours) / MB:.0f} MB"
+        return [f"{size / MB:g} MB", duration(taken), f"{taken / baseline:.2f}", peak]
+
+    print_table("`launches`", ["Log", "Time", "Over `grep -F`", "Memory"], map(row, LOG_SIZES))
+
+
 def proofs(bench: Bench) -> None:
     files = {"One rule of a user's": [USER_RULES], "Every built-in rule": []}
     rows = ([name, duration(bench.time(bench.binary, "prove", *paths, runs=1))] for name, paths in files.items())
@@ -277,7 +312,7 @@ def growth(bench: Bench) -> None:
     print_table(title, header, itertools.starmap(row, shapes.SHAPES.items()))
 
 
-USUAL_SECTIONS = (throughput, threads, startup, growth, options, builds, python, proofs, commands)
+USUAL_SECTIONS = (throughput, threads, startup, growth, options, builds, tuning, recording, python, proofs, commands)
 SECTIONS = {section.__name__: section for section in (*USUAL_SECTIONS, libraries)}
 
 
