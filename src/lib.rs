@@ -47,6 +47,8 @@ pub mod ir;
 pub mod isa;
 mod kernel_filter;
 pub mod launch;
+#[cfg(test)]
+mod mutations;
 mod optimizer;
 mod passes;
 mod peephole;

@@ -12,5 +12,5 @@ def main() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     if sys.argv[1:2] == ["run"]:
-        os.environ["PTX_OPT_EXTENSION"] = _native.__file__  # Its hooks then need no process for each kernel.
+        os.environ["PTX_OPT_EXTENSION"] = _native.__file__  # Its hooks then need no other process.
     return _native.run_command(sys.argv[0], sys.argv[1:])

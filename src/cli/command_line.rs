@@ -6,6 +6,7 @@ use clap_complete::Shell;
 use super::commands::bench::BenchArgs;
 use super::commands::compare::CompareArgs;
 use super::commands::inspect::{DumpArgs, WhyNotArgs};
+#[cfg(unix)]
 use super::commands::jit::JitArgs;
 use super::commands::launches::LaunchesArgs;
 use super::commands::optimize::OptimizeArgs;
@@ -67,6 +68,7 @@ pub enum Command {
     /// Run any program, and optimize each kernel that it compiles
     #[cfg(unix)]
     Run(RunArgs),
+    #[cfg(unix)]
     #[command(hide = true)]
     Jit(JitArgs),
     /// Print a completion script for a shell

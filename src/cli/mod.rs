@@ -80,6 +80,7 @@ fn parse_and_run(program: &Path, args: &[OsString]) -> Result<u8, Failure> {
         Some(Command::Wrap(args)) => return commands::wrap::run(program, &args),
         #[cfg(unix)]
         Some(Command::Run(args)) => return commands::run::run(program, &args),
+        #[cfg(unix)]
         Some(Command::Jit(args)) => commands::jit::run(&args),
         Some(Command::Completions { shell }) => print_completions(shell),
     };

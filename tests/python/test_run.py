@@ -50,6 +50,11 @@ def test_each_compiler_of_tinygrad_is_reached_and_keyed(jit, launch):
     assert jit([sys.executable], "tinygrad_kernel.py", **nvrtc)[0] == ["original"] * 4
 
 
+def test_one_process_serves_many_modules(jit, cargo_command):
+    _, (warning, closing) = jit([cargo_command, "run", sys.executable, "-W", "error"], "many_modules.py")
+    assert "warning: cut:" in warning and closing == "ptx-opt: 114 kernels seen, 113 changed, 1 skipped"
+
+
 def test_another_program_imports_one_small_module_more_and_keeps_its_sitecustomize(cargo_command, run, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("owner = 'the user'")
     program = "import sys, sitecustomize; print(sitecustomize.owner, *sys.modules, sep=',')"

@@ -101,7 +101,7 @@ impl Optimizer {
     }
 }
 
-/// `ptx-opt jit`, without a process for each module.
+/// `ptx-opt jit`, without another process.
 #[pyclass(frozen, module = "ptx_opt._native")]
 struct JitStep {
     loaded: Arc<BuildOptimizer>,
@@ -129,7 +129,7 @@ impl JitStep {
         ptxas: Vec<OsString>,
     ) -> PyResult<(Vec<u8>, Vec<String>)> {
         without_gil(py, self.loaded.is_parallel(ptx.len()), |journal| {
-            self.loaded.optimize_for_jit(name, ptx, &ptxas, journal).map(|it| it.optimized.to_vec()).unwrap_or_default()
+            self.loaded.optimize_for_jit(name, ptx, &ptxas, journal)
         })
     }
 }
@@ -165,16 +165,13 @@ fn without_gil<T: Send>(
     is_parallel: bool,
     work: impl FnOnce(&Journal) -> T + Send,
 ) -> PyResult<(T, Vec<String>)> {
-    let warnings = Mutex::new(Vec::new());
-    let collect = |message: &str| warnings.lock().expect("no holder panics").push(message.to_owned());
-    let work = || work(&Journal::new(&collect));
-    let result = if is_parallel {
+    let work = || Journal::collecting(work);
+    if is_parallel {
         py.detach(|| ThreadPoolBuilder::new().build_scoped(|thread| thread.run(), |pool| pool.install(work)))
-            .map_err(|error| PyRuntimeError::new_err(error.to_string()))?
+            .map_err(|error| PyRuntimeError::new_err(error.to_string()))
     } else {
-        py.detach(work)
-    };
-    Ok((result, warnings.into_inner().expect("no holder panics")))
+        Ok(py.detach(work))
+    }
 }
 
 /// `OSError` picks its subclass by the error number.

@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::{env, mem};
 
 use rustc_hash::FxHashSet;
@@ -34,12 +35,19 @@ pub struct Journal<'a> {
 
 impl<'a> Journal<'a> {
     /// That of the enclosing `run`. If there is none, or it has ended, warnings go to `warn_directly`.
-    pub fn new(warn_directly: &'a (dyn Fn(&str) + Sync)) -> Self {
+    fn new(warn_directly: &'a (dyn Fn(&str) + Sync)) -> Self {
         Self { path: env::var_os(JOURNAL).map(PathBuf::from), warn_directly }
     }
 
     pub fn of_command() -> Self {
         Self::new(&|message| console::warning(message))
+    }
+
+    /// Returns the result of `work`, and the warnings that no `run` took.
+    pub fn collecting<T>(work: impl FnOnce(&Journal) -> T) -> (T, Vec<String>) {
+        let warnings = Mutex::new(Vec::new());
+        let result = work(&Journal::new(&|message| warnings.lock().expect("no holder panics").push(message.into())));
+        (result, warnings.into_inner().expect("no holder panics"))
     }
 
     pub fn count(&self, KernelCounts { seen, changed, skipped }: KernelCounts) {
@@ -97,6 +105,25 @@ impl JournalReader {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::mutations::mutations;
+
+    #[test]
+    fn fuzzed_lines_hide_no_later_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal");
+        let mut reader = JournalReader::create(&path).unwrap();
+        let journal = Journal { path: Some(path.clone()), warn_directly: &|message| panic!("{message}") };
+        let words = ["kernels ", "warning ", "\n", "\r", " ", "-1", "18446744073709551615"];
+        for (index, text) in mutations(b"kernels 3 2 1\nwarning a b\nkernels 10 0 10", &words).enumerate() {
+            File::options().append(true).open(&path).unwrap().write_all(&[&text[..], b"\n"].concat()).unwrap();
+            reader.read();
+            reader.counts = KernelCounts::default();
+            journal.count(KernelCounts { seen: 3, changed: 2, skipped: 1 });
+            journal.warn(format_args!("{index}: {}", String::from_utf8_lossy(&text)));
+            assert!(matches!(&reader.read()[..], [warning] if warning.starts_with(&format!("{index}:"))));
+            assert_eq!(reader.counts.to_string(), "3 kernels seen, 2 changed, 1 skipped");
+        }
+    }
 
     #[test]
     fn a_journal_reads_the_same_however_it_is_cut_and_whatever_else_is_in_it() {

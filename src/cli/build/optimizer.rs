@@ -113,21 +113,18 @@ impl BuildOptimizer {
     }
 
     /// As [`optimize`](Self::optimize), for a JIT compiler. `ptxas` is its command, or empty if the driver assembles.
-    pub fn optimize_for_jit<'a>(
-        &self,
-        name: &str,
-        source: &'a [u8],
-        ptxas: &[OsString],
-        journal: &Journal,
-    ) -> Option<Cleaned<'a>> {
+    ///
+    /// The text is empty if the module should stay as it is.
+    pub fn optimize_for_jit(&self, name: &str, source: &[u8], ptxas: &[OsString], journal: &Journal) -> Vec<u8> {
         let ptxas =
             ptxas.split_first().map(|(program, args)| PtxasCommand::new(program.into(), args.into(), |_| false));
         if ptxas.as_ref().is_some_and(PtxasCommand::is_debug) {
             journal.count(all_skipped(source));
-            return None;
+            return Vec::new();
         }
         let ptxas = || Ok(Vec::from_iter(ptxas.clone()));
-        self.optimize(&BuildModule { source, path: name.as_ref(), origin: None, ptxas: &ptxas }, journal)
+        let module = self.optimize(&BuildModule { source, path: name.as_ref(), origin: None, ptxas: &ptxas }, journal);
+        module.map(|module| module.optimized.to_vec()).unwrap_or_default()
     }
 
     /// Optimizes a module that belongs to no build, as the library does, and logs it. Only the log can fail with I/O.

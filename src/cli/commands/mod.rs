@@ -3,6 +3,7 @@
 pub mod bench;
 pub mod compare;
 pub mod inspect;
+#[cfg(unix)]
 pub mod jit;
 pub mod launches;
 pub mod optimize;

@@ -35,9 +35,10 @@ macro_rules! startup_files {
 }
 
 /// Carried in the executable, since the command's Python need not have our package.
-const STARTUP_FILES: [(&str, &str); 8] = startup_files!(
+const STARTUP_FILES: [(&str, &str); 9] = startup_files!(
     "sitecustomize.py",
     "ptx_opt_hooks/__init__.py",
+    "ptx_opt_hooks/command.py",
     "ptx_opt_hooks/cupy.py",
     "ptx_opt_hooks/inductor.py",
     "ptx_opt_hooks/nvrtc.py",

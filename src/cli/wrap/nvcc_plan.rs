@@ -34,10 +34,14 @@ impl Plan {
         if !output.status.success() {
             return Err(io::Error::other("nvcc --dryrun failed"));
         }
-        let text = String::from_utf8_lossy(&output.stderr);
+        Ok(Self::parse(&output.stderr))
+    }
+
+    fn parse(dry_run: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(dry_run);
         let lines = || text.lines().filter_map(|line| line.strip_prefix("#$ "));
         let search_path = lines().filter_map(|line| line.strip_prefix("PATH=")).next_back().map(String::from);
-        Ok(Self { search_path, steps: lines().filter_map(step).collect() })
+        Self { search_path, steps: lines().filter_map(step).collect() }
     }
 
     /// The runs on the PTX that cicc writes for this virtual architecture.
@@ -57,4 +61,32 @@ fn step(line: &str) -> Option<CompilerCommand> {
     let words = shlex::split(line)?;
     let start = words.iter().position(|word| word == "ptxas" || word.ends_with("/cicc"))?;
     CompilerCommand::parse(&words[start..].iter().map(OsString::from).collect::<Vec<_>>()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mutations::mutations;
+
+    const DRY_RUN: &[u8] = br#"#$ PATH=/nowhere
+#$ "$CICC_PATH/cicc" --orig_src_file_name "a b.cu" -arch compute_80 "t/k.ii" -o "t/a b.ptx"
+#$ ptxas -arch=sm_80 -m64 -O2  "t/a b.ptx"  -o "t/80.cubin"
+#$ "$PREFIX" wrap ptxas -arch=sm_86 "t/a b.ptx" -o "t/86.cubin"
+#$ ptxas -arch=sm_90 "t/other.ptx" -o "t/90.cubin"
+"#;
+
+    fn commands(dry_run: &[u8]) -> Vec<PtxasCommand> {
+        Plan::parse(dry_run).ptxas_of_architecture(Some(&"compute_80".into()))
+    }
+
+    #[test]
+    fn fuzzed_plans_give_commands_that_can_be_logged() {
+        let flags: Vec<_> = commands(DRY_RUN).into_iter().map(|command| command.flags.join(" ")).collect();
+        assert_eq!(flags, ["-arch=sm_80 -m64 -O2", "-arch=sm_86"]);
+        let words = ["\"", "'", "\\", "\0", "\n#$ ", " ptxas ", "/cicc ", " -o ", " -arch ", " -optf ", "=", "PATH="];
+        for command in mutations(DRY_RUN, &words).flat_map(|text| commands(&text)) {
+            assert_eq!(shlex::split(&command.to_string()).unwrap()[1..], command.flags);
+            assert!(command.flags.iter().all(|flag| flag != "-o"));
+        }
+    }
 }

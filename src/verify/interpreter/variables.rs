@@ -113,3 +113,60 @@ pub fn bits_at(bytes: &[u8], offset: u64, width: u32) -> u64 {
     let bytes = bytes.iter().skip(offset as usize).take(width.div_ceil(8) as usize);
     bytes.rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mutations::mutations;
+
+    /// The bytes of each variable that the text declares, if it parses.
+    fn read(declarations: &[u8]) -> Vec<Option<Vec<u8>>> {
+        let source = [b".version 8.0 .target sm_80 ", declarations].concat();
+        let variables = Module::parse(&source).map_or(Vec::new(), |module| module.variables);
+        let each = variables.iter().flat_map(|one| one.declarators.iter().map(move |&declarator| (one, declarator)));
+        each.map(|(declaration, declarator)| initial_bytes(&source, declaration, declarator)).collect()
+    }
+
+    #[test]
+    fn fuzzed_initializers_are_read_alike_whatever_stands_around_them() {
+        let text =
+            b".const .u16 a[2][2] = {{1, 0x203}, {-1, 8 / 2}}, b[3] = {7}; .global .f32 c = 1.0, d[2][2] = {{1}};";
+        let expected = [Some(&[1, 0, 3, 2, 255, 255, 4, 0][..]), Some(&[7, 0]), Some(&[0, 0, 128, 63]), None];
+        assert_eq!(read(text), expected.map(|bytes| bytes.map(Vec::from)));
+        let words = [
+            "{",
+            "}",
+            ",",
+            "=",
+            "[]",
+            "[9223372036854775807]",
+            "(",
+            ")",
+            "/ 0",
+            "% -1",
+            "<< 99",
+            "?",
+            "~",
+            "1e999",
+            "0f7FC00001",
+            "-9223372036854775808",
+            "generic(a)",
+            "0xFF(a)",
+            " .v4 ",
+            " .f16x2 ",
+            " .f16 ",
+            " .s64 ",
+            " .b8 ",
+            " .b128 ",
+            " .pred ",
+            " .f64 ",
+        ];
+        for text in mutations(text, &words) {
+            let alone = read(&text);
+            assert!(alone.iter().flatten().all(|bytes| bytes.len() <= 8 * text.len()));
+            let among_others = read(&[b".global .u8 x = 5;\n", &text[..], b"\n.global .u8 y[1] = {6};"].concat());
+            let expected = [&[Some(vec![5])], &alone[..], &[Some(vec![6])]].concat();
+            assert!(alone.is_empty() || among_others.is_empty() || among_others == expected, "{}", text.escape_ascii());
+        }
+    }
+}

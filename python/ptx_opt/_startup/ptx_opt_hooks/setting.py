@@ -7,13 +7,14 @@ import functools
 import os
 import re
 import shlex
-import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from types import ModuleType
+
+from .command import Command
 
 RUN = "PTX_OPT_RUN"
 TRITON = "PTX_OPT_TRITON"
@@ -51,22 +52,14 @@ class Setting:
 
     @functools.cached_property
     def _step(self) -> _Step:
-        """An extension module of the same ptx-opt saves a process for each kernel."""
+        """An extension module of the same ptx-opt saves a process."""
         for load in _import_extension, _load_extension_of_run:
             with contextlib.suppress(AttributeError, ImportError, KeyError, ValueError):
                 step: _Step = load().JitStep(self._cache_key, self._words[1:]).optimize
                 return step
         if _PROGRAM not in os.environ:
             raise ImportError("this Python lacks the ptx-opt, or a rule file, that enable() was called with")
-        return self._run_command
-
-    def _run_command(self, name: str, ptx: bytes, ptxas: Sequence[str]) -> tuple[bytes, list[str]]:
-        command = [os.environ[_PROGRAM], "jit", *self._words, f"--name={name}", "--", *ptxas]
-        result = subprocess.run(command, input=ptx, capture_output=True)
-        messages = [line.removeprefix("ptx-opt: ") for line in result.stderr.decode(errors="replace").splitlines()]
-        if result.returncode != 0:
-            raise OSError(messages[-1] if messages else f"{command[0]} ended with status {result.returncode}")
-        return result.stdout, [message.removeprefix("warning: ") for message in messages]
+        return Command([os.environ[_PROGRAM], "jit", *self._words]).optimize
 
 
 def _import_extension() -> ModuleType:
