@@ -2,8 +2,11 @@
 
 use super::context::{Context, Input};
 use crate::analysis::{Abstract, Known};
-use crate::ir::{InstructionId, ValueId};
+use crate::ir::{Graph, InstructionId, ValueId};
 use crate::rules::{Environment, Query, VariableId};
+
+/// How many blocks back from the root a loop is sought.
+const LOOP_SEARCH: usize = 64;
 
 pub struct ConditionEnv<'e, 'a, 't> {
     context: &'e Context<'a, 't>,
@@ -33,6 +36,7 @@ impl Environment<Abstract> for ConditionEnv<'_, '_, '_> {
             Query::Sm => graph.function.platform.target.number().into(),
             Query::FeedsConversion => uses.demanded(graph, result).feeds_conversion.into(),
             Query::IsLiteral(id) => self.context.is_literal(&self.bindings[id.index()]).into(),
+            Query::CrossesLoop(id) => crosses_loop(graph, self.bindings[id.index()].value, self.root).into(),
             Query::MayFoldToMinusZero(id) => self.context.may_fold_to_minus_zero(&self.bindings[id.index()]).into(),
             Query::Uses(id) => {
                 let value = self.bindings[id.index()].value;
@@ -55,4 +59,14 @@ impl Environment<Abstract> for ConditionEnv<'_, '_, '_> {
         };
         Known::exactly(answer, 64)
     }
+}
+
+fn crosses_loop(graph: &Graph, value: ValueId, root: InstructionId) -> bool {
+    let cfg = &graph.cfg;
+    let Some((first, last)) = cfg.rank(graph.chains[value].block).zip(cfg.rank(cfg.block_of(root))) else {
+        return false;
+    };
+    let mut between = (first + 1..last).rev().take(LOOP_SEARCH).map(|rank| cfg.order()[rank as usize]);
+    let ends_before_root = |latch| cfg.rank(latch) < Some(last);
+    value != ValueId::NONE && between.any(|header| cfg.latches(header).any(ends_before_root))
 }

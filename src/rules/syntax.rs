@@ -223,6 +223,7 @@ fn call(name: &str, arguments: Vec<Expression>) -> Option<Expression> {
 fn variable_query(name: &str, id: VariableId) -> Option<Query> {
     let fact = match name {
         "uses" => return Some(Query::Uses(id)),
+        "crosses_loop" => return Some(Query::CrossesLoop(id)),
         "is_literal" => return Some(Query::IsLiteral(id)),
         "may_fold_to_minus_zero" => return Some(Query::MayFoldToMinusZero(id)),
         "never_nan" => FloatFact::NeverNan,

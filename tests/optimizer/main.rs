@@ -19,6 +19,7 @@ mod names;
 mod nans;
 mod options;
 mod pairs;
+mod registers;
 mod retype;
 mod rounds;
 mod support;
