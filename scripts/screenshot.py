@@ -1,6 +1,6 @@
 """Photographs an HTML report in headless Chromium. This remakes the picture in the docs:
 
-ptx-opt corpus/ptx --tune --html target/report.html
+ptx-opt corpus/ptx --tune --launches corpus/launches.toml --html target/report.html
 scripts/with-tools python scripts/screenshot.py target/report.html docs/report.png
 """
 
@@ -20,7 +20,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 1040})
         page.goto(args.report.resolve().as_uri())
-        card = page.locator("article").nth(2)
+        card = page.locator("article").first
         card.locator("details").first.evaluate("details => { details.open = true }")
         card.locator(".notes").wait_for()
         page.screenshot(path=args.picture)
