@@ -8,7 +8,7 @@ use crate::analysis::Transfers;
 use crate::edit::RuleId;
 use crate::ir::{Change, Editor, Function, History};
 #[cfg(feature = "cli")]
-use crate::passes::specialize::{TableFolder, Version, specialize};
+use crate::passes::specialize::{Specializer, Version};
 use crate::passes::{self, Pass};
 use crate::peephole::{self, Catalog, Context, RuleIndex, Stalled};
 use crate::{Error, ErrorKind};
@@ -81,25 +81,23 @@ impl Pipeline {
         version: &Version,
         rule: RuleId,
     ) -> Result<Option<(Function<'a>, History)>, Error> {
-        let (mut graph, mut tables) = (Editor::new(function, u64::MAX), TableFolder::new(&version.tables));
-        if specialize(&mut graph, version, rule).is_none() {
-            return Ok(None);
-        }
-        Ok(self.optimize(graph, &mut |context| tables.run(context, rule), |_| {})?.map(Editor::finish))
+        let mut graph = Editor::new(function, u64::MAX);
+        let Some(mut specializer) = Specializer::start(&mut graph, version, rule) else { return Ok(None) };
+        Ok(self.optimize(graph, &mut |context| specializer.run(context), |_| {})?.map(Editor::finish))
     }
 
-    /// `fold_tables` is one more pass, which comes when no branch is left to fold.
+    /// `specialize` is one more pass, which comes when no branch is left to fold.
     fn optimize<'a>(
         &self,
         graph: Editor<'a>,
-        fold_tables: &mut dyn FnMut(&mut Context),
+        specialize: &mut dyn FnMut(&mut Context),
         at_fixed_point: impl FnOnce(&mut Context),
     ) -> Result<Option<Editor<'a>>, Error> {
         let mut caches = CACHES.take().unwrap_or_default();
         let Caches { transfers, index } = &mut *caches;
         index.prepare(&self.catalog, graph.function.platform, transfers);
         let mut context = Context::new(graph, transfers);
-        let outcome = self.reach_fixed_point(&mut context, index, fold_tables);
+        let outcome = self.reach_fixed_point(&mut context, index, specialize);
         if outcome.is_ok() {
             at_fixed_point(&mut context);
         }
@@ -118,7 +116,7 @@ impl Pipeline {
         &self,
         context: &mut Context,
         index: &mut RuleIndex,
-        fold_tables: &mut dyn FnMut(&mut Context),
+        specialize: &mut dyn FnMut(&mut Context),
     ) -> Result<(), Stalled> {
         if let Some(rule) = self.retype {
             passes::retype(&mut context.graph, rule);
@@ -128,7 +126,7 @@ impl Pipeline {
             let changes_something = |&(rule, pass): &(RuleId, &Pass)| {
                 (pass.run)(context, rule);
                 if pass.name == passes::FOLD_BRANCHES.name && !context.graph.is_edited() {
-                    fold_tables(context);
+                    specialize(context);
                 }
                 context.graph.is_edited()
             };

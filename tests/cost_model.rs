@@ -1,12 +1,9 @@
-//! The cost model on kernels whose executed instructions follow from their sizes, and the tuner's candidates.
+//! The cost model on kernels whose executed instructions follow from their sizes.
 #![cfg(feature = "cli")]
 
-use ptx_opt::Options;
 use ptx_opt::cuda::{KernelStats, Ptxas};
-use ptx_opt::edit::Edit;
 use ptx_opt::launch::{KernelLaunch, LaunchFile, Signature};
 use ptx_opt::syntax::Module;
-use ptx_opt::tune::{Candidates, Tuner};
 use rayon::prelude::*;
 
 const TARGETS: [&str; 6] = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_107f", "sm_120"];
@@ -153,32 +150,11 @@ fn a_launch_that_traps_leaves_the_guess() {
     assert_eq!(cost(&[(1, 1), (0, 1)]), cost(&[]));
 }
 
-/// Tunes a kernel with no rules, and with candidates that each put a guarded copy before its body.
-fn tuned(n: u32, copies: &[&str]) -> String {
-    let (ptx, file) = (kernel(DIVIDE), launch_file(&[(n, 1)]));
-    let start = ptx.find(DIVIDE).unwrap();
-    let candidate = |copy: &&str| {
-        vec![Edit {
-            range: start..start,
-            text: guarded(copy, ""),
-            fired: Default::default(),
-            supports: None,
-            origins: Vec::new(),
-        }]
-    };
-    let options = Options { ignore: vec!["all".into()], ..Options::default() };
-    let tuner = Tuner::new(&options, Ptxas::find(None).unwrap(), Tuner::DEFAULT_BUDGET).unwrap();
-    let candidates = Candidates::from([(0, copies.iter().map(candidate).collect())]);
-    String::from_utf8(tuner.tune(ptx.as_bytes(), &bind(&file, &ptx), candidates).unwrap().0.to_vec()).unwrap()
-}
-
 #[test]
-fn a_candidate_is_kept_only_if_it_gains_on_the_launch_and_needs_no_more_room() {
-    assert_eq!(tuned(8, &[DIVIDE, SHIFT]), kernel(&guarded(SHIFT, DIVIDE)));
-    assert_eq!(tuned(7, &[SHIFT]), kernel(DIVIDE));
-    let each = |line: fn(usize) -> String| (2..90).map(line).collect::<String>();
-    let loads = each(|i| format!("ld.volatile.global.u32 %r{i}, [%p];\n"));
-    let stores = each(|i| format!("st.volatile.global.u32 [%p], %r{i};\n"));
-    let crowded = format!("setp.ne.u32 %q, %r1, 0;\n@%q bra Skip;\n{loads}{stores}Skip:\n{SHIFT}");
-    assert_eq!(tuned(8, &[&crowded]), kernel(DIVIDE));
+fn without_launches_the_guard_of_a_copy_is_taken_to_pass() {
+    let copy = format!("{{\n{}}}\n{DIVIDE}", guarded(SHIFT, ""));
+    let cost = |body: &str| model(kernel(body), "sm_90")(&[]).executed;
+    let marked = cost(&format!("// ptx-opt: a copy for launches in which parameter 1 is 8\n{copy}"));
+    assert!((cost(SHIFT)..cost(SHIFT) + 5.0).contains(&marked), "{marked}");
+    assert!(cost(&copy) > marked + 5.0);
 }

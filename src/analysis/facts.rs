@@ -193,6 +193,9 @@ impl<'t> Facts<'t> {
         {
             self.values[result.index()] =
                 ValueFacts { keeps_number: false, is_defined: true, ..self.values[source.index()] };
+            if !graph.assumed_zeros.is_empty() {
+                self.add_assumed_zeros(graph, result, source);
+            }
             return TransferId::NONE;
         }
         let (form, floats, transfer) = (view.instruction.form, self.evaluate_floats(view), self.transfer(graph, view));
@@ -213,6 +216,16 @@ impl<'t> Facts<'t> {
             self.values[value.index()] = facts;
         }
         id
+    }
+
+    #[cold]
+    fn add_assumed_zeros(&mut self, graph: &Graph, copy: ValueId, source: ValueId) {
+        if let Some(&(from, zeros)) = graph.assumed_zeros.get(&graph.chains[copy].register)
+            && from == graph.chains[source].register
+            && let Some(known) = self.of_value(copy).meet(&Known { zeros, ..Known::any(graph.width(copy)) })
+        {
+            self.values[copy.index()].known = self.sets.intern(known);
+        }
     }
 
     pub(super) fn join(&mut self, a: ValueFacts, b: ValueFacts) -> ValueFacts {

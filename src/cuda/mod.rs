@@ -16,6 +16,7 @@ use assembly::LaunchCost;
 pub use assembly::{Assembly, MachineCode};
 pub use baseline::Baseline;
 pub use comparison::{Comparison, LaunchComparison, ModuleComparison, Sums, Totals};
+pub(crate) use cost::Body;
 pub use line_table::LineTable;
 pub use ptxas::{Assembler, AssemblyError, Ptxas};
 pub use stats::{CostChange, KernelStats};

@@ -26,6 +26,8 @@ pub struct Graph<'a> {
     pub chains: DefUse,
     /// For `%tid` and then `%ctaid`, a number that each axis is below wherever the code reads it.
     pub index_limits: [[u64; 3]; 2],
+    /// By register, another one, and bits that are zero wherever the first is made a plain copy of that.
+    pub assumed_zeros: FxHashMap<RegisterId, (RegisterId, u64)>,
     layout: OnceCell<Layout>,
     /// The users of each value when first asked for, and those that edits have added since.
     users: OnceCell<(Users, AddedUsers)>,
@@ -66,6 +68,7 @@ impl<'a> Graph<'a> {
             is_volatile,
             has_calls: false,
             index_limits: [[u64::MAX; 3]; 2],
+            assumed_zeros: FxHashMap::default(),
             copied,
         };
         graph.classify_instructions();

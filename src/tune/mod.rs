@@ -1,7 +1,7 @@
 //! Chooses among variants of each kernel by what ptxas makes of them.
 //!
 //! A variant is the kernel optimized with some `switches` off. Each kernel has a `search` of its own, and their
-//! next variants share ptxas `runs` within a budget. The caller may add `candidates` of its own.
+//! next variants share ptxas `runs` within a budget. So do its `candidates`, which have guarded `versions` of it.
 //! The `module_check` has the last word.
 //! Every run goes through the [rounding check](crate::cuda::rounding).
 
@@ -20,7 +20,6 @@ use crate::cuda::{AssemblyError, ModuleComparison, Ptxas};
 use crate::edit::Optimized;
 use crate::launch::KernelLaunch;
 use crate::{Error, Optimizer, Options};
-pub use candidates::Candidates;
 use runs::Runs;
 use switches::Switchboard;
 
@@ -44,8 +43,8 @@ pub struct Findings {
 }
 
 impl Tuner {
-    /// With the optimizer's own time, this stays within eight times that of ptxas alone.
-    pub const DEFAULT_BUDGET: u32 = 7;
+    /// With the optimizer's own time, this stays within ten times that of ptxas alone.
+    pub const DEFAULT_BUDGET: u32 = 8;
 
     /// A module may cost as much ptxas time as assembling it `budget` times.
     pub fn new(options: &Options, ptxas: Ptxas, budget: u32) -> Result<Self, Error> {
@@ -65,18 +64,17 @@ impl Tuner {
 
     /// A kernel is weighed by the `launches` that name it, or else by a guess.
     ///
-    /// One of its `candidates` replaces the best variant of the rules if it executes at least 3% less than that, rounds
-    /// as the original does, and neither spills more nor fits fewer warps than the original.
+    /// With `launches`, only the kernels that they name can get guarded copies. `None` makes copies for guessed facts.
     pub fn tune<'a>(
         &self,
         source: &'a [u8],
-        launches: &[KernelLaunch],
-        mut candidates: Candidates,
+        launches: Option<&[KernelLaunch]>,
     ) -> Result<(Optimized<'a>, Findings), AssemblyError> {
         let default = self.switchboard.optimizer(self.switchboard.speculative());
         let (mut tuned, (module, _)) = (default.optimize(source)?, default.parse(source)?);
         let general = tuned.clone();
-        let mut runs = Runs::start(&self.ptxas, self.optimizer(), &self.runs, launches, &tuned, self.budget)?;
+        let mut runs =
+            Runs::start(&self.ptxas, self.optimizer(), &self.runs, launches.unwrap_or_default(), &tuned, self.budget)?;
 
         // Functions that ptxas folds into their callers are settled first, as all variants of those depend on them.
         for function in tuned.functions.iter_mut().filter(|function| runs.original(source, function).is_some()) {
@@ -84,7 +82,7 @@ impl Tuner {
         }
         module_check::revert_losses(&mut tuned, &mut runs);
 
-        candidates.extend(versions::guarded_copies([&default, self.optimizer()], &module, &general, launches));
+        let candidates = versions::guarded_copies(&self.switchboard, &module, &general, launches);
         let mut left_out = rounds::search_all(&self.switchboard, &module, &mut tuned, candidates, &mut runs);
         let (after, reverted) = module_check::revert_losses(&mut tuned, &mut runs);
         left_out.retain(|name, _| !reverted.contains(name));

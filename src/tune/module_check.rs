@@ -4,7 +4,7 @@
 use logos::Logos;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::runs::{Runs, WHOLE, name_of};
+use super::runs::{Runs, name_of};
 use super::search::is_acceptable;
 use crate::cuda::Assembly;
 use crate::edit::Optimized;
@@ -18,8 +18,7 @@ const ATTEMPTS: usize = 3;
 pub fn revert_losses(module: &mut Optimized, runs: &mut Runs) -> (Assembly, FxHashSet<String>) {
     let mut reverted = FxHashSet::default();
     for _ in 0..ATTEMPTS {
-        runs.budget -= if runs.knows(&module.to_vec()) { 0.0 } else { WHOLE };
-        let outcome = match runs.assemble(module, &[]) {
+        let outcome = match runs.assemble_whole(module) {
             Ok(outcome) => outcome,
             Err(failure) => {
                 runs.notes.push(format!("dropped a variant of the whole module: {failure}"));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::candidates::{Candidates, Shortlist};
+use super::candidates::{Candidate, Candidates, Shortlist};
 use super::runs::{OVERHEAD, Runs, WHOLE, name_of};
 use super::search::{HillClimb, TrialId, Variant};
 use super::switches::{RuleSet, Switch, Switchboard};
@@ -39,7 +39,7 @@ impl Subject<'_> {
     fn edits(&self, variant: VariantId) -> &[Edit] {
         match variant {
             VariantId::Trial(trial) => &self.search.variant(trial).edits,
-            VariantId::Candidate(place) => self.shortlist.get(place).expect("it was entered"),
+            VariantId::Candidate(place) => &self.shortlist.get(place).expect("it was entered").edits,
         }
     }
 
@@ -141,11 +141,16 @@ impl<'a> Rounds<'a> {
         let mut batches = Vec::new();
         for place in 0.. {
             let (mut batch, mut cost) = (Vec::new(), OVERHEAD);
-            for (at, subject) in self.subjects.iter().enumerate() {
-                let Some(edits) = subject.shortlist.get(place) else { continue };
+            let subjects = self.subjects.iter().enumerate();
+            let mut entrants: Vec<_> =
+                subjects.filter_map(|(at, one)| Some((at, one, one.shortlist.get(place)?))).collect();
+            entrants.sort_by(|(.., one), (.., other)| other.gain.total_cmp(&one.gain));
+            for (at, subject, Candidate { edits, .. }) in entrants {
                 let length = self.background.functions[subject.index].body.len();
                 let edited = edits.iter().fold(length, |length, edit| length + edit.text.len() - edit.range.len());
                 let own = subject.cost * (edited as f64 / length as f64).min(MOST_GROWTH);
+                // If it wins, the final check assembles its copies once more.
+                let own = if place == 0 && self.subjects.len() > 1 { 2.0 * own - subject.cost } else { own };
                 if cost + own <= runs.budget - reserve {
                     cost += own;
                     batch.push((at, VariantId::Candidate(place)));

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::FxHashMap;
 
 use crate::Optimizer;
-use crate::cuda::rounding::{Cause, Choices, Difference, Listing, Origins, differences};
-use crate::cuda::{Assembler, Assembly, AssemblyError, KernelStats, ModuleComparison, Ptxas};
+use crate::cuda::rounding::{Cause, Difference};
+use crate::cuda::{Assembly, AssemblyError, Baseline, KernelStats, ModuleComparison, Ptxas};
 use crate::edit::{FunctionEdits, Optimized};
 use crate::launch::KernelLaunch;
 
@@ -37,11 +37,8 @@ pub struct Runs<'t> {
     optimizer: &'t Optimizer,
     /// Counts finished runs.
     counter: &'t AtomicUsize,
-    launches: &'t [KernelLaunch<'t>],
-    assembler: Assembler<'t>,
-    original: Assembly,
-    original_choices: Choices,
-    /// Whole modules by the hash of their text, so that a winner need not be assembled again for the final check.
+    baseline: Baseline<'t>,
+    /// Whole modules by the hash of their edits, so that a winner need not be assembled again for the final check.
     known: Mutex<FxHashMap<u64, Assembled>>,
     /// What is left of the budget.
     pub budget: f64,
@@ -58,55 +55,49 @@ impl<'t> Runs<'t> {
         module: &Optimized,
         budget: u32,
     ) -> Result<Self, AssemblyError> {
-        let text = Optimized { source: module.source, header: module.header.clone(), functions: Vec::new() }.to_vec();
-        let listing = Listing::new(&text)?;
-        let (mut original, assembler) = ptxas.assemble(listing.text())?;
+        let baseline = Baseline::with_costs(ptxas, module, launches)?;
         counter.fetch_add(1, Ordering::Relaxed);
-        original.estimate_costs(listing.text(), launches)?;
-        let assembled = Assembled { assembly: original.clone(), differences: Vec::new() };
+        let assembled = Assembled { assembly: baseline.assembly.clone(), differences: Vec::new() };
         Ok(Self {
             optimizer,
             counter,
-            launches,
-            assembler,
-            original_choices: Choices::read(listing, &original),
-            original,
-            known: Mutex::new(FxHashMap::from_iter([(hash(&text), assembled)])),
+            baseline,
+            known: Mutex::new(FxHashMap::from_iter([(hash(&[]), assembled)])),
             budget: f64::from(budget) - WHOLE,
             notes: Vec::new(),
         })
     }
 
     pub fn originals(&self) -> &Assembly {
-        &self.original
+        &self.baseline.assembly
     }
 
     /// A function's figures at the start, if it has code of its own.
     pub fn original(&self, source: &[u8], function: &FunctionEdits) -> Option<KernelStats> {
-        self.original.get(name_of(source, function)).copied()
+        self.originals().get(name_of(source, function)).copied()
     }
 
-    /// Whether assembling all of `text` would be free.
-    pub fn knows(&self, text: &[u8]) -> bool {
-        self.known.lock().expect("no holder panics").contains_key(&hash(text))
+    /// Assembles everything, and pays for that unless it has been done before.
+    pub fn assemble_whole(&mut self, module: &Optimized) -> Result<Assembled, AssemblyError> {
+        let key = hash(&module.functions);
+        self.budget -= if self.known.get_mut().expect("no holder panics").contains_key(&key) { 0.0 } else { WHOLE };
+        self.assemble_as(key, module, &[])
     }
 
     /// Assembles the named kernels, or everything if none is named, and checks their rounding. The caller pays.
     pub fn assemble(&self, module: &Optimized, kernels: &[&str]) -> Result<Assembled, AssemblyError> {
-        let text = module.to_vec();
-        let (key, known) = (hash(&text), || self.known.lock().expect("no holder panics"));
+        self.assemble_as(hash(&module.functions), module, kernels)
+    }
+
+    fn assemble_as(&self, key: u64, module: &Optimized, kernels: &[&str]) -> Result<Assembled, AssemblyError> {
+        let known = || self.known.lock().expect("no holder panics");
         if let Some(assembled) = known().get(&key) {
             return Ok(assembled.clone());
         }
-        let listing = Listing::new(&text)?;
-        let result = self.assembler.assemble_kernels(listing.text(), kernels);
-        self.counter.fetch_add(1, Ordering::Relaxed);
-        let mut assembly = result?;
-        assembly.estimate_costs(listing.text(), self.launches)?;
         let is_approximate = |rule| self.optimizer.rule(rule).is_approximate();
-        let origins = Origins::of(module, |edit| !edit.rules().any(is_approximate));
-        let choices = Choices::read(listing, &assembly);
-        let differences = differences(&self.original_choices, &choices, |offset| origins.get(offset));
+        let result = self.baseline.check_kernels(module, kernels, |edit| !edit.rules().any(is_approximate));
+        self.counter.fetch_add(1, Ordering::Relaxed);
+        let (assembly, differences) = result?;
         let assembled = Assembled { assembly, differences };
         if kernels.is_empty() {
             known().insert(key, assembled.clone());
@@ -115,7 +106,7 @@ impl<'t> Runs<'t> {
     }
 
     pub fn finish(mut self, after: &Assembly) -> Result<(ModuleComparison, Vec<String>), AssemblyError> {
-        let comparison = ModuleComparison::new(self.assembler.arch(), &self.original, after)?;
+        let comparison = ModuleComparison::new(self.baseline.arch(), self.originals(), after)?;
         self.notes.extend(comparison.notes());
         Ok((comparison, self.notes))
     }
@@ -125,6 +116,8 @@ pub fn name_of<'a>(source: &'a [u8], function: &FunctionEdits) -> &'a str {
     str::from_utf8(&source[function.name.clone()]).expect("names are ASCII")
 }
 
-fn hash(text: &[u8]) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
+fn hash(functions: &[FunctionEdits]) -> u64 {
+    let edits = functions.iter().flat_map(|function| &function.edits);
+    let texts: Vec<_> = edits.map(|edit| (&edit.range, &edit.text)).collect();
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(texts)
 }

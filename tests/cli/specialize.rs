@@ -1,4 +1,4 @@
-//! Guarded copies under `--tune --launches`. `verify` runs each output on the launches and on others.
+//! Guarded copies under `--tune`. `verify` runs each output on the launches and on others.
 
 use crate::support::Sandbox;
 use crate::tune::module;
@@ -27,14 +27,15 @@ fn launch(sizes: &str, n: &str, m: &str) -> String {
     format!("[[launch]]\nkernel = '^k$'\ngrid = ['~4']\nblock = [64]\nargs = ['u32[256]', 'u32[]={sizes}', {n}, {m}]\n")
 }
 
-/// Returns the output, and what each of its copies assumes.
+/// Without `launches` there is no launch file. Returns the output, and what each of its copies assumes.
 fn tuned(ptx: &str, launches: &[String], options: &str) -> (String, Vec<String>) {
     let sandbox = Sandbox::with_kernels(&[]);
     sandbox.write("k.ptx", ptx);
     sandbox.write("app.toml", launches.concat());
     // These pass some tests and miss a later one.
     sandbox.write("all.toml", [launches.concat(), launch("7,5,2", "3", "7"), launch("7,5,3", "3", "5")].concat());
-    sandbox.run(&format!("ptx-opt k.ptx -o out.ptx --tune --launches app.toml{options}"), 0);
+    let file = if launches.is_empty() { "" } else { " --launches app.toml" };
+    sandbox.run(&format!("ptx-opt k.ptx -o out.ptx --tune{file}{options}"), 0);
     sandbox.run("ptx-opt verify k.ptx out.ptx --launches all.toml", 0);
     let output = sandbox.read("out.ptx");
     let copies = output.lines().filter_map(|line| Some(line.trim().strip_prefix(COPY)?.trim().to_owned())).collect();
@@ -103,4 +104,37 @@ fn there_is_no_copy_that_would_need_a_second_variable() {
     for ptx in [in_a_scope, kernel(&format!("{{ }} {tile}"), &body)] {
         assert_eq!(tuned(&ptx, &[launch("1", "100", "24")], "").0.matches("tile[64]").count(), 1);
     }
+}
+
+/// Stores sixteen words in a row for each thread.
+fn row_of_words() -> String {
+    let store = |at| format!("add.s32 %x, %i, {at};\nst.global.b32 [%at+{at}], %x;\n");
+    let stores: String = (0..64).step_by(4).map(store).collect();
+    kernel("", &format!("mul.wide.u32 %at, %i, 64;\nadd.s64 %at, %out, %at;\n{stores}ret;"))
+}
+
+#[test]
+fn without_a_launch_file_a_copy_is_for_the_guesses_that_pay() {
+    let (output, copies) = tuned(&row_of_words(), &[], "");
+    assert_eq!(copies, ["parameter 0 is a multiple of 16"]);
+    assert_eq!(output.matches("st.global.v4.b32").count(), 4);
+    assert_eq!(tuned(&kernel("", "add.s32 %x, %n, %m;"), &[], "").1, [""; 0]);
+    assert_eq!(tuned(&row_of_words(), &[], " --ignore specialize").1, [""; 0]);
+}
+
+#[test]
+fn with_a_launch_file_nothing_is_guessed_that_the_file_does_not_bear_out() {
+    let copies = |launch: String| tuned(&row_of_words(), &[launch], "").1;
+    let aligned = launch("1", "1", "1").replace("u32[256]", "u32[4096]");
+    assert!(copies(aligned.clone())[0].contains("parameter 0 is a multiple of 16"));
+    assert!(copies(aligned.replace("[4096]", "[4096]@4")).iter().all(|copy| !copy.contains("multiple")));
+    assert_eq!(copies(aligned.replace("^k$", "^other$")), [""; 0]);
+}
+
+#[test]
+fn a_size_that_varies_is_assumed_to_stay_in_range() {
+    let body = "cvt.u64.u32 %at, %i;\ncvt.s64.s32 %a, %n;\ncvt.s64.s32 %b, %m;\nmul.lo.s64 %a, %a, %b;
+div.s64 %b, %at, %a;\ncvt.u32.u64 %x, %b;";
+    let (_, copies) = tuned(&kernel(".reg .b64 %a, %b;", body), &[launch("1", "'~10'", "'~3'")], "");
+    assert!(matches!(&copies[..], [copy] if copy.contains("fits") && !copy.contains(" is 10")), "{copies:?}");
 }

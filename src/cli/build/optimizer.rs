@@ -218,8 +218,9 @@ impl BuildOptimizer {
             all_ptxas.push(self.settings.ptxas.find()?);
         }
         if let Task::Tune { budget, launches } = &self.settings.task {
-            let launches = tuning::fitting_launches(launches, source, origin, notes)?;
-            return tuning::tune(source, &launches, (options, *budget), &all_ptxas, notes);
+            let fitting = tuning::fitting_launches(launches, source, origin, notes)?;
+            let launches = (!launches.launches.is_empty()).then_some(&fitting[..]);
+            return tuning::tune(source, launches, (options, *budget), &all_ptxas, notes);
         }
         let (module, skipped) = instrument(source, &self.optimizer, all_ptxas)?;
         warnings.extend(skipped);

@@ -7,7 +7,7 @@ use crate::cuda::{AssemblyError, Baseline, Ptxas};
 use crate::edit::Optimized;
 use crate::launch::{KernelLaunch, LaunchFile, Match, Signature};
 use crate::syntax::Module;
-use crate::tune::{Candidates, Tuner};
+use crate::tune::Tuner;
 use crate::{Error, Optimizer, Options};
 
 /// A tuner that assumes nothing which the flags of `ptxas` override.
@@ -20,13 +20,13 @@ pub fn tuner(options: &Options, ptxas: Ptxas, budget: u32) -> Result<Tuner, Erro
 /// Tunes for the first of `all_ptxas`. A kernel that fares badly under another loses its edits.
 pub(super) fn tune<'a>(
     source: &'a [u8],
-    launches: &[KernelLaunch],
+    launches: Option<&[KernelLaunch]>,
     (options, budget): (&Options, u32),
     all_ptxas: &[Ptxas],
     notes: &mut Vec<String>,
 ) -> Result<Optimized<'a>, AssemblyError> {
     let tuner = tuner(options, all_ptxas[0].clone(), budget)?;
-    let (mut tuned, findings) = tuner.tune(source, launches, Candidates::new())?;
+    let (mut tuned, findings) = tuner.tune(source, launches)?;
     notes.extend(findings.notes);
     for ptxas in &all_ptxas[1..] {
         revert_losses(&mut tuned, tuner.optimizer(), &ptxas.clone().with_line_tables(), notes)?;

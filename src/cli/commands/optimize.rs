@@ -23,7 +23,7 @@ use crate::cli::tally::{RuleCounts, Tally};
 use crate::cli::{batch, build};
 use crate::cuda::{Ptxas, Totals};
 use crate::instrument::instrument;
-use crate::tune::{Candidates, Findings, Tuner};
+use crate::tune::{Findings, Tuner};
 
 #[derive(Args)]
 pub struct OptimizeArgs {
@@ -127,9 +127,10 @@ impl Worker<'_> {
     fn process(&self, Job { input, output }: Job) -> Result<Outcome, Failure> {
         let source = input.read()?;
         let launches = self.launches.of_module(&input, &source)?;
+        let launches = (!self.launches.file.launches.is_empty()).then_some(&launches[..]);
         let (mut findings, mut warnings) = (None, Vec::new());
         let mut optimize = |source| match (self.tuner, &self.instrumenting_ptxas) {
-            (Some(tuner), _) => tuner.tune(source, &launches, Candidates::new()).map(|(tuned, found)| {
+            (Some(tuner), _) => tuner.tune(source, launches).map(|(tuned, found)| {
                 warnings = found.notes.clone();
                 findings = Some(found);
                 tuned

@@ -6,6 +6,7 @@
 
 mod branches;
 mod flow;
+mod foregone;
 mod guess;
 mod profile;
 mod routine;
@@ -24,6 +25,7 @@ use branches::ProfiledBranches;
 use guess::guess_counts;
 use profile::Profile;
 use routine::Routine;
+pub(crate) use source::Body;
 use source::Source;
 
 impl Assembly {

@@ -18,7 +18,7 @@ pub struct Source<'a> {
 /// One function. The blocks of its flow graph have the numbers that they have in `graph`.
 pub struct Body<'a> {
     pub graph: Graph<'a>,
-    pub flow: FlowGraph,
+    pub(super) flow: FlowGraph,
 }
 
 impl<'a> Source<'a> {
@@ -57,10 +57,13 @@ impl<'a> Source<'a> {
 
 impl<'a> Body<'a> {
     fn parse(module: &'a Module, outline: &'a FunctionOutline) -> Result<Self, Error> {
-        let graph = Graph::new(Function::parse(module, outline)?);
+        Ok(Self::new(Graph::new(Function::parse(module, outline)?)))
+    }
+
+    pub fn new(graph: Graph<'a>) -> Self {
         let cfg = &graph.cfg;
         let successors = |block| cfg.successors(BlockId::new(block)).iter().map(|next| next.index()).collect();
-        Ok(Self { flow: FlowGraph::new((0..cfg.block_count()).map(successors).collect()), graph })
+        Self { flow: FlowGraph::new((0..cfg.block_count()).map(successors).collect()), graph }
     }
 
     pub fn instructions(&self, block: usize) -> impl DoubleEndedIterator<Item = (InstructionId, &Instruction)> {

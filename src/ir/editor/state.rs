@@ -89,6 +89,11 @@ impl<'a> Editor<'a> {
         self.graph.index_limits = limits;
     }
 
+    /// For a caller that has tested [these bits](Graph::assumed_zeros) of `from`, a register with one definition.
+    pub fn assume_zeros(&mut self, copy: Operand, from: Operand, zeros: u64) {
+        self.graph.assumed_zeros.extend(copy.register().zip(from.register().map(|from| (from, zeros))));
+    }
+
     pub fn changes(&self) -> &[Change] {
         &self.history.changes
     }

@@ -168,7 +168,7 @@ fn remainders<'g>(graph: &'g Graph, division: InstructionId) -> impl Iterator<It
 }
 
 /// Whether a value is a dimension of the block, or is added to a variable of a loop.
-fn is_step(graph: &Graph, value: ValueId) -> bool {
+pub fn is_step(graph: &Graph, value: ValueId) -> bool {
     let value = graph.origin(value);
     let is_block_size = |operand: &Operand| matches!(operand.kind, OperandKind::Special(special) if special.name().starts_with("%ntid"));
     let is_loop_variable = |&source: &ValueId| {

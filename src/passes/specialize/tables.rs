@@ -9,12 +9,13 @@ use smallvec::SmallVec;
 
 use super::guard::leave_unless_equal;
 use super::peel::peel;
-use super::reads::source_of;
+use super::restart::{before_effects, may_restart};
+use super::source::source_of;
 use super::version::Table;
 use crate::analysis::LoopForest;
 use crate::edit::RuleId;
-use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, RegisterId, ValueId};
-use crate::isa::{Effect, Modifier, Opcode};
+use crate::ir::{Definition, Graph, InstructionId, Operand, RegisterId, ValueId};
+use crate::isa::{Modifier, Opcode};
 use crate::peephole::Context;
 use crate::semantics::{Word, mask};
 
@@ -47,9 +48,7 @@ impl<'v> TableFolder<'v> {
 
     /// Folds the loads that it can, or else peels a loop that keeps one from folding.
     pub fn run(&mut self, context: &mut Context, rule: RuleId) {
-        if self.tables.is_empty()
-            || context.graph.function.instructions().any(|(id, _)| synchronizes(&context.graph, id))
-        {
+        if self.tables.is_empty() || !may_restart(&context.graph) {
             return;
         }
         let loads = self.loads(context, false);
@@ -154,33 +153,4 @@ fn is_repeated_by(graph: &Graph, earlier: &Load, later: &Load) -> bool {
     let [first, second] = [earlier, later].map(|load| graph.cfg.block_of(load.id));
     (earlier.table, earlier.offset, graph[earlier.id].form) == (later.table, later.offset, graph[later.id].form)
         && graph.cfg.dominates(first, second)
-}
-
-fn synchronizes(graph: &Graph, id: InstructionId) -> bool {
-    let form = graph[id].form;
-    match form.effect {
-        Effect::Pure | Effect::Load | Effect::Branch | Effect::Exit => false,
-        Effect::Store => !matches!(form.opcode, Opcode::St | Opcode::Atom | Opcode::Red),
-        _ => true,
-    }
-}
-
-/// The instructions that no effect precedes on any path, in dominator order. With `first_trip`, back edges do not count.
-fn before_effects(graph: &Graph, first_trip: bool) -> Vec<InstructionId> {
-    let cfg = &graph.cfg;
-    let reads_clock =
-        |operand: &Operand| matches!(operand.kind, OperandKind::Special(special) if !special.is_constant());
-    let has_effect = |&id: &InstructionId| {
-        graph[id].form.effect == Effect::Store || graph.function.sources(id).iter().any(reads_clock)
-    };
-    let mut is_after_effect = vec![false; cfg.block_count()];
-    let mut pending: Vec<_> =
-        cfg.order().iter().copied().filter(|&block| cfg.instructions(block).any(|id| has_effect(&id))).collect();
-    while let Some(block) = pending.pop() {
-        for &next in cfg.successors(block).iter().filter(|&&next| !first_trip || cfg.rank(next) > cfg.rank(block)) {
-            pending.extend((!std::mem::replace(&mut is_after_effect[next.index()], true)).then_some(next));
-        }
-    }
-    let blocks = cfg.order().iter().filter(|block| !is_after_effect[block.index()]);
-    blocks.flat_map(|&block| cfg.instructions(block).take_while(|id| !has_effect(id))).collect()
 }

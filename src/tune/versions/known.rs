@@ -1,7 +1,8 @@
 //! All that a launch tells of what a kernel reads.
 
+use crate::analysis::Known;
 use crate::launch::Binding;
-use crate::passes::specialize::{Source, Table, Version, Word};
+use crate::passes::specialize::{Fact, Source, Table, Term, Version, Word};
 
 /// A longer array is data rather than sizes.
 const MOST_TABLE_BYTES: usize = 512;
@@ -27,6 +28,27 @@ pub fn about(binding: &Binding, words: &[(Word, Option<Word>)]) -> Version {
         }
     }
     version
+}
+
+/// Whether a fact holds for a launch. A value that varies is taken to stay in range, and not to stay round.
+pub fn bears_out(binding: &Binding, fact: &Fact) -> bool {
+    let trusts_typical = !matches!(fact, Fact::PowerOfTwo(_) | Fact::Aligned(..));
+    let given = |term: &Term| match (term, term.converted_pointer().unwrap_or(term)) {
+        // A tile is in bounds for most blocks if it is for the first.
+        (Term::IndexBelow(_), _) => Some(Known::exactly(0, 32)),
+        (_, &Term::Launch(source, width)) => alignment(binding, source).filter(|_| width == 64).or_else(|| {
+            let (bits, varies) = value(binding, Word { source, width })?;
+            (trusts_typical || !varies).then(|| Known::exactly(bits, width))
+        }),
+        _ => None,
+    };
+    fact.follows_from(&given)
+}
+
+fn alignment(binding: &Binding, source: Source) -> Option<Known> {
+    let Source::Parameter(index, offset) = source else { return None };
+    let pointer = binding.parameters.get(index)?.pointers.iter().find(|pointer| pointer.offset as u64 == offset)?;
+    Some(Known { zeros: binding.buffers[pointer.buffer].alignment - 1, ..Known::any(64) })
 }
 
 /// A word's value, and whether that is only typical. Part of a pointer has none.
