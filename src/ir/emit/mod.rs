@@ -11,13 +11,16 @@ mod splice;
 
 use crate::Error;
 use crate::edit::Edit;
-use crate::ir::{Function, History};
+use crate::ir::{Function, History, Provenance, with_room};
 use crate::syntax::Module;
 
 /// The edits, in order.
 pub fn emit(module: &Module, mut function: Function, history: History) -> Result<Vec<Edit>, Error> {
     let History { mut changes, retyped } = history;
-    let mut edits = Vec::with_capacity(changes.len() + retyped.len() + 1);
+    let first_rule = changes.first().map(|change| change.rule);
+    changes.sort_by_key(|change| change.anchor);
+    let by_anchor = || changes.chunk_by(|a, b| a.anchor == b.anchor);
+    let mut edits = Vec::with_capacity(by_anchor().count() + retyped.len() + 1);
     for (word, text, rule) in retyped {
         edits.push(Edit {
             range: word.range(),
@@ -28,19 +31,21 @@ pub fn emit(module: &Module, mut function: Function, history: History) -> Result
         });
     }
     let mut splicer = splice::Splicer::default();
-    if let Some(first) = changes.first() {
+    let mut written = Vec::new();
+    if let Some(rule) = first_rule {
+        let changed = function.instructions().filter(|(_, instruction)| instruction.provenance != Provenance::Source);
+        written = with_room(changes.len(), changed.map(|(id, _)| id));
         splicer.prefix = names::unused_prefix(module, &function);
-        edits.extend(names::declare_new_registers(&mut function, &splicer.prefix, first.rule));
+        edits.extend(names::declare_new_registers(&mut function, &written, &splicer.prefix, rule));
         splicer.retyped = edits.iter().filter(|edit| !edit.range.is_empty()).cloned().collect();
         splicer.retyped.sort_by_key(|edit| edit.range.start);
-        changes.sort_by_key(|change| change.anchor);
-        for at_one_anchor in changes.chunk_by(|a, b| a.anchor == b.anchor) {
+        for at_one_anchor in by_anchor() {
             splicer.splice(&function, at_one_anchor, &mut edits);
         }
     }
     edits.sort_by_key(|edit| edit.range.start);
     if !edits.is_empty() {
-        recheck::recheck(module, &function, &edits, &splicer.prefix)?;
+        recheck::recheck(module, &function, &written, &edits, &splicer.prefix)?;
     }
     Ok(edits)
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::print::NEW_TYPES;
 use super::spacing;
 use crate::edit::{Edit, RuleId};
-use crate::ir::{DirectiveKind, Function};
+use crate::ir::{DirectiveKind, Function, InstructionId, with_room};
 use crate::syntax::{Module, Span};
 
 /// `opt_`, with one more underscore than any name in sight has after `%opt` or `$opt`.
@@ -20,12 +20,16 @@ pub fn unused_prefix(module: &Module, function: &Function) -> String {
 }
 
 /// Numbers the new registers that are still in use, and declares them at the top of the body.
-pub fn declare_new_registers(function: &mut Function, prefix: &str, rule: RuleId) -> Option<Edit> {
+pub fn declare_new_registers(
+    function: &mut Function,
+    written: &[InstructionId],
+    prefix: &str,
+    rule: RuleId,
+) -> Option<Edit> {
     let mut counts = [0; NEW_TYPES.len()];
-    let new = function.instructions().filter(|(_, instruction)| instruction.is_new());
-    let written = new.flat_map(|(id, _)| function.destinations(id)).filter_map(|operand| operand.register());
-    let written: Vec<_> = written.filter(|&register| function.is_new_register(register)).collect();
-    for id in written {
+    let new = written.iter().filter(|&&id| function[id].is_new());
+    let results = new.flat_map(|&id| function.destinations(id)).filter_map(|operand| operand.register());
+    for id in with_room(written.len(), results.filter(|&register| function.is_new_register(register))) {
         let register = &mut function.registers[id.index()];
         if let (None, Some(kind)) = (register.number, NEW_TYPES.iter().position(|&(ty, _)| ty == register.ty)) {
             register.number = Some(counts[kind]);

@@ -9,8 +9,8 @@ use crate::semantics::Word;
 use crate::syntax::{Place, Span};
 
 /// The types of new registers, and the letters that their names carry.
-pub(super) const NEW_TYPES: [(Type, &str); 4] =
-    [(Type::Pred, "p"), (Type::B16, "h"), (Type::B32, "r"), (Type::B64, "d")];
+pub(super) const NEW_TYPES: [(Type, char); 4] =
+    [(Type::Pred, 'p'), (Type::B16, 'h'), (Type::B32, 'r'), (Type::B64, 'd')];
 
 impl Function<'_> {
     /// Appends the instruction, with `gap` after its mnemonic. New names start with `%` or `$`, and then `prefix`.
@@ -25,20 +25,25 @@ impl Function<'_> {
         let groups =
             operands.chunk_by(|a, b| a.position == b.position).filter(|group| group[0].position != Operand::HIDDEN);
         for (index, group) in groups.enumerate() {
-            out.push_str(if index == 0 { gap } else { ", " });
+            if index == 0 {
+                out.push_str(gap)
+            } else {
+                out.push_str(", ")
+            }
             let (open, close) = match group[0].place {
-                Place::Vector => ("{", "}"),
-                Place::Address => ("[", "]"),
-                _ => ("", ""),
-            };
-            out.push_str(open);
+                Place::Vector => Some(('{', '}')),
+                Place::Address => Some(('[', ']')),
+                _ => None,
+            }
+            .unzip();
+            open.inspect(|&open| out.push(open));
             for (index, operand) in group.iter().enumerate() {
                 if index > 0 {
                     out.push_str(if operand.place == Place::Second { "|" } else { ", " });
                 }
                 self.print_operand(id, operand, prefix, out);
             }
-            out.push_str(close);
+            close.inspect(|&close| out.push(close));
         }
         out.push(';');
     }
@@ -96,8 +101,9 @@ impl Function<'_> {
         if register.name.range().is_empty() {
             // Only messages print a new register that is yet to be numbered.
             number = number.or(Some(id.0));
-            out.extend(["%", prefix]);
-            out.extend(NEW_TYPES.iter().filter(|(ty, _)| *ty == register.ty).map(|&(_, letter)| letter));
+            out.push('%');
+            out.push_str(prefix);
+            NEW_TYPES.iter().find(|(ty, _)| *ty == register.ty).inspect(|&&(_, letter)| out.push(letter));
         }
         self.print_name(register.name, number, out);
         out.extend(register.lane.map(|lane| [".x", ".y", ".z", ".w"][usize::from(lane % 4)]));

@@ -3,19 +3,26 @@
 
 use crate::edit::Edit;
 use crate::ir::{
-    DirectiveKind, Function, Instruction, InstructionId, Operand, OperandKind, Provenance, check_availability,
+    DirectiveKind, Function, InstructionId, Operand, OperandKind, Provenance, check_availability, with_room,
 };
 use crate::isa::Effect;
 use crate::syntax::{FunctionOutline, Module, Span};
 use crate::{Error, ErrorKind};
 
-pub fn recheck(module: &Module, function: &Function, edits: &[Edit], prefix: &str) -> Result<(), Error> {
-    let skeleton = Skeleton::new(function, edits, prefix);
+/// `written` are the instructions that the edits hold.
+pub fn recheck(
+    module: &Module,
+    function: &Function,
+    written: &[InstructionId],
+    edits: &[Edit],
+    prefix: &str,
+) -> Result<(), Error> {
+    let skeleton = Skeleton::new(function, written, edits, prefix);
     let outline = FunctionOutline { body: Span::new(0..skeleton.text.len()), ..FunctionOutline::default() };
     let checked = Function::parse_in(module, &skeleton.text, &outline)
         .and_then(|parsed| check_availability(&parsed).map(|()| parsed));
     let cause = match checked {
-        Ok(parsed) if skeleton.agrees(&parsed, function) => return Ok(()),
+        Ok(parsed) if skeleton.agrees(&parsed, function, written) => return Ok(()),
         Ok(_) => "its text does not read back as it was meant".into(),
         Err(error) => error.message,
     };
@@ -35,9 +42,10 @@ struct Skeleton {
 }
 
 impl Skeleton {
-    fn new(function: &Function, edits: &[Edit], prefix: &str) -> Self {
+    fn new(function: &Function, written: &[InstructionId], edits: &[Edit], prefix: &str) -> Self {
         let source = function.source;
-        let mut this = Self { text: b"{".into(), prefix: prefix.into(), ..Self::default() };
+        let size = edits.iter().map(|edit| edit.text.len() + 1).sum::<usize>() + 1024;
+        let mut this = Self { text: with_room(size, *b"{"), prefix: prefix.into(), ..Self::default() };
         for formal in function.outline.returns.iter().chain(&function.outline.parameters) {
             this.declare(source, formal.span);
             this.text.push(b';');
@@ -45,9 +53,8 @@ impl Skeleton {
         let mut edits = edits.iter().peekable();
         // For each open block, the state before it, and how many edits were left.
         let mut blocks = Vec::new();
-        let has_new_branch =
-            |(_, instruction): (_, &Instruction)| instruction.is_new() && instruction.form.effect == Effect::Branch;
-        let needs_labels = function.instructions().any(has_new_branch);
+        let needs_labels =
+            written.iter().any(|&id| function[id].is_new() && function[id].form.effect == Effect::Branch);
         for directive in function.directives.iter().filter(|directive| directive.provenance == Provenance::Source) {
             let span = directive.span;
             while let Some(edit) = edits.next_if(|edit| edit.range.start <= span.start as usize) {
@@ -92,10 +99,8 @@ impl Skeleton {
         start
     }
 
-    fn agrees(&self, parsed: &Function, meant: &Function) -> bool {
-        let is_written = |(_, instruction): &(_, &Instruction)| instruction.provenance != Provenance::Source;
-        let new = || meant.instructions().filter(is_written).map(|(id, _)| id);
-        let agrees = |(read, id): (InstructionId, InstructionId)| {
+    fn agrees(&self, parsed: &Function, meant: &Function, written: &[InstructionId]) -> bool {
+        let agrees = |(read, &id): (InstructionId, &InstructionId)| {
             let (found, wanted) = (operands(parsed, read), operands(meant, id));
             parsed[read].form == meant[id].form
                 && parsed[read].is_irregular == meant[id].is_irregular
@@ -103,7 +108,7 @@ impl Skeleton {
                 && found.len() == wanted.len()
                 && found.iter().zip(wanted).all(|(found, wanted)| self.is_same(parsed, found, meant, wanted))
         };
-        parsed.instruction_count() == new().count() && parsed.instructions().map(|(id, _)| id).zip(new()).all(agrees)
+        parsed.instruction_count() == written.len() && (0..).map(InstructionId).zip(written).all(agrees)
     }
 
     fn is_same(&self, parsed: &Function, found: &Operand, meant: &Function, wanted: &Operand) -> bool {

@@ -17,6 +17,8 @@ pub struct Splicer {
     pub retyped: Vec<Edit>,
     next_instruction: usize,
     next_directive: usize,
+    /// The buffer of [`Lines`].
+    text: String,
 }
 
 impl Splicer {
@@ -38,8 +40,9 @@ impl Splicer {
         let is_instruction = |text: &[u8]| text.ends_with(b";") && !text.starts_with(b".");
         let earlier = function.instructions[..instructions.end].iter().rev().map(|instruction| instruction.span);
         let model = [span].into_iter().chain(earlier).find(|span| is_instruction(span.text(source))).unwrap_or(span);
-        let (mut text, mut origins) = (Lines::new(source, span, model), Vec::new());
+        let (mut text, mut origins) = (Lines::new(source, span, model, std::mem::take(&mut self.text)), Vec::new());
         let mut directives = directives.iter().filter(|one| one.provenance != Provenance::Source).peekable();
+        let mut gap = None;
         for id in instructions.map(InstructionId::new).filter(|&id| function[id].provenance != Provenance::Source) {
             while let Some(directive) = directives.next_if(|directive| directive.before <= id) {
                 self.write_directive(function, directive, &mut text);
@@ -48,25 +51,29 @@ impl Splicer {
             if function[id].span.start != anchor || !origins.is_empty() {
                 origins.push((text.text.len() as u32, function[id].span.start));
             }
-            let own = Some(function.text(id)).filter(|text| is_instruction(text)).unwrap_or(model.text(source));
-            match function[id].provenance {
-                Provenance::Copy => text.line(true).push_str(&spacing::without_comments(source, function[id].span)),
-                _ => function.print(id, &spacing::gap(own), &self.prefix, text.line(true)),
+            if function[id].provenance == Provenance::Copy {
+                text.line(true).push_str(&spacing::without_comments(source, function[id].span));
+                continue;
             }
+            let own = Some(function[id].span).filter(|span| is_instruction(span.text(source))).unwrap_or(model);
+            gap.take_if(|(of, _)| *of != own);
+            let (_, gap) = gap.get_or_insert_with(|| (own, spacing::gap(own.text(source))));
+            function.print(id, gap, &self.prefix, text.line(true));
         }
         directives.for_each(|directive| self.write_directive(function, directive, &mut text));
 
-        let (mut ranges, text) = match (kept, text.is_empty()) {
+        let (mut ranges, written) = match (kept, text.is_empty()) {
             (Some(_), true) => return,
             (Some(_), false) => text.before_statement(),
             (None, is_removed) => (spacing::code_ranges(source, span, is_removed), text.in_place_of_statement()),
         };
+        self.text = text.text;
         let (range, cause) = (ranges.pop().expect("a statement has code"), Some(changes[0].rule));
         let cleared =
             |range| Edit { range, text: String::new(), fired: SmallVec::new(), supports: cause, origins: Vec::new() };
         edits.extend(ranges.into_iter().map(cleared));
         let fired: SmallVec<_> = changes.iter().filter(|change| change.has_fired).map(|change| change.rule).collect();
-        edits.push(Edit { range, text, supports: cause.filter(|_| fired.is_empty()), fired, origins });
+        edits.push(Edit { range, text: written, supports: cause.filter(|_| fired.is_empty()), fired, origins });
     }
 
     fn write_directive(&self, function: &Function, directive: &Directive, text: &mut Lines) {
@@ -109,12 +116,14 @@ struct Lines<'s> {
 }
 
 impl<'s> Lines<'s> {
-    fn new(source: &'s [u8], span: Span, model: Span) -> Self {
+    fn new(source: &'s [u8], span: Span, model: Span, mut text: String) -> Self {
+        text.clear();
         let line_start = spacing::line_start(source, span);
         let (line_end, own) = spacing::line_break(source, span).unwrap_or((" ", ""));
+        let follows_model = model != span && line_start.is_some();
         let indentation =
-            spacing::line_break(source, model).filter(|_| line_start.is_some()).map_or(own, |found| found.1);
-        Self { text: String::with_capacity(64), line_end, indentation, start: span.start as usize, line_start }
+            follows_model.then(|| spacing::line_break(source, model)).flatten().map_or(own, |found| found.1);
+        Self { text, line_end, indentation, start: span.start as usize, line_start }
     }
 
     fn is_empty(&self) -> bool {
@@ -127,14 +136,13 @@ impl<'s> Lines<'s> {
         &mut self.text
     }
 
-    fn before_statement(self) -> (SmallVec<[Range<usize>; 1]>, String) {
+    fn before_statement(&self) -> (SmallVec<[Range<usize>; 1]>, String) {
         let at = self.line_start.unwrap_or(self.start);
-        (smallvec::smallvec![at..at], self.text + self.line_end)
+        (smallvec::smallvec![at..at], [&self.text, self.line_end].concat())
     }
 
     /// The first line has the statement's own indentation.
-    fn in_place_of_statement(mut self) -> String {
-        self.text.drain(..self.text.len() - self.text.trim_ascii_start().len());
-        self.text
+    fn in_place_of_statement(&self) -> String {
+        self.text.trim_ascii_start().into()
     }
 }
