@@ -28,21 +28,22 @@ pub struct Cfg {
 impl Cfg {
     pub fn new(function: &Function) -> Self {
         let count = function.instruction_count();
-        let (mut starts_block, mut branch_counts) = (filled(false, count + 1), filled(0u32, function.labels.len()));
-        starts_block[0] = true;
+        let (mut starts, mut branch_counts) = (with_room(count / 8, [0]), filled(0u32, function.labels.len()));
         for (id, instruction) in function.instructions() {
             if ends_block(function, id, instruction.form.effect) {
-                starts_block[id.index() + 1] = true;
+                starts.push(id.0 + 1);
                 function.labels_of(id).for_each(|label| branch_counts[label.index()] += 1);
             }
         }
         let used = || (0..branch_counts.len()).map(LabelId::new).filter(|label| branch_counts[label.index()] > 0);
-        used().flat_map(|label| function.targets(label)).for_each(|target| starts_block[target.index()] = true);
+        starts.extend(used().flat_map(|label| function.targets(label)).map(|target| target.0));
+        starts.sort();
+        starts.dedup();
+        // The entry is empty.
+        starts.insert(0, 0);
         let is_shared = |label: &LabelId| branch_counts[label.index()] > 1 && function.targets(*label).len() > 1;
         let shared_lists: Vec<_> = used().filter(is_shared).collect();
 
-        let starts = starts_block.iter().enumerate().filter(|(_, starts)| **starts).map(|(index, _)| index as u32);
-        let mut starts: Vec<_> = std::iter::once(0).chain(starts).collect();
         let (first_list, block_count) = (starts.len(), starts.len() + shared_lists.len());
         starts.resize(block_count + 1, count as u32);
         let block_of = blocks_of(&starts);

@@ -140,8 +140,29 @@ impl<'a> Cursor<'a> {
         self.skip(SPACE);
     }
 
+    /// As [`skip_space`](Self::skip_space), and quicker for the spacing that compilers write after a mnemonic.
+    #[inline(always)]
+    pub fn skip_gap(&mut self) {
+        if !self.skip_before_token(*b" \t") {
+            self.skip(SPACE);
+        }
+    }
+
+    /// Skips these two bytes if a token follows them.
+    #[inline(always)]
+    fn skip_before_token(&mut self, spaces: [u8; 2]) -> bool {
+        let is_there = matches!(self.rest, &[a, b, next, ..] if [a, b] == spaces && next > b' ' && next != b'/');
+        if is_there {
+            self.advance(2);
+        }
+        is_there
+    }
+
     #[inline(always)]
     pub fn skip_space_and_comments(&mut self) {
+        if self.skip_before_token(*b"\n\t") {
+            return;
+        }
         self.skip(SPACE);
         while self.peek() == b'/' && self.keyword(b"//").is_some() {
             self.advance(memchr::memchr(b'\n', self.rest).unwrap_or(self.rest.len()));

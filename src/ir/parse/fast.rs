@@ -44,7 +44,7 @@ impl<'a> Builder<'a, '_> {
         let (start, first_operand) = (cursor.at(), self.operands.len());
         let guard = if cursor.eat(b'@') { Some(self.scan_guard(cursor)?) } else { None };
         let mnemonic = cursor.peek().is_ascii_lowercase().then(|| cursor.mnemonic())??;
-        cursor.skip_space();
+        cursor.skip_gap();
         let Scanned { kinds, outside } =
             if cursor.eat(b';') { Scanned::default() } else { self.scan_operands(cursor)? };
         let (key, span) = (FormKey { mnemonic, kinds }, Span::new(start..cursor.at()));

@@ -46,11 +46,33 @@ struct RecentRange {
     register: Register,
 }
 
+/// The innermost binding of each name.
+#[derive(Default)]
+struct NameTable<'a> {
+    bindings: FxHashMap<&'a [u8], u32>,
+    /// A bit for the first byte of each name, modulo 64. That tells most labels and outside names from them.
+    initials: u64,
+}
+
+impl<'a> NameTable<'a> {
+    /// Returns the binding that the name had.
+    fn bind(&mut self, name: &'a [u8], binding: u32) -> u32 {
+        self.initials |= 1 << (name[0] % 64);
+        self.bindings.insert(name, binding).unwrap_or(NONE)
+    }
+
+    /// `None` if the name was never bound, and `NONE` if it no longer is.
+    #[inline]
+    fn get(&self, name: &[u8]) -> Option<u32> {
+        (self.initials >> (name[0] % 64) & 1 != 0).then(|| self.bindings.get(name).copied())?
+    }
+}
+
 pub struct Scopes<'a> {
     source: &'a [u8],
     bindings: Vec<Binding>,
-    single: FxHashMap<&'a [u8], u32>,
-    ranges: FxHashMap<&'a [u8], u32>,
+    single: NameTable<'a>,
+    ranges: NameTable<'a>,
     /// How many visible single names look like a member of a range, as `%r4` does. Mostly none do.
     numbered_singles: u32,
     /// Visible bindings, innermost last, and where each open block's own begin.
@@ -79,8 +101,8 @@ impl<'a> Scopes<'a> {
         Self {
             source,
             bindings: with_room(1, [everywhere]),
-            single: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher),
-            ranges: FxHashMap::default(),
+            single: NameTable { bindings: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher), initials: 0 },
+            ranges: NameTable::default(),
             numbered_singles: 0,
             visible: with_room(0, []),
             block_starts: Vec::new(),
@@ -104,7 +126,7 @@ impl<'a> Scopes<'a> {
             let binding = &self.bindings[index as usize];
             let name = binding.name.text(self.source);
             let table = if binding.count.is_some() { &mut self.ranges } else { &mut self.single };
-            table.insert(name, binding.hides);
+            table.bind(name, binding.hides);
             if binding.count.is_some() {
                 self.recent.fill(None);
             }
@@ -126,17 +148,16 @@ impl<'a> Scopes<'a> {
             }
             let hides = if declarator.count.is_some() {
                 self.hide_range(name);
-                self.ranges.insert(name, index)
+                self.ranges.bind(name, index)
             } else {
                 self.hide(name);
                 self.numbered_singles += u32::from(is_numbered(name));
-                self.single.insert(name, index)
+                self.single.bind(name, index)
             };
             let members = declarator.count.unwrap_or(1);
             let fits = members <= self.slot_budget.saturating_sub(self.slots.len()) as u64;
             let first_slot = if fits { self.slots.len() as u32 } else { NONE };
             self.slots.resize(self.slots.len() + if fits { members as usize } else { 0 }, NONE);
-            let hides = hides.unwrap_or(NONE);
             self.bindings.push(Binding { name: declarator.name, count: declarator.count, meaning, hides, first_slot });
             self.visibility.push(Span { start: declarator.name.start, end: NONE });
             self.visible.push(index);
@@ -151,7 +172,7 @@ impl<'a> Scopes<'a> {
     }
 
     fn hide_range(&mut self, prefix: &[u8]) {
-        let mut outer = self.ranges.get(prefix).copied().unwrap_or(NONE);
+        let mut outer = self.ranges.get(prefix).unwrap_or(NONE);
         while outer != NONE && self.visibility[outer as usize].end != 0 {
             self.visibility[outer as usize].end = 0;
             outer = self.bindings[outer as usize].hides;
@@ -162,15 +183,15 @@ impl<'a> Scopes<'a> {
     pub fn hide_covered_names(&mut self) {
         for (binding, visibility) in self.bindings.iter().zip(&mut self.visibility) {
             let prefix = split_number(binding.name.text(self.source)).map(|(prefix, _)| prefix);
-            if prefix.is_some_and(|prefix| self.ranges.contains_key(prefix)) {
+            if prefix.is_some_and(|prefix| self.ranges.get(prefix).is_some()) {
                 visibility.end = 0;
             }
         }
         // New code loads from a variable of the module only if it has a size, and some block may hide its name.
         for symbol in self.symbols.iter_mut().filter(|symbol| symbol.aligned_size > 0) {
             let name = symbol.name.text(self.source);
-            let is_covered = split_number(name).is_some_and(|(prefix, _)| self.ranges.contains_key(prefix));
-            if is_covered || self.single.contains_key(name) {
+            let is_covered = split_number(name).is_some_and(|(prefix, _)| self.ranges.get(prefix).is_some());
+            if is_covered || self.single.get(name).is_some() {
                 symbol.aligned_size = 0;
             }
         }
@@ -178,9 +199,9 @@ impl<'a> Scopes<'a> {
 
     #[inline]
     fn find(&self, name: &[u8]) -> Option<(u32, u64)> {
-        let single = || self.single.get(name).filter(|&&binding| binding != NONE).map(|&binding| (binding, 0));
+        let single = || self.single.get(name).filter(|&binding| binding != NONE).map(|binding| (binding, 0));
         let Some((prefix, number)) = split_number(name) else { return single() };
-        let mut range = self.ranges.get(prefix).copied().unwrap_or(NONE);
+        let mut range = self.ranges.get(prefix).unwrap_or(NONE);
         while range != NONE && self.bindings[range as usize].count <= Some(number) {
             range = self.bindings[range as usize].hides;
         }
@@ -225,7 +246,7 @@ impl<'a> Scopes<'a> {
                 if let (Some(count), 1, [b'%', ..]) = (binding.count, lanes, name)
                     && binding.first_slot != NONE
                     && self.numbered_singles == 0
-                    && self.ranges.get(binding.name.text(self.source)) == Some(&index)
+                    && self.ranges.get(binding.name.text(self.source)) == Some(index)
                     && let Some(prefix) = Prefix::new(binding.name.text(self.source))
                 {
                     let (first_slot, register) = (binding.first_slot, self.registers[*slot as usize]);

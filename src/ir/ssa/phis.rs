@@ -3,7 +3,7 @@
 
 use super::chains::{DefUse, Definition, Use, ValueId};
 use crate::ir::groups::Groups;
-use crate::ir::{BlockId, Cfg, RegisterId, filled};
+use crate::ir::{BlockId, Cfg, RegisterId, filled, with_room};
 
 /// How many edges may be looked at for each operand before registers go untraced.
 const EDGES_PER_OPERAND: usize = 16;
@@ -60,18 +60,19 @@ pub(super) fn place_phis(chains: &mut DefUse, cfg: &Cfg, exposed: Vec<Exposed>) 
     let reads: Vec<_> = exposed.into_iter().map(numbered).collect();
     let written = chains.values.iter().enumerate().skip(1);
     let written = written.map(|(index, value)| (numbers[value.register.index()], ValueId::new(index)));
-    let definitions: Vec<_> = written.filter(|&(number, _)| number != u32::MAX).collect();
+    let definitions = with_room(reads.len(), written.filter(|&(number, _)| number != u32::MAX));
     let (reads, definitions) = (Groups::new(count as usize, &reads), Groups::new(count as usize, &definitions));
 
     let budget = EDGES_PER_OPERAND * chains.operand_values.len() + 100_000;
+    chains.phi_inputs = with_room(2 * count as usize, []);
     let mut placer = PhiPlacer {
         frontiers: if count > 0 { cfg.dominance_frontiers(budget) } else { None },
         budget,
         register: RegisterId::CARRY,
         states: filled(UNMARKED, cfg.block_count()),
-        marked: Vec::new(),
-        owners: Vec::new(),
-        phis: Vec::new(),
+        marked: with_room(0, []),
+        owners: with_room(0, []),
+        phis: with_room(count as usize, []),
         chains,
         cfg,
     };
@@ -142,7 +143,7 @@ impl PhiPlacer<'_> {
                 self.owners.push((cfg.dominated_ranks(inner).end, outer));
             }
             self.owners.extend(block.map(|block| (cfg.dominated_ranks(block).start, block)));
-            open.extend(block);
+            block.inspect(|&block| open.push(block));
         }
     }
 
