@@ -133,7 +133,7 @@ impl Pipeline {
             if !self.passes.iter().any(changes_something) {
                 return Ok(());
             }
-            context.graph.commit();
+            context.commit();
         }
         Err(Stalled)
     }

@@ -1,6 +1,10 @@
-//! What the uses of each value can see of it, found in one pass against the dominator order.
+//! What the uses of each value can see of it, found on request by following its use lists.
 
-use crate::ir::{BlockId, Graph, Instruction, Operand, OperandKind, ValueId, View, filled};
+use std::cell::Cell;
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, User, ValueId, View, filled};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use crate::semantics::{Rounding, mask};
 use crate::syntax::Place;
@@ -19,6 +23,11 @@ pub enum IgnoredFloatClass {
 const SUBNORMALS: u8 = 1 << IgnoredFloatClass::Subnormals as u8;
 const ZERO_SIGN: u8 = 1 << IgnoredFloatClass::ZeroSign as u8;
 const NAN_PAYLOAD: u8 = 1 << IgnoredFloatClass::NanPayload as u8;
+const FLOAT_CLASSES: u8 = SUBNORMALS | ZERO_SIGN | NAN_PAYLOAD;
+
+/// How many copies, and how many users of each, are searched for a conversion.
+const CONVERSION_DEPTH: u32 = 3;
+const CONVERSION_USERS: u32 = 16;
 
 /// The bits that uses can see, and the differences between floats that they can.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,6 +38,10 @@ pub(super) struct Seen {
 
 impl Seen {
     pub const ALL: Self = Self { bits: u64::MAX, floats: u8::MAX };
+
+    fn or(self, other: Self) -> Self {
+        Self { bits: self.bits | other.bits, floats: self.floats | other.floats }
+    }
 }
 
 /// What the uses of one value can see.
@@ -36,8 +49,6 @@ impl Seen {
 pub struct Demanded {
     pub bits: u64,
     floats: u8,
-    /// ptxas converts a byte or a half straight from its word, but only where `bfe` extracts it.
-    pub feeds_conversion: bool,
     /// Whether the value is no newer than the analysis.
     pub is_current: bool,
 }
@@ -51,96 +62,117 @@ impl Demanded {
 /// The default one demands everything.
 #[derive(Default)]
 pub struct Demand {
-    seen: Vec<Seen>,
-    /// Whether a value reaches a conversion to a float, perhaps through copies and other conversions.
-    feeds_conversion: Vec<bool>,
+    /// By value, once it has been asked for.
+    seen: Vec<Cell<Option<Seen>>>,
 }
 
 impl Demand {
-    /// Phis see everything. Facts about a loop's variables are drawn from code that is yet to be
-    /// rewritten, so that code must keep every bit that goes round.
     pub fn new(graph: &Graph) -> Self {
-        let chains = &graph.chains;
-        let mut seen = filled(Seen::default(), chains.value_count());
-        chains.phi_inputs.iter().copied().chain(chains.escaping()).for_each(|value| seen[value.index()] = Seen::ALL);
-        let mut demand = Self { feeds_conversion: filled(false, seen.len()), seen };
-        let unreachable =
-            (0..graph.cfg.block_count()).map(BlockId::new).filter(|&block| graph.cfg.rank(block).is_none());
-        for block in unreachable.chain(graph.cfg.order().iter().rev().copied()) {
-            graph.cfg.instructions(block).rev().for_each(|id| {
-                graph[id].unrolled(
-                    #[inline(always)]
-                    |instruction| demand.visit(graph, instruction),
-                )
-            });
-        }
-        demand
+        Self { seen: filled(Cell::new(None), graph.chains.value_count()) }
     }
 
     /// A value that is newer than the analysis has everything demanded.
     #[inline]
     pub fn of(&self, graph: &Graph, value: ValueId) -> Demanded {
-        let seen = self.seen.get(value.index());
-        let Seen { bits, floats } = *seen.unwrap_or(&Seen::ALL);
-        Demanded {
-            bits: bits & mask(graph.width(value)),
-            floats: floats & (SUBNORMALS | ZERO_SIGN | NAN_PAYLOAD),
-            feeds_conversion: self.feeds_conversion.get(value.index()) == Some(&true),
-            is_current: seen.is_some(),
+        let Seen { bits, floats } = self.known(value).unwrap_or_else(|_| self.find(graph, value));
+        let is_current = value.index() < self.seen.len();
+        Demanded { bits: bits & mask(graph.width(value)), floats: floats & FLOAT_CLASSES, is_current }
+    }
+
+    /// Fails with the value, if that is yet to be found.
+    #[inline]
+    fn known(&self, value: ValueId) -> Result<Seen, ValueId> {
+        self.seen.get(value.index()).map_or(Ok(Seen::ALL), |seen| seen.get().ok_or(value))
+    }
+
+    /// Searches depth first, and leaves a value as soon as all of it is seen.
+    fn find(&self, graph: &Graph, value: ValueId) -> Seen {
+        let start = |value| {
+            // Code that nothing uses is left as it is.
+            let seen = if graph.chains.escapes(value) || is_unused(graph, value) { Seen::ALL } else { Seen::default() };
+            (value, graph.users(value), seen)
+        };
+        let (mut value, mut users, mut seen) = start(value);
+        let mut waiting: SmallVec<[_; 8]> = smallvec![];
+        loop {
+            let is_whole =
+                seen.bits | !mask(graph.width(value)) == u64::MAX && seen.floats & FLOAT_CLASSES == FLOAT_CLASSES;
+            let rest = users.clone();
+            match users.next().filter(|_| !is_whole) {
+                // Facts about a loop's variables are drawn from code that is yet to be rewritten, so that code must
+                // keep every bit that goes round.
+                Some(User::Value(_)) => seen = Seen::ALL,
+                Some(User::Instruction(id)) => match self.seen_by(graph, id, value) {
+                    Ok(more) => seen = seen.or(more),
+                    Err(result) => {
+                        waiting.push((value, rest, seen));
+                        (value, users, seen) = start(result);
+                    }
+                },
+                None => {
+                    self.seen[value.index()].set(Some(seen));
+                    let Some(outer) = waiting.pop() else { return seen };
+                    (value, users, seen) = outer;
+                }
+            }
         }
     }
 
+    /// What an instruction sees of a value. Fails with a result that must be found first.
     #[inline(always)]
-    fn visit(&mut self, graph: &Graph, instruction: &Instruction) {
-        let View { written: shape, read: operands, results, sources, .. } = graph.view_of(instruction);
-        if let Some(guard) = instruction.guard() {
-            self.seen[graph.chains.operand_values[guard].index()] = Seen::ALL;
-            results.iter().for_each(|&result| self.seen[graph.chains[result].overwritten.index()] = Seen::ALL);
+    fn seen_by(&self, graph: &Graph, id: InstructionId, value: ValueId) -> Result<Seen, ValueId> {
+        let instruction = &graph[id];
+        if instruction.is_irregular || !may_see_part(instruction.form) || graph.guard(id) == Some(value) {
+            return Ok(Seen::ALL);
         }
-        // Code that nothing uses is left as it is.
-        let is_unused = |&result: &ValueId| {
-            result == ValueId::NONE || self.seen[result.index()].bits == 0 && graph.chains[result].use_count == 0
-        };
-        if results.iter().all(is_unused) {
-            results.iter().for_each(|result| self.seen[result.index()] = Seen::ALL);
+        let View { written, read, results, sources, .. } = graph.view_of(instruction);
+        // The elements of an unpacked vector count as the parts of one result.
+        let mut whole = Seen::default();
+        for (operand, &result) in written.iter().zip(results).rev() {
+            let part = if result == ValueId::NONE { Seen::default() } else { self.known(result)? };
+            let higher = whole.bits.checked_shl(operand.width.into()).unwrap_or(0);
+            whole = Seen { bits: higher | part.bits & mask(operand.width.into()), ..part };
         }
-        let form = instruction.form;
-        // Most integer arithmetic is wanted whole, and then so are its sources.
-        let is_whole = {
-            use Opcode::*;
-            matches!(form.opcode, Add | Sub | Mul | Mad | Xor | Setp | Dp4a | Cvta)
-                && !form.has_float
-                && matches!(results, [result] if self.seen[result.index()].bits == u64::MAX)
-        };
-        if instruction.is_irregular || form.effect != Effect::Pure && form.opcode != Opcode::St || is_whole {
-            sources.iter().for_each(|value| self.seen[value.index()] = Seen::ALL);
-            return;
-        }
-        let own = |(operand, value): (&Operand, &ValueId)| {
-            let own = if *value == ValueId::NONE { Seen::default() } else { self.seen[value.index()] };
-            Seen { bits: own.bits & mask(operand.width.into()), ..own }
-        };
-        let result = match (shape, results) {
-            ([operand], [value]) => own((operand, value)),
-            // The elements of an unpacked vector count as the parts of one result.
-            _ => shape.iter().zip(results).rev().fold(Seen::default(), |higher, part| Seen {
-                bits: higher.bits.checked_shl(part.0.width.into()).unwrap_or(0) | own(part).bits,
-                ..own(part)
-            }),
-        };
-        for (index, &value) in sources.iter().enumerate() {
-            if value == ValueId::NONE {
-                continue;
-            }
-            let seen = seen_of_source(instruction.form, shape, operands, index, result);
-            let all = &mut self.seen[value.index()];
-            *all = Seen { bits: all.bits | seen.bits, floats: all.floats | seen.floats };
-        }
-        if let (Opcode::Cvt | Opcode::Mov, &[result], &[source]) = (instruction.form.opcode, results, sources) {
-            let is_conversion = matches!(*instruction.form.types, [to, from] if to.is_float() && !from.is_float());
-            self.feeds_conversion[source.index()] |= is_conversion || self.feeds_conversion[result.index()];
-        }
+        let places = (0..sources.len()).filter(|&index| sources[index] == value);
+        Ok(places
+            .map(|index| seen_of_source(instruction.form, written, read, index, whole))
+            .fold(Seen::default(), Seen::or))
     }
+}
+
+/// Whether nothing uses the value, nor another result of its instruction.
+#[inline]
+fn is_unused(graph: &Graph, value: ValueId) -> bool {
+    let has_no_use = |&result: &ValueId| result == ValueId::NONE || graph.chains[result].use_count == 0;
+    has_no_use(&value)
+        && matches!(graph.chains[value].definition, Definition::Instruction(id) if graph.destinations(id).iter().all(has_no_use))
+}
+
+/// Whether [`seen_of_source`] may give less than all.
+#[inline]
+fn may_see_part(form: &Form) -> bool {
+    use Opcode::*;
+    let moves_bits = matches!(form.opcode, And | Or | Xor | Not | Lop3 | Shl | Shr | Prmt | Cvt | Mov | Selp);
+    form.opcode == St
+        || form.effect == Effect::Pure
+            && (form.has_float || moves_bits || matches!(form.opcode, Add | Sub | Neg | Mul | Mad))
+}
+
+/// Whether a value reaches a conversion to a float, perhaps through copies and other conversions. ptxas converts a
+/// byte or a half straight from its word, but only where `bfe` extracts it.
+pub fn feeds_conversion(graph: &Graph, value: ValueId) -> bool {
+    fn search(graph: &Graph, value: ValueId, depth: u32) -> bool {
+        let leads_there = |user| {
+            let User::Instruction(id) = user else { return false };
+            let View { instruction, results: &[result], sources: &[source], .. } = graph.view(id) else { return false };
+            let is_conversion = matches!(*instruction.form.types, [to, from] if to.is_float() && !from.is_float());
+            matches!(instruction.form.opcode, Opcode::Cvt | Opcode::Mov)
+                && source == value
+                && (is_conversion || depth > 0 && search(graph, result, depth - 1))
+        };
+        graph.chains[value].use_count <= CONVERSION_USERS && graph.users(value).any(leads_there)
+    }
+    search(graph, value, CONVERSION_DEPTH)
 }
 
 #[inline(always)]

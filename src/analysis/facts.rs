@@ -281,7 +281,9 @@ impl<'t> Facts<'t> {
                 OperandKind::Register(_) if !operand.is_negated => {
                     transfer.read_set(index, self.values[value.index()].known)
                 }
-                OperandKind::Constant => transfer.read_constant(index, operand.bits, operand.width),
+                OperandKind::Constant if operand.bits >> 32 == 0 => {
+                    transfer.read_constant(index, operand.bits as u32, operand.width)
+                }
                 _ => transfer.read_set(index, self.sets.intern(self.of_operand(graph, operand, value))),
             }
         }

@@ -20,7 +20,7 @@ mod transfers;
 mod uniformity;
 
 pub use contraction::{Contraction, is_contractible, may_be_made_by};
-pub use demand::{Demand, Demanded, IgnoredFloatClass};
+pub use demand::{Demand, Demanded, IgnoredFloatClass, feeds_conversion};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
 pub use known::{Abstract, Known};

@@ -56,12 +56,13 @@ impl TransferId {
 /// One result of an instruction, and what is known of its sources.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Transfer {
-    /// The form, the number of results, the widths of the last and of the others, and which one is meant.
-    header: u64,
+    form: u32,
+    /// Which result is meant, the widths of the others and of the last, and their number.
+    results: [u8; 4],
     /// A byte for each source: a constant's width, or `SET`.
-    kinds: u64,
+    kinds: u32,
     /// A constant's bits, or the number of a set.
-    sources: [u64; Self::MAX_SOURCES],
+    sources: [u32; Self::MAX_SOURCES],
 }
 
 impl Transfer {
@@ -70,26 +71,26 @@ impl Transfer {
 
     #[inline]
     pub fn new(form: &Form, result_count: u8, width: u8, last_width: u8) -> Self {
-        let header = u64::from(form.id) << 32 | u64::from(u32::from_le_bytes([0, width, last_width, result_count]));
-        Self { header, kinds: 0, sources: [0; Self::MAX_SOURCES] }
+        Self { form: form.id, results: [0, width, last_width, result_count], kinds: 0, sources: [0; Self::MAX_SOURCES] }
     }
 
     #[inline]
-    pub fn read_constant(&mut self, index: usize, bits: u64, width: u8) {
-        (self.kinds, self.sources[index]) = (self.kinds | u64::from(width) << (8 * index), bits);
+    pub fn read_constant(&mut self, index: usize, bits: u32, width: u8) {
+        (self.kinds, self.sources[index]) = (self.kinds | u32::from(width) << (8 * index), bits);
     }
 
     #[inline]
     pub fn read_set(&mut self, index: usize, set: KnownId) {
-        self.read_constant(index, set.0.into(), Self::SET);
+        self.read_constant(index, set.0, Self::SET);
     }
 }
 
 impl Hash for Transfer {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let [a, b, c, d] = self.sources;
-        [self.header, a ^ c.rotate_left(32), b ^ d.rotate_left(32)].into_iter().for_each(|word| state.write_u64(word));
+        let [a, b, c, d] = self.sources.map(u64::from);
+        state.write_u64(a << 32 | b);
+        state.write_u64((c << 32 | d) ^ u64::from(self.form) << 20 ^ u64::from(self.results[0]) << 16);
     }
 }
 
@@ -99,18 +100,13 @@ pub struct Transfers {
     results: FxHashMap<Transfer, (KnownId, TransferId)>,
     meets: FxHashMap<(KnownId, KnownId), Option<KnownId>>,
     /// For an instruction and a set that holds its result, a set for each source.
-    bounds: FxHashMap<(Transfer, KnownId), [Option<KnownId>; 2]>,
+    bounds: FxHashMap<(TransferId, KnownId), [Option<KnownId>; 2]>,
 }
 
 impl Default for Transfers {
     fn default() -> Self {
-        let mut this = Self {
-            sets: Vec::new(),
-            ids: FxHashMap::default(),
-            results: FxHashMap::default(),
-            meets: FxHashMap::default(),
-            bounds: FxHashMap::default(),
-        };
+        let (sets, ids, results, meets, bounds) = Default::default();
+        let mut this = Self { sets, ids, results, meets, bounds };
         this.ids.reserve(200);
         this.results.reserve(200);
         // In the order in which `KnownId` numbers them.
@@ -149,6 +145,9 @@ impl Transfers {
     /// What is left of `set` within `bound`, or `None` if certainly nothing is.
     #[inline]
     pub fn meet(&mut self, set: KnownId, bound: KnownId) -> Option<KnownId> {
+        if set == bound {
+            return Some(set);
+        }
         self.meets.get(&(set, bound)).copied().unwrap_or_else(|| {
             let is_within = self[bound].join(&self[set]) == self[bound];
             let both = if is_within { Some(set) } else { self[set].meet(&self[bound]).map(|both| self.intern(both)) };
@@ -158,37 +157,47 @@ impl Transfers {
     }
 
     /// For each source, a set that holds it whenever the result is in `result`.
-    #[inline]
+    #[inline(always)]
     pub fn bounds(&mut self, form: &Form, transfer: Transfer, result: KnownId) -> [Option<KnownId>; 2] {
-        self.bounds.get(&(transfer, result)).copied().unwrap_or_else(|| {
-            let bounds = match self.sources(transfer)[..] {
-                [source] => [unary_bound(form, self[result], source), None],
-                [a, b] => binary_bounds(form, self[result], a, b),
-                _ => [None; 2],
-            };
-            let bounds = bounds.map(|bound| bound.map(|bound| self.intern(bound)));
-            self.bounds.insert((transfer, result), bounds);
-            bounds
-        })
+        let (_, id) = self.result(form, transfer, 0);
+        self.bounds.get(&(id, result)).copied().unwrap_or_else(|| self.find_bounds(form, transfer, id, result))
+    }
+
+    #[cold]
+    fn find_bounds(
+        &mut self,
+        form: &Form,
+        transfer: Transfer,
+        id: TransferId,
+        result: KnownId,
+    ) -> [Option<KnownId>; 2] {
+        let bounds = match self.sources(transfer)[..] {
+            [source] => [unary_bound(form, self[result], source), None],
+            [a, b] => binary_bounds(form, self[result], a, b),
+            _ => [None; 2],
+        };
+        let bounds = bounds.map(|bound| bound.map(|bound| self.intern(bound)));
+        self.bounds.insert((id, result), bounds);
+        bounds
     }
 
     #[inline(always)]
     pub fn result(&mut self, form: &Form, mut transfer: Transfer, index: u8) -> (KnownId, TransferId) {
-        transfer.header |= u64::from(index);
+        transfer.results[0] = index;
         self.results.get(&transfer).copied().unwrap_or_else(|| self.evaluate(form, transfer))
     }
 
     fn sources(&self, transfer: Transfer) -> SmallVec<[Known; 4]> {
         let kinds = transfer.kinds.to_le_bytes().into_iter().take_while(|&kind| kind != 0);
-        let source = |(kind, bits): (u8, u64)| {
-            if kind == Transfer::SET { self[KnownId(bits as u32)] } else { Known::exactly(bits, kind.min(64).into()) }
+        let source = |(kind, bits): (u8, u32)| {
+            if kind == Transfer::SET { self[KnownId(bits)] } else { Known::exactly(bits.into(), kind.min(64).into()) }
         };
         kinds.zip(transfer.sources).map(source).collect()
     }
 
     #[cold]
     fn evaluate(&mut self, form: &Form, transfer: Transfer) -> (KnownId, TransferId) {
-        let [index, width, last_width, count, ..] = transfer.header.to_le_bytes();
+        let [index, width, last_width, count] = transfer.results;
         let sources = self.sources(transfer);
         let widths: SmallVec<[u32; 4]> = (1..count).map(|_| width.into()).chain([last_width.into()]).collect();
         let width = widths[usize::from(index)];

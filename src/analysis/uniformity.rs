@@ -11,7 +11,7 @@
 
 use std::ops::Range;
 
-use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, User, Users, ValueId};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, User, ValueId};
 use crate::isa::{Effect, Form, Modifier, Opcode, SpecialRegister};
 use crate::semantics::warp::LANES;
 use crate::syntax::Space;
@@ -67,7 +67,6 @@ impl Uniformity {
 struct Solver<'g, 'a> {
     graph: &'g Graph<'a>,
     scope: Scope,
-    users: Users,
     values: Vec<Variation>,
     /// By rank: the instructions, and the values that they or the block's phis define.
     contents: Vec<(Vec<InstructionId>, Vec<ValueId>)>,
@@ -97,7 +96,6 @@ impl<'g, 'a> Solver<'g, 'a> {
         Self {
             graph,
             scope,
-            users: chains.users(&graph.function, cfg),
             values: vec![Uniform; chains.value_count()],
             contents,
             next_unmarked: (0..=count).collect(),
@@ -125,8 +123,8 @@ impl<'g, 'a> Solver<'g, 'a> {
     fn propagate(&mut self) {
         loop {
             if let Some(value) = self.changed_values.pop() {
-                for index in 0..self.users.of(value).len() {
-                    match self.users.of(value)[index] {
+                for user in self.graph.users(value) {
+                    match user {
                         User::Instruction(id) => self.visit(id),
                         User::Value(merged) => self.lower(merged, self.values[value.index()]),
                     }
@@ -204,8 +202,8 @@ impl<'g, 'a> Solver<'g, 'a> {
         let (instructions, values) = std::mem::take(&mut self.contents[rank as usize]);
         instructions.into_iter().for_each(|id| self.visit(id));
         for value in values {
-            for index in 0..self.users.of(value).len() {
-                if let User::Value(merged) = self.users.of(value)[index] {
+            for user in self.graph.users(value) {
+                if let User::Value(merged) = user {
                     self.lower(merged, Divergent);
                 }
             }

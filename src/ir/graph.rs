@@ -4,20 +4,17 @@ use std::cell::OnceCell;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::layout::Layout;
 use super::{
     BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, Statement, User,
-    Users, ValueId, filled, with_room,
+    UserList, Users, ValueId, filled, with_room,
 };
 use crate::isa::{Effect, Form, Opcode};
 use crate::syntax::Space;
 
 /// How many copies [`Graph::origin`] looks through.
 const COPY_DEPTH: usize = 8;
-
-type AddedUsers = FxHashMap<ValueId, SmallVec<[User; 2]>>;
 
 /// Analyses of the whole function need a graph with no uncommitted edit, in which ids follow the order of the code.
 pub struct Graph<'a> {
@@ -29,14 +26,15 @@ pub struct Graph<'a> {
     /// By register, another one, and bits that are zero wherever the first is made a plain copy of that.
     pub assumed_zeros: FxHashMap<RegisterId, (RegisterId, u64)>,
     layout: OnceCell<Layout>,
-    /// The users of each value when first asked for, and those that edits have added since.
-    users: OnceCell<(Users, AddedUsers)>,
+    /// Made when first asked for. Edits add to it, and take nothing away.
+    users: OnceCell<Users>,
     /// For each instruction that was inserted since the last commit, its [position](Self::position).
     pub(super) inserted_at: Vec<InstructionId>,
     pub(super) is_removed: Vec<bool>,
     /// The registers of asynchronous and unknown instructions, which may be in use at any time. Empty for none.
     is_volatile: Vec<bool>,
-    has_calls: bool,
+    /// By opcode, whether the function has it, or had since it was last linked.
+    pub(super) has_opcode: [bool; Opcode::ALL.len()],
     has_locals: bool,
     pub(super) copied: Vec<ValueId>,
 }
@@ -66,7 +64,7 @@ impl<'a> Graph<'a> {
             inserted_at,
             is_removed,
             is_volatile,
-            has_calls: false,
+            has_opcode: [false; Opcode::ALL.len()],
             index_limits: [[u64::MAX; 3]; 2],
             assumed_zeros: FxHashMap::default(),
             copied,
@@ -85,9 +83,9 @@ impl<'a> Graph<'a> {
     fn classify_instructions(&mut self) {
         let function = &self.function;
         let mut moves = with_room(function.instruction_count() / 4, []);
-        (self.is_volatile, self.has_calls) = (Vec::new(), false);
+        (self.is_volatile, self.has_opcode) = (Vec::new(), [false; Opcode::ALL.len()]);
         for (id, instruction) in function.instructions() {
-            self.has_calls |= instruction.form.effect == Effect::Call;
+            self.has_opcode[instruction.form.opcode as usize] = true;
             if instruction.form.opcode == Opcode::Mov {
                 moves.push(id);
             }
@@ -152,7 +150,16 @@ impl<'a> Graph<'a> {
     }
 
     pub fn has_calls(&self) -> bool {
-        self.has_calls
+        self.has_opcode[Opcode::Call as usize]
+    }
+
+    /// The instructions with one of these opcodes, in order. It takes no time if the function has none.
+    #[inline(always)]
+    pub fn with_opcodes<const N: usize>(&self, opcodes: [Opcode; N]) -> impl Iterator<Item = InstructionId> {
+        let is_present = opcodes.iter().any(|&opcode| self.has_opcode[opcode as usize]);
+        let all = if is_present { &self.function.instructions[..] } else { &[] };
+        let is_wanted = move |(instruction, _): &(&Instruction, _)| opcodes.contains(&instruction.form.opcode);
+        all.iter().zip((0..).map(InstructionId)).filter(is_wanted).map(|(_, id)| id)
     }
 
     /// Whether the function has a `.local` variable.
@@ -177,15 +184,14 @@ impl<'a> Graph<'a> {
     }
 
     /// All that use a value, and perhaps some that did before an uncommitted edit.
-    pub fn users(&self, value: ValueId) -> impl Iterator<Item = User> {
-        let (first, added) =
-            self.users.get_or_init(|| (self.chains.users(&self.function, &self.cfg), FxHashMap::default()));
-        first.of(value).iter().chain(added.get(&value).into_iter().flatten()).copied()
+    #[inline]
+    pub fn users(&self, value: ValueId) -> UserList<'_> {
+        self.users.get_or_init(|| self.chains.users(&self.function, &self.cfg)).of(value)
     }
 
     pub(super) fn note_user(&mut self, value: ValueId, user: InstructionId) {
-        if let Some((_, added)) = self.users.get_mut() {
-            added.entry(value).or_default().push(User::Instruction(user));
+        if let Some(users) = self.users.get_mut() {
+            users.add(value, User::Instruction(user));
         }
     }
 

@@ -28,11 +28,12 @@ impl<T: Copy> Groups<T> {
         Self { starts, items }
     }
 
-    /// The number of keys.
-    pub fn len(&self) -> usize {
-        self.starts.len() - 1
+    /// The items of all groups.
+    pub fn all(&self) -> &[T] {
+        &self.items
     }
 
+    #[inline]
     pub fn of(&self, key: usize) -> &[T] {
         &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
     }

@@ -115,6 +115,12 @@ impl Layout {
         std::iter::successors(Some(first), |&statement| self.next(statement))
     }
 
+    /// The last of the instructions that follow `first` in the order of their ids, with nothing between them.
+    pub fn end_of_run(&self, first: InstructionId) -> InstructionId {
+        let links = self.links[0][first.index()..].iter().zip(first.0 + 1..);
+        InstructionId(first.0 + links.take_while(|&(link, next)| link.next.0 == next << 1).count() as u32)
+    }
+
     /// Links the statement that was last appended to the function.
     pub fn insert_before(&mut self, next: Statement, new: Statement) {
         let link = self.link(next);

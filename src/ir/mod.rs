@@ -56,7 +56,7 @@ pub(crate) use graph::{Graph, View};
 pub(crate) use layout::Statement;
 pub(crate) use parse::{check_availability, constant_bits, role_at, role_of};
 use ssa::RegisterSummary;
-pub use ssa::{DefUse, Definition, User, Users, Value, ValueId};
+pub use ssa::{DefUse, Definition, User, UserList, Users, Value, ValueId};
 use validate::validate;
 
 /// A list of `count` items, with room for those that rewriting adds. Sizes are powers of two, so that one function

@@ -23,11 +23,9 @@ struct Chain {
 
 fn run(context: &mut Context, rule: RuleId) {
     let graph = &context.graph;
-    let is_candidate = |id: InstructionId| {
-        graph[id].form.opcode == Opcode::Selp
-            && graph.function.sources(id).iter().map(literal).eq([Some(1), Some(0), None])
-    };
-    let selects = graph.function.instructions().map(|(id, _)| id).filter(|&id| is_candidate(id));
+    let is_candidate =
+        |&id: &InstructionId| graph.function.sources(id).iter().map(literal).eq([Some(1), Some(0), None]);
+    let selects = graph.with_opcodes([Opcode::Selp]).filter(is_candidate);
     let chains: Vec<_> = selects.filter_map(|select| Chain::around(context, select)).collect();
     let Some(mut in_use) = (!chains.is_empty()).then(|| flag_in_use(graph)).flatten() else { return };
     for chain in chains {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::edit::RuleId;
-use crate::ir::{InstructionId, OperandKind, ValueId};
+use crate::ir::{InstructionId, ValueId};
 use crate::isa::{Effect, Form, Opcode};
 use crate::peephole::{Context, Features, Plan, RootPass};
 use crate::rules::Argument::Literal;
@@ -37,9 +37,7 @@ fn known_result(context: &mut Context, root: InstructionId, rule: RuleId) -> boo
     let Some(bits) = context.facts.of_value(result).constant().filter(|_| result != ValueId::NONE) else {
         return false;
     };
-    let sources = context.graph.function.sources(root);
-    let is_copy = context.graph[root].form.opcode == Opcode::Mov && !matches!(sources[0].kind, OperandKind::Special(_));
-    if is_copy || context.has_literal_sources(root) && !context.is_near_new(root) {
+    if context.has_literal_sources(root) && !context.is_near_new(root) {
         return false;
     }
     become_constant(context, root, rule, bits)

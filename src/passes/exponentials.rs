@@ -28,8 +28,8 @@ fn run(context: &mut Context, rule: RuleId) {
     let graph = &context.graph;
     // The branches cost five instructions. Only these targets add and take a maximum in one.
     let least_members = if matches!(graph.function.platform.target.number(), 90 | 100 | 103) { 6 } else { 12 };
-    let instructions = graph.function.instructions().filter(|(_, instruction)| instruction.form.opcode == Opcode::Ex2);
-    let scaling = instructions.map(|(id, _)| id).filter(|&id| is_ex2(graph, id, false));
+
+    let scaling = graph.with_opcodes([Opcode::Ex2]).filter(|&id| is_ex2(graph, id, false));
     let scaling: Vec<_> = scaling.collect();
     if scaling.len() < least_members {
         return;

@@ -34,7 +34,7 @@ impl Environment<Abstract> for ConditionEnv<'_, '_, '_> {
         let result = graph.destinations(self.root)[0];
         let answer = match query {
             Query::Sm => graph.function.platform.target.number().into(),
-            Query::FeedsConversion => uses.demanded(graph, result).feeds_conversion.into(),
+            Query::FeedsConversion => uses.feeds_conversion(graph, result).into(),
             Query::IsLiteral(id) => self.context.is_literal(&self.bindings[id.index()]).into(),
             Query::CrossesLoop(id) => crosses_loop(graph, self.bindings[id.index()].value, self.root).into(),
             Query::MayFoldToMinusZero(id) => self.context.may_fold_to_minus_zero(&self.bindings[id.index()]).into(),

@@ -8,7 +8,7 @@ use super::features::{FeatureTable, Features};
 use super::use_queries::UseQueries;
 use crate::Error;
 use crate::analysis::{Contraction, Demanded, Facts, Known, Transfers};
-use crate::ir::{BlockId, Definition, Editor, InstructionId, Operand, ValueId, Valued};
+use crate::ir::{BlockId, Commit, Definition, Editor, InstructionId, Operand, ValueId, Valued};
 use crate::isa::{Form, Opcode, Type};
 
 /// An operand of a matched instruction.
@@ -42,12 +42,14 @@ pub struct Context<'a, 't> {
 }
 
 impl<'a, 't> Context<'a, 't> {
-    /// The analyses are empty until the engine [runs](super::run).
+    /// The other analyses than `contraction` are empty until the engine [runs](super::run).
     pub fn new(graph: Editor<'a>, transfers: &'t mut Transfers) -> Self {
-        let (contraction, uses, features, has_packed_sums, saved) = Default::default();
+        let mut facts = Facts::new(transfers);
+        let contraction = Contraction::with_facts(&graph, &mut facts);
+        let (uses, features, has_packed_sums, saved) = Default::default();
         Self {
             graph,
-            facts: Facts::new(transfers),
+            facts,
             block: BlockId::ENTRY,
             contraction,
             uses,
@@ -56,6 +58,15 @@ impl<'a, 't> Context<'a, 't> {
             false_rule: None,
             saved,
         }
+    }
+
+    /// Ends a batch of edits, and analyses the contractions again. Returns whether the other analyses still hold.
+    pub fn commit(&mut self) -> bool {
+        self.saved.clear();
+        let commit = self.graph.commit();
+        let contraction = self.contraction.after_edits(&self.graph);
+        let earlier = std::mem::replace(&mut self.contraction, contraction);
+        commit == Commit::InPlace && earlier.locks_the_same(&self.contraction)
     }
 
     /// Moves `facts` to the block of an instruction, and returns whether that can run.

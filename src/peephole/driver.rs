@@ -13,9 +13,9 @@ use super::index::{IndexKey, RuleIndex};
 use super::matcher::{MatchOutcome, Scratch};
 use super::use_queries::UseQueries;
 use super::worklist::{Item, Reason, Worklist};
-use crate::analysis::{Contraction, phi_order};
+use crate::analysis::phi_order;
 use crate::edit::RuleId;
-use crate::ir::{BlockId, Commit, Graph, InstructionId, User, ValueId};
+use crate::ir::{BlockId, Graph, InstructionId, User, ValueId};
 use crate::isa::Effect;
 
 /// Each round takes linear time. Real code needs fewer than ten.
@@ -74,11 +74,9 @@ pub fn run(context: &mut Context, catalog: &Catalog, index: &mut RuleIndex) -> R
     Err(Stalled)
 }
 
-impl Driver<'_, '_, '_> {
+impl<'d> Driver<'d, '_, '_> {
     fn start_afresh(&mut self) {
-        let Context { graph, facts, contraction, uses, features, saved, .. } = &mut *self.context;
-        saved.clear();
-        *contraction = Contraction::new(graph);
+        let Context { graph, facts, contraction, uses, features, .. } = &mut *self.context;
         *features = FeatureTable::new(graph, contraction);
         *uses = UseQueries::new(graph);
         facts.reset(graph);
@@ -88,16 +86,11 @@ impl Driver<'_, '_, '_> {
     /// Puts the function in order, and queues what the round's rewrites may have enabled.
     fn commit(&mut self) {
         let displaced = std::mem::take(&mut self.displaced);
-        let Context { graph, contraction, uses, saved, .. } = &mut *self.context;
-        saved.clear();
         self.scratch.siblings.clear();
-        if graph.commit() == Commit::Relinked {
+        if !self.context.commit() {
             return self.start_afresh();
         }
-        let earlier = std::mem::replace(contraction, Contraction::new(graph));
-        if !earlier.locks_the_same(contraction) {
-            return self.start_afresh();
-        }
+        let Context { graph, uses, .. } = &mut *self.context;
         let outdated = uses.take_outdated(graph).into_iter().map(|asker| (asker, Reason::Retry));
         outdated.chain(displaced).for_each(|(value, reason)| self.worklist.push_definition(graph, value, reason));
     }
@@ -267,9 +260,10 @@ impl Driver<'_, '_, '_> {
         }
     }
 
-    /// Finds the facts and features of an instruction's results. Returns its key, if any rule may have it as its root.
-    #[inline(never)]
-    fn define(&mut self, id: InstructionId) -> Option<IndexKey> {
+    /// Finds the facts and features of an instruction's results. Returns its key and its form's entry, if any rule
+    /// may have it as its root.
+    #[inline(always)]
+    fn define(&mut self, id: InstructionId) -> Option<(IndexKey, &'d FormEntry)> {
         let Context { graph, facts, features, .. } = &mut *self.context;
         graph[id].unrolled(
             #[inline(always)]
@@ -279,18 +273,18 @@ impl Driver<'_, '_, '_> {
                 let around = features.define(graph, facts, view, entry.features);
                 let is_root =
                     !entry.candidates.is_empty() && !instruction.is_irregular && !around.near.include(Features::LOCKED);
-                is_root.then(|| IndexKey::new(instruction.form, transfer, entry, around))
+                is_root.then(|| (IndexKey::new(instruction.form, transfer, entry, around), entry))
             },
         )
     }
 
     /// Defines an instruction, applies the first rule that matches, and returns whether one did.
-    #[inline(always)]
+    #[inline(never)]
     fn try_rules(&mut self, root: InstructionId) -> bool {
-        let Some(key) = (!self.context.graph.is_removed(root)).then(|| self.define(root)).flatten() else {
+        if self.context.graph.is_removed(root) {
             return false;
-        };
-        let entry = self.catalog.get(self.context.graph[root].form);
+        }
+        let Some((key, entry)) = self.define(root) else { return false };
         let places = self.index.find(key, entry);
         !places.is_empty() && self.try_candidates(root, key, entry, places)
     }

@@ -16,6 +16,7 @@ impl Features {
     /// A rule made the instruction, or one that it reads from.
     pub const NEW: Self = Self::flag(0);
     pub const CONSTANT_SOURCE: Self = Self::flag(1);
+    /// The instruction gives a constant, and is no `mov` of one.
     pub const CONSTANT_RESULT: Self = Self::flag(2);
     /// A source comes, perhaps through copies, from an instruction that only moves bits.
     pub const MOVED_BITS: Self = Self::flag(3);
@@ -148,7 +149,7 @@ impl FeatureTable {
         }
 
         let is_open = !instruction.is_irregular && near & Features::CLOSED == Features::NONE;
-        let is_move = instruction.form.opcode == Opcode::Mov && view.results.len() == 1;
+        let is_move = instruction.form.opcode == Opcode::Mov && view.results.len() == 1 && !view.read.is_empty();
         let copied = if is_move { graph.copied(view.results[0]) } else { ValueId::NONE };
         if copied != ValueId::NONE {
             given = self.of(copied);
@@ -157,6 +158,9 @@ impl FeatureTable {
         } else if form.moves_bits && !instruction.is_irregular && keeps_bits_apart(facts, view) {
             near = near | Features::MOVES_BITS;
             given.near = given.near | (Features::MOVED_BITS | Features::TRACEABLE).only_if(is_open);
+        }
+        if is_move && !matches!(view.read[0].kind, OperandKind::Special(_)) {
+            near = near.without(Features::CONSTANT_RESULT);
         }
         if is_move && widens_bf16(view) {
             given.near = given.near | Features::fed_by(Shape::WIDEN_BF16.into());

@@ -73,11 +73,16 @@ pub enum Miss {
 
 /// Is told of each miss. The engine's own observer does nothing, and so costs nothing.
 pub trait Observer {
+    /// Whether to find out how far a pattern gets that is certain to fail.
+    const WANTS_REASONS: bool = true;
+
     /// `matched` counts the steps that were found before this `step` of the pattern.
     fn note(&mut self, matched: usize, step: usize, miss: Miss, bindings: &[Input]);
 }
 
 impl Observer for () {
+    const WANTS_REASONS: bool = false;
+
     #[inline(always)]
     fn note(&mut self, _: usize, _: usize, _: Miss, _: &[Input]) {}
 }
@@ -152,15 +157,18 @@ impl Matcher {
 
     /// Matches the instance at `root`, and leaves its bindings in `scratch`.
     #[inline(always)]
-    pub fn find(
+    pub fn find<O: Observer>(
         &self,
         context: &Context,
         Scratch { bindings, siblings }: &mut Scratch,
         root: InstructionId,
-        observer: &mut impl Observer,
+        observer: &mut O,
     ) -> Result<Consumed, MatchOutcome> {
         if self.unavailable_form(context).is_some() {
             return Err(MatchOutcome::NeverMatches);
+        }
+        if !O::WANTS_REASONS && self.lacks_sibling(context, siblings, root) {
+            return Err(MatchOutcome::Failed);
         }
         bindings.clear();
         bindings.resize(self.instance.variables.len(), Input::constant(0, 1));
@@ -172,6 +180,13 @@ impl Matcher {
             false if attempt.has_looked_around => Err(MatchOutcome::Failed),
             false => Err(MatchOutcome::NeverMatches),
         }
+    }
+
+    /// A quick test for a pattern that goes from its root straight to a sibling. The index cannot rule those out.
+    #[inline(always)]
+    fn lacks_sibling(&self, context: &Context, siblings: &mut Siblings, root: InstructionId) -> bool {
+        let Some(&Visit { step, way: Way::Sibling { is_read }, .. }) = self.visits.get(1) else { return false };
+        siblings.has_none(context, root, self.instance.pattern[step].form.shape, is_read)
     }
 
     /// A form of the replacement that the module's version or target lacks.

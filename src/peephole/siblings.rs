@@ -28,11 +28,9 @@ impl Siblings {
         is_read: bool,
     ) -> Readers {
         let graph = &context.graph;
-        // The pattern reads the source too.
-        if source == ValueId::NONE || graph.origin(source) == source && context.is_used_once(source) {
+        if !is_shared(context, source) {
             return Readers::new();
         }
-        context.uses.retry_after_edits();
         let is_usable = |&id: &InstructionId| {
             let (result, block) = (graph.destinations(id)[0], graph.cfg.block_of(id));
             let has_run = if block == context.block {
@@ -46,15 +44,32 @@ impl Siblings {
                 && context.has_run(id, root)
                 && (!is_read || has_run && context.is_at_hand(result, root))
         };
+        let readers = self.readers(context, shape, is_read).get(&graph.origin(source));
+        readers.into_iter().flatten().copied().filter(is_usable).collect()
+    }
+
+    /// Whether [`find`](Self::find) is certain to find nothing for any source of the root.
+    pub fn has_none(&mut self, context: &Context, root: InstructionId, shape: Shape, is_read: bool) -> bool {
+        let graph = &context.graph;
+        let mut shared = graph.sources(root).iter().filter(|&&source| is_shared(context, source));
+        !shared.any(|&source| self.readers(context, shape, is_read).contains_key(&graph.origin(source)))
+    }
+
+    fn readers(&mut self, context: &Context, shape: Shape, is_read: bool) -> &FxHashMap<ValueId, Readers> {
+        context.uses.retry_after_edits();
         let block = (!is_read).then_some(context.block);
-        let readers = self.0.entry((shape, block)).or_insert_with(|| readers(graph, shape, block));
-        readers.get(&graph.origin(source)).into_iter().flatten().copied().filter(is_usable).collect()
+        self.0.entry((shape, block)).or_insert_with(|| readers(&context.graph, shape, block))
     }
 
     /// For when the instructions are renumbered.
     pub fn clear(&mut self) {
         self.0.clear();
     }
+}
+
+/// Whether anything but the pattern may read a source.
+fn is_shared(context: &Context, source: ValueId) -> bool {
+    source != ValueId::NONE && (context.graph.origin(source) != source || !context.is_used_once(source))
 }
 
 fn readers(graph: &Graph, shape: Shape, block: Option<BlockId>) -> FxHashMap<ValueId, Readers> {

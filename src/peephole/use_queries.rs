@@ -8,7 +8,7 @@ use std::cell::{OnceCell, RefCell};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Demand, Demanded, NanFlow, Scope, Uniformity};
+use crate::analysis::{Demand, Demanded, NanFlow, Scope, Uniformity, feeds_conversion};
 use crate::ir::{Graph, InstructionId, ValueId, filled, with_room};
 
 #[derive(Clone, Copy)]
@@ -16,6 +16,7 @@ enum UseAnswer {
     UseCount(ValueId, u32),
     IsUsedOnce(ValueId, bool),
     Demanded(ValueId, Demanded),
+    FeedsConversion(ValueId, bool),
     /// The instruction that defines a value, and what is known of it.
     Definition(ValueId),
     /// One that any edit may change.
@@ -70,6 +71,12 @@ impl UseQueries {
         demanded
     }
 
+    pub fn feeds_conversion(&self, graph: &Graph, value: ValueId) -> bool {
+        let feeds = feeds_conversion(graph, value);
+        self.record(UseAnswer::FeedsConversion(value, feeds));
+        feeds
+    }
+
     /// Whether all lanes of a warp run the instruction together.
     pub fn is_convergent(&self, graph: &Graph, id: InstructionId) -> bool {
         self.retry_after_edits();
@@ -104,7 +111,7 @@ impl UseQueries {
         self.redefined.extend(values);
     }
 
-    /// Call this before the first edit since a commit, as demanded bits need a graph that is in order.
+    /// Call this before the first edit since a commit, so that demanded bits can tell the new values.
     pub(super) fn prepare_for_edits(&self, graph: &Graph) {
         self.demand(graph);
     }
@@ -146,6 +153,7 @@ impl UseQueries {
             UseAnswer::UseCount(value, count) => graph.chains[value].use_count == count,
             UseAnswer::IsUsedOnce(value, is_used_once) => (graph.chains[value].use_count == 1) == is_used_once,
             UseAnswer::Demanded(value, demanded) => self.demand(graph).of(graph, value) == demanded,
+            UseAnswer::FeedsConversion(value, feeds) => feeds_conversion(graph, value) == feeds,
             UseAnswer::Definition(value) => !is_redefined[value.index()],
             UseAnswer::Other => false,
         };

@@ -138,14 +138,14 @@ fn users_are_the_chains_reversed() {
     let body = "setp.eq.u32 p, in, 0; mov.b32 a, 1; add.u32 b, a, a; @p mov.b32 a, 2; mov.b32 out, a; mov.b32 c, 3;";
     analyze(body, |it| {
         let users = it.chains.users(it.function, &it.cfg);
-        let of_one = users.of(it.result("a, 1"));
+        let of_one = users.of(it.result("a, 1")).collect::<Vec<_>>();
         assert!(
             of_one.contains(&User::Instruction(it.find("add"))) && of_one.contains(&User::Value(it.result("a, 2")))
         );
         assert_eq!(it.chains[it.result("a, 1")].use_count, 3);
-        assert_eq!(users.of(it.result("setp")), [User::Instruction(it.find("a, 2"))]);
+        assert_eq!(users.of(it.result("setp")).collect::<Vec<_>>(), [User::Instruction(it.find("a, 2"))]);
         assert_eq!(it.chains.guard(it.function, it.find("a, 2")), Some(it.result("setp")));
-        assert_eq!(users.of(it.result("c, 3")), []);
+        assert_eq!(users.of(it.result("c, 3")).next(), None);
         assert!(it.chains.escapes(it.result("out")) && !it.chains.escapes(it.result("c, 3")));
     });
 }

@@ -35,8 +35,8 @@ impl Propagator<'_, '_> {
         for value in self.spread_forward(anchors, DEPENDENT, |_| true) {
             self.result.set(value, FRAGILE);
             self.keep_definition(value);
-            for index in 0..self.users().of(value).len() {
-                if let User::Instruction(id) = self.users().of(value)[index] {
+            for user in self.graph.users(value) {
+                if let User::Instruction(id) = user {
                     self.keep_use(value, id);
                 }
             }
@@ -69,16 +69,17 @@ impl Propagator<'_, '_> {
         }
         let level = if is_direct { Level::Constant } else { Level::Inputs };
         graph.guard(id).inspect(|&guard| self.hide(guard, level));
-        for &mask in graph.sources(id).iter().filter(|&&source| source != value) {
-            match form.opcode {
-                Opcode::Setp | Opcode::Set => self.hide(mask, Level::Inputs),
-                _ if is_transparent(form) => self.hide(mask, level),
-                _ => {}
-            }
+        let mask_level = match form.opcode {
+            Opcode::Setp | Opcode::Set => Some(Level::Inputs),
+            _ => is_transparent(form).then_some(level),
+        };
+        if let Some(level) = mask_level {
+            graph.sources(id).iter().filter(|&&source| source != value).for_each(|&mask| self.hide(mask, level));
         }
-        self.keep_readers_of_store(id);
-        if matches!(form.effect, Effect::Branch | Effect::Exit) {
-            self.keep_controlled(graph.cfg.block_of(id));
+        match form.effect {
+            Effect::Pure => {}
+            Effect::Branch | Effect::Exit => self.keep_controlled(graph.cfg.block_of(id)),
+            _ => self.keep_readers_of_store(id),
         }
     }
 
@@ -135,12 +136,14 @@ impl Propagator<'_, '_> {
     }
 
     /// Extends the ranks that hold the uses of locked values to a block, and hides the branches among them.
+    #[inline]
     fn hide_branches_to(&mut self, block: BlockId) {
         let cfg = &self.graph.cfg;
         let Some(rank) = cfg.rank(block) else { return };
-        let old = self.live_ranks.clone().unwrap_or(rank..rank);
-        let new = old.start.min(rank)..old.end.max(rank);
-        self.live_ranks = Some(new.clone());
-        (new.start..old.start).chain(old.end..new.end).for_each(|rank| self.hide_branch(cfg.order()[rank as usize]));
+        let (first, last) = *self.live_ranks.get_or_insert((rank, rank));
+        if rank < first || rank > last {
+            self.live_ranks = Some((first.min(rank), last.max(rank)));
+            (rank..first).chain(last..rank).for_each(|rank| self.hide_branch(cfg.order()[rank as usize]));
+        }
     }
 }

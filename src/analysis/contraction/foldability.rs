@@ -2,7 +2,7 @@
 
 use super::forms::{is_transparent, product_format};
 use super::memory::{Memory, Private};
-use crate::ir::{Definition, Graph, InstructionId, OperandKind, ValueId, filled};
+use crate::ir::{Definition, Graph, InstructionId, OperandKind, ValueId, View, filled};
 use crate::isa::{Effect, Modifier, Opcode};
 
 /// Data that no rewrite can make a literal.
@@ -28,20 +28,29 @@ impl Foldability {
                 this.flags[phi.index()] = inputs.map(|input| this.flags[input.index()]).reduce(either).unwrap_or(0);
             }
             for id in graph.cfg.instructions(block) {
-                let flags = this.of_results(graph, id);
-                for &result in graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE) {
-                    this.flags[result.index()] = match graph.chains[result].overwritten {
-                        ValueId::NONE => flags,
-                        old => either(flags, this.flags[old.index()]),
-                    };
-                }
+                graph[id].unrolled(
+                    #[inline(always)]
+                    |instruction| this.define(graph, id, graph.view_of(instruction)),
+                );
             }
         }
         this
     }
 
-    fn of_results(&self, graph: &Graph, id: InstructionId) -> u8 {
-        let (view, form) = (graph.view(id), graph[id].form);
+    #[inline(always)]
+    fn define(&mut self, graph: &Graph, id: InstructionId, view: View) {
+        for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
+            let mut flags = self.of_results(graph, id, view);
+            if view.instruction.is_guarded {
+                flags = either(flags, self.flags[graph.chains[result].overwritten.index()]);
+            }
+            self.flags[result.index()] = flags;
+        }
+    }
+
+    #[inline(always)]
+    fn of_results(&self, graph: &Graph, id: InstructionId, view: View) -> u8 {
+        let form = view.instruction.form;
         if form.effect != Effect::Pure {
             return match self.memory.private(graph, id) {
                 Some(Private::Local) => FOLDABLE | PRODUCT,
@@ -52,8 +61,10 @@ impl Foldability {
             };
         }
         let (mut all, mut any) = (u8::MAX, 0);
-        let data_count = if form.opcode == Opcode::Selp { 2 } else { usize::MAX };
-        for (operand, &source) in view.read.iter().zip(view.sources).take(data_count) {
+        for (index, (operand, &source)) in view.read.iter().zip(view.sources).enumerate() {
+            if index == 2 && form.opcode == Opcode::Selp {
+                break;
+            }
             let flags = match operand.kind {
                 OperandKind::Register(_) => self.flags[source.index()],
                 OperandKind::Constant => FOLDABLE,
@@ -61,7 +72,11 @@ impl Foldability {
             };
             (all, any) = (all & flags, any | flags);
         }
-        let product = if product_format(form) != 0 || any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
+        let product = if form.has_float && product_format(form) != 0 || any & PRODUCT != 0 && is_transparent(form) {
+            PRODUCT
+        } else {
+            0
+        };
         product
             | match form.opcode {
                 Opcode::Mov => all & !PRODUCT,

@@ -14,6 +14,14 @@ pub fn is_contractible(form: &Form) -> bool {
     matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub) && unrounded_format(form) != 0
 }
 
+/// Whether ptxas may merge a product into an instruction, fold it on literals, or pass either on through it.
+#[inline]
+pub fn may_take_product(form: &Form) -> bool {
+    matches!(form.opcode, Opcode::St | Opcode::Call)
+        || form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub)
+        || is_approximate(form)
+}
+
 pub fn is_approximate(form: &Form) -> bool {
     form.has_float && form.modifiers.intersects(Modifiers::of(&[Modifier::Approx, Modifier::Full]))
 }

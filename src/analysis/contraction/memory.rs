@@ -22,7 +22,16 @@ impl Memory {
         Self { has_locals: graph.has_locals() }
     }
 
+    #[inline]
     pub fn private(self, graph: &Graph, id: InstructionId) -> Option<Private> {
+        match graph[id].form.opcode {
+            Opcode::Call => Some(Private::Call),
+            Opcode::Ld | Opcode::St => self.of_access(graph, id),
+            _ => None,
+        }
+    }
+
+    fn of_access(self, graph: &Graph, id: InstructionId) -> Option<Private> {
         const PUBLIC: Modifiers = Modifiers::of(&[Modifier::Global, Modifier::Shared, Modifier::Const]);
         let (function, form) = (&graph.function, graph[id].form);
         let is_kernel_argument = || {
@@ -35,15 +44,11 @@ impl Memory {
             let is_own = || !graph.has_calls() || function.sources(id).iter().any(|it| is_in_signature(it.kind));
             function.outline.is_kernel && is_own()
         };
-        match form.opcode {
-            Opcode::Call => Some(Private::Call),
-            Opcode::Ld | Opcode::St if form.has(Modifier::Param) => (!is_kernel_argument()).then_some(Private::Call),
-            Opcode::Ld | Opcode::St => {
-                let may_be_local = form.has(Modifier::Local) || self.has_locals && !form.modifiers.intersects(PUBLIC);
-                may_be_local.then_some(Private::Local)
-            }
-            _ => None,
+        if form.has(Modifier::Param) {
+            return (!is_kernel_argument()).then_some(Private::Call);
         }
+        let may_be_local = form.has(Modifier::Local) || self.has_locals && !form.modifiers.intersects(PUBLIC);
+        may_be_local.then_some(Private::Local)
     }
 
     /// Whether a callee may be given the address of a local array.

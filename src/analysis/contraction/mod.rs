@@ -19,14 +19,17 @@ mod memory;
 mod pairs;
 mod regions;
 mod screen;
+mod separators;
 mod slices;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use foldability::Foldability;
 pub use forms::is_contractible;
-use forms::{ANY_FORMAT, F32, Formats, format, is_approximate, is_transparent, may_split_block, product_format};
+use forms::{
+    ANY_FORMAT, F32, Formats, format, is_approximate, is_transparent, may_split_block, may_take_product, product_format,
+};
 use memory::{Memory, Private};
 use pairs::own_formats;
 use regions::Line;
@@ -34,7 +37,7 @@ use rustc_hash::FxHashSet;
 use slices::Level;
 
 use super::{Facts, Transfers};
-use crate::ir::{BlockId, Definition, Graph, InstructionId, User, Users, ValueId, filled};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, User, ValueId, filled, with_room};
 use crate::isa::{Effect, Form, Opcode, Type};
 
 // Flags of a value. The bits below them are the formats of the unrounded sums that it may reach.
@@ -68,20 +71,45 @@ pub struct Contraction {
     locked: Vec<ValueId>,
     /// Whether a callee's result must not become a literal, or a callee must go on using its arguments.
     pins_callees: bool,
+    /// Whether every instruction is pinned.
+    pins_all: bool,
 }
 
 impl Contraction {
     pub fn new(graph: &Graph) -> Self {
-        let mut result = Self { values: Vec::new(), instructions: Vec::new(), locked: Vec::new(), pins_callees: false };
+        Self::with_facts(graph, &mut Facts::new(&mut Transfers::default()))
+    }
+
+    /// As [`new`](Self::new), for a caller that has `facts` to work in. It must reset them afterwards.
+    pub fn with_facts(graph: &Graph, facts: &mut Facts) -> Self {
+        let mut this = Self::propagate(graph);
+        this.pins_all = this.has_decidable_separator(graph, facts);
+        this
+    }
+
+    /// The analysis of an edited function. Edits add nothing to protect where there was nothing, and they keep each
+    /// separator as decidable as it was.
+    pub fn after_edits(&self, graph: &Graph) -> Self {
+        if self.values.is_empty() {
+            Self::default()
+        } else {
+            Self { pins_all: self.pins_all, ..Self::propagate(graph) }
+        }
+    }
+
+    fn propagate(graph: &Graph) -> Self {
+        let mut result = Self::default();
+        let sites = graph.function.instructions().filter(|(_, instruction)| may_take_product(instruction.form));
+        let sites = with_room(graph.function.instruction_count() / 4, sites.map(|(id, _)| id));
         let matters = |form: &Form| form.has_float && (is_contractible(form) || is_approximate(form));
         // A caller without floats still carries products and literals from one callee to another.
         let may_carry = graph.has_calls() && graph.function.callees_may_round;
-        if !may_carry && !graph.function.instructions().any(|(_, instruction)| matters(instruction.form)) {
+        if !may_carry && !sites.iter().any(|&id| matters(graph[id].form)) {
             return result;
         }
         result.values = filled(0, graph.chains.value_count());
         result.instructions = filled(0, graph.function.instruction_count());
-        Propagator::new(graph, result).finish()
+        Propagator::new(graph, result).finish(&sites)
     }
 
     /// An instruction that reads or writes one of these must stay as it is, with no rule looking into it.
@@ -96,13 +124,13 @@ impl Contraction {
     /// Whether an instruction may be the root of a rewrite.
     #[inline]
     pub fn may_rewrite(&self, id: InstructionId) -> bool {
-        self.instructions.get(id.index()).is_none_or(|flags| flags & PINNED == 0)
+        !self.pins_all && self.instructions.get(id.index()).is_none_or(|flags| flags & PINNED == 0)
     }
 
     /// Whether the control flow and the size of the code at an instruction may change, without changing what ptxas
     /// fuses or folds. For a branch, that is whether it may be decided.
     pub fn may_reshape(&self, id: InstructionId) -> bool {
-        self.instructions.get(id.index()).is_none_or(|&flags| flags == 0)
+        !self.pins_all && self.instructions.get(id.index()).is_none_or(|&flags| flags == 0)
     }
 
     /// Whether a rewrite of the value must keep reading every input, and must not show ptxas that it is a constant.
@@ -213,7 +241,6 @@ struct Propagator<'g, 'a> {
     graph: &'g Graph<'a>,
     foldability: Foldability,
     line: Line,
-    users: OnceCell<Users>,
     result: Contraction,
     /// Values whose uses are still to be kept alive.
     anchors: Vec<ValueId>,
@@ -224,8 +251,8 @@ struct Propagator<'g, 'a> {
     seen_joins: FxHashSet<BlockId>,
     /// The branches of all blocks below this rank are hidden.
     hidden_branches: usize,
-    /// The ranks whose branches are hidden because they lead to a use of a locked value.
-    live_ranks: Option<std::ops::Range<u32>>,
+    /// The first and the last rank with a use of a locked value. The branches between them are hidden.
+    live_ranks: Option<(u32, u32)>,
     /// The ranks that no branch on a dependent value controls, once there is such a branch.
     uncontrolled: Option<BTreeSet<u32>>,
     has_hidden_locals: bool,
@@ -238,10 +265,9 @@ impl<'g, 'a> Propagator<'g, 'a> {
             graph,
             foldability: Foldability::new(graph),
             line: Line::new(graph),
-            users: OnceCell::new(),
             result,
             anchors: Vec::new(),
-            hidden: Vec::new(),
+            hidden: with_room(0, []),
             frozen_loops: FxHashSet::default(),
             seen_joins: FxHashSet::default(),
             hidden_branches: 0,
@@ -252,9 +278,10 @@ impl<'g, 'a> Propagator<'g, 'a> {
         }
     }
 
-    fn finish(mut self) -> Contraction {
-        self.find_pairs();
-        self.hide_float_operands();
+    /// `sites` are the instructions that [may take a product](may_take_product).
+    fn finish(mut self, sites: &[InstructionId]) -> Contraction {
+        self.find_pairs(sites);
+        self.hide_float_operands(sites);
         self.anchor_call_results();
         while !self.anchors.is_empty() || !self.hidden.is_empty() {
             self.keep_alive();
@@ -262,47 +289,7 @@ impl<'g, 'a> Propagator<'g, 'a> {
                 self.trace(value, level);
             }
         }
-        if self.has_decidable_separator() {
-            self.result.instructions.iter_mut().for_each(|flags| *flags |= PINNED);
-        }
         self.result
-    }
-
-    /// Whether a condition that keeps a pair apart, or chooses a literal, is a constant but no literal itself. ptxas
-    /// may find that early or late, and which it is depends on unrelated code anywhere in the function.
-    fn has_decidable_separator(&self) -> bool {
-        let graph = self.graph;
-        if !self.result.instructions.iter().any(|flags| flags & SEPARATES != 0) {
-            return false;
-        }
-        let is_literal = |value| {
-            let is_move =
-                |id: InstructionId| graph[id].form.opcode == Opcode::Mov && graph.sources(id) == [ValueId::NONE];
-            graph.producer(value).is_some_and(is_move)
-        };
-        let mut transfers = Transfers::default();
-        let mut facts = Facts::new(&mut transfers);
-        facts.reset(graph);
-        for &block in graph.cfg.order() {
-            if facts.enter(graph, block) {
-                for id in graph.cfg.instructions(block) {
-                    let mut reads = graph.sources(id).iter().copied().chain(graph.guard(id));
-                    let is_decided = |read| {
-                        read != ValueId::NONE && graph.width(read) == 1 && facts.is_constant(read) && !is_literal(read)
-                    };
-                    if self.result.instructions[id.index()] & SEPARATES != 0 && reads.any(is_decided) {
-                        return true;
-                    }
-                    facts.define(graph, graph.view(id));
-                }
-                facts.leave(graph, block);
-            }
-        }
-        false
-    }
-
-    fn users(&self) -> &Users {
-        self.users.get_or_init(|| self.graph.chains.users(&self.graph.function, &self.graph.cfg))
     }
 
     /// Keeps an instruction in the machine code as it is: no rule rewrites it, and ptxas neither folds nor deletes it.
@@ -353,8 +340,8 @@ impl<'g, 'a> Propagator<'g, 'a> {
         let mut next = 0;
         while let Some(&value) = values.get(next) {
             next += 1;
-            for user in self.users.get_or_init(|| graph.chains.users(&graph.function, &graph.cfg)).of(value) {
-                let results = match user {
+            for user in graph.users(value) {
+                let results = match &user {
                     User::Instruction(id) if passes(graph[*id].form) => graph.destinations(*id),
                     User::Instruction(_) => &[],
                     User::Value(phi) => std::slice::from_ref(phi),

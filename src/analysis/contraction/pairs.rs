@@ -8,6 +8,7 @@ use crate::ir::{Definition, Graph, InstructionId, User, ValueId};
 use crate::isa::{Effect, Opcode};
 
 /// The stretches from each product to its sums.
+#[derive(Default)]
 struct Stretches {
     all: Cover,
     /// Those that leave their block.
@@ -28,13 +29,13 @@ impl Stretches {
 
 impl Propagator<'_, '_> {
     /// Locks each product that may reach a sum, and freezes what decides whether ptxas sees the two in one block.
-    pub(super) fn find_pairs(&mut self) {
+    pub(super) fn find_pairs(&mut self, sites: &[InstructionId]) {
         let graph = self.graph;
-        let direct_sums = self.lock_products();
+        let direct_sums = self.lock_products(sites);
         if self.result.locked.is_empty() {
             return;
         }
-        let mut stretches = Stretches { all: Cover::new(&self.line), long: Cover::new(&self.line) };
+        let mut stretches = Stretches::default();
         // A product that only one sum beside it reads depends on no other use.
         let is_closed = |value: ValueId| graph.chains[value].use_count == 1 && graph.producer(value).is_some();
         for &(product, sum) in &direct_sums {
@@ -56,16 +57,22 @@ impl Propagator<'_, '_> {
         self.result.locked.extend(&carriers);
         self.anchors.extend(carriers);
 
-        for id in stretches.all.instructions(&self.line).collect::<Vec<_>>() {
+        for position in stretches.all.positions(self.line.instructions.len()) {
+            let id = self.line.instructions[position];
             self.result.instructions[id.index()] |= if graph[id].is_guarded { BETWEEN | SEPARATES } else { BETWEEN };
             // ptxas branches round a guarded instruction, unless a select will do.
             if graph[id].is_guarded || may_split_block(graph[id].form) {
                 self.freeze(id);
             }
         }
-        for id in stretches.long.instructions(&self.line).collect::<Vec<_>>() {
+        let mut last_block = None;
+        for position in stretches.long.positions(self.line.instructions.len()) {
+            let id = self.line.instructions[position];
+            let block = graph.cfg.block_of(id);
             self.freeze(id);
-            self.freeze_loop_around(graph.cfg.block_of(id));
+            if last_block.replace(block) != Some(block) {
+                self.freeze_loop_around(block);
+            }
         }
     }
 
@@ -90,12 +97,13 @@ impl Propagator<'_, '_> {
 
     /// Notes the formats of the sums that each value may reach, and locks the products among them. Returns what each
     /// unguarded sum reads.
-    fn lock_products(&mut self) -> Vec<(ValueId, InstructionId)> {
+    fn lock_products(&mut self, sites: &[InstructionId]) -> Vec<(ValueId, InstructionId)> {
         let graph = self.graph;
         let mut direct_sums = Vec::new();
         let mut pending: Vec<_> = graph.chains.escaping().map(|value| (value, ANY_FORMAT)).collect();
-        for (id, instruction) in graph.function.instructions() {
+        for &id in sites {
             if let formats @ 1.. = self.absorbed_formats(id) {
+                let instruction = &graph[id];
                 for &value in graph.sources(id).iter().skip(usize::from(instruction.form.opcode == Opcode::St)) {
                     pending.push((value, formats));
                     if instruction.form.effect == Effect::Pure && !instruction.is_guarded {
@@ -111,7 +119,7 @@ impl Propagator<'_, '_> {
                     self.result.values[value.index()] |= LOCKED;
                     self.result.locked.push(value);
                 }
-                pending.extend(graph.inputs(value, is_transparent).map(|input| (input, formats)));
+                graph.inputs(value, is_transparent).for_each(|input| pending.push((input, formats)));
             }
         }
         direct_sums
@@ -126,7 +134,7 @@ impl Propagator<'_, '_> {
         }
         let start = self.line.position_of(graph, carrier);
         let leads_on = |value: ValueId| self.result.has(value, LOCKED) && self.result.reached_formats(value) != 0;
-        for &user in self.users().of(carrier) {
+        for user in graph.users(carrier) {
             match user {
                 User::Instruction(id)
                     if self.absorbed_formats(id) != 0 || graph.destinations(id).iter().any(|&it| leads_on(it)) =>

@@ -23,10 +23,10 @@ impl Line {
         let mut nest = 0..0;
         for (rank, &block) in (0..).zip(cfg.order()) {
             starts.push(instructions.len() as u32);
-            for id in cfg.instructions(block) {
-                positions[id.index()] = instructions.len() as u32;
-                instructions.push(id);
-            }
+            let Range { start, end } = cfg.span(block);
+            let own = positions[start as usize..end as usize].iter_mut().enumerate();
+            own.for_each(|(offset, position)| *position = (instructions.len() + offset) as u32);
+            instructions.extend((start..end).map(InstructionId));
             if rank >= nest.end {
                 nest = rank..rank;
             }
@@ -62,24 +62,23 @@ impl Line {
     }
 }
 
-/// A union of ranges of positions, which takes constant time for each range.
-pub struct Cover(Vec<u32>);
+/// A union of ranges of positions.
+#[derive(Default)]
+pub struct Cover(Vec<Range<u32>>);
 
 impl Cover {
-    pub fn new(line: &Line) -> Self {
-        Self(filled(0, line.instructions.len() + 1))
-    }
-
     pub fn add(&mut self, range: Range<u32>) {
-        let end = &mut self.0[range.start as usize];
-        *end = range.end.max(*end);
+        self.0.push(range);
     }
 
-    pub fn instructions<'c>(&'c self, line: &'c Line) -> impl Iterator<Item = InstructionId> + 'c {
-        let mut end = 0;
-        (0..).zip(&line.instructions).filter_map(move |(position, &id)| {
-            end = self.0[position as usize].max(end);
-            (position < end).then_some(id)
+    /// Each once, in order, and up to `limit`.
+    pub fn positions(mut self, limit: usize) -> impl Iterator<Item = usize> {
+        self.0.sort_unstable_by_key(|range| range.start);
+        let mut next = 0;
+        self.0.into_iter().flat_map(move |Range { start, end }| {
+            let new = next.max(start as usize)..limit.min(end as usize);
+            next = next.max(new.end);
+            new
         })
     }
 }

@@ -25,7 +25,9 @@ impl Contraction {
                 }
             }
         };
-        [".f32", ".f64", ".f16", ".bf16"].into_iter().any(|ty| !memmem::find_iter(source, ty).all(is_harmless))
+        let is_type =
+            |&at: &usize| [".f32", ".f64", ".f16", ".bf16"].iter().any(|ty| source[at..].starts_with(ty.as_bytes()));
+        !memmem::find_iter(source, ".f").chain(memmem::find_iter(source, ".bf")).filter(is_type).all(is_harmless)
     }
 }
 

@@ -32,10 +32,10 @@ impl Level {
 
 impl Propagator<'_, '_> {
     /// Hides the operands with which ptxas would compute otherwise if they were literals.
-    pub(super) fn hide_float_operands(&mut self) {
+    pub(super) fn hide_float_operands(&mut self, sites: &[InstructionId]) {
         let graph = self.graph;
-        for (id, instruction) in graph.function.instructions() {
-            let form = instruction.form;
+        for &id in sites {
+            let form = graph[id].form;
             let multiplies = form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div);
             let is_passed = matches!(form.opcode, Opcode::St | Opcode::Call)
                 && self.foldability.memory.private(graph, id) == Some(Private::Call);
@@ -102,26 +102,29 @@ impl Propagator<'_, '_> {
         let graph = self.graph;
         let (form, sources) = (graph[id].form, graph.sources(id));
         graph.guard(id).inspect(|&guard| self.hide(guard, level.min(Level::Constant)));
-        match self.foldability.memory.private(graph, id) {
-            Some(Private::Local) if level > Level::Inputs => return self.hide_locals(),
-            Some(Private::Call) => return self.result.pins_callees = true,
-            _ if form.effect != Effect::Pure => return,
-            _ => {}
+        if form.effect != Effect::Pure {
+            match self.foldability.memory.private(graph, id) {
+                Some(Private::Local) if level > Level::Inputs => self.hide_locals(),
+                Some(Private::Call) => self.result.pins_callees = true,
+                _ => {}
+            }
+            return;
+        }
+        if level == Level::Inputs {
+            return sources.iter().for_each(|&source| self.hide(source, level));
         }
         let chooses = form.opcode == Opcode::Selp || graph[id].is_guarded;
-        if level > Level::Inputs && chooses && graph.destinations(id).iter().any(|&it| self.foldability.is_foldable(it))
-        {
+        if chooses && graph.destinations(id).iter().any(|&it| self.foldability.is_foldable(it)) {
             self.result.instructions[id.index()] |= SEPARATES;
         }
         // ptxas folds no division of literals, nor what rounds a double, but it folds what rules make of them.
         let hides_literals = form.has_float && (may_split_block(form) || *form.types == [Type::F32, Type::F64]);
-        if level == Level::Bits || level == Level::Constant && hides_literals {
+        if level == Level::Bits || hides_literals {
             self.result.instructions[id.index()] |= PINNED;
         }
         let mixes = matches!(form.opcode, Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor)
             && sources.iter().take(2).any(|&source| self.foldability.is_unknown(source));
         let next = match form.opcode {
-            _ if level == Level::Inputs => level,
             _ if form.has_float && sources.iter().any(|&source| self.foldability.is_unknown(source)) => Level::Inputs,
             Opcode::Mov | Opcode::Selp => level,
             _ if form.has_float => Level::Constant,

@@ -28,6 +28,7 @@ impl Editor<'_> {
     fn rewrite_branch(&mut self, id: InstructionId, form: &'static Form, read: &[Valued], guard: Option<Valued>) {
         debug_assert!(self.destinations(id).is_empty());
         self.needs_relinking = true;
-        self.graph.function.instructions[id.index()] = self.assemble(id.into(), form, &[], read, guard);
+        self.graph.function.instructions[id.index()] =
+            self.assemble(id.into(), form, [].into_iter(), read.iter().copied(), guard);
     }
 }

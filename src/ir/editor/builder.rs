@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Editor, Valued};
+use super::Editor;
 use crate::ir::{
     Directive, DirectiveKind, InstructionId, Label, LabelId, Operand, OperandKind, Provenance, Statement, ValueId,
     role_at,
@@ -51,16 +51,19 @@ impl Builder<'_, '_> {
         let form = Form::lookup(mnemonic.as_bytes(), sources.len() + 1);
         let width = form.roles[0].ty.expect("the form has a typed result").bits();
         let result = self.editor.new_register(Operand::constant(0, width));
-        self.assign(result, mnemonic, sources);
+        self.assign_form(result, form, sources);
         result
     }
 
     /// Adds an instruction with one result. Constants take the widths of their places.
     pub fn assign(&mut self, result: Operand, mnemonic: &str, sources: &[Operand]) {
-        let form = Form::lookup(mnemonic.as_bytes(), sources.len() + 1);
+        self.assign_form(result, Form::lookup(mnemonic.as_bytes(), sources.len() + 1), sources);
+    }
+
+    fn assign_form(&mut self, result: Operand, form: &'static Form, sources: &[Operand]) {
         let guard = self.guard.take();
-        let read: SmallVec<[Operand; 4]> =
-            sources.iter().zip(1..).map(|(&source, position)| self.fitted(form, source.at(position))).collect();
+        let mut read = SmallVec::<[Operand; 4]>::from_slice(sources);
+        read.iter_mut().zip(1..).for_each(|(source, position)| *source = self.fitted(form, source.at(position)));
         let result = result.at(0);
         if self.editor.function.accepts(&result, form.roles[0]) {
             self.guard = guard;
@@ -99,11 +102,10 @@ impl Builder<'_, '_> {
 
     /// Adds an instruction whose operands are in their positions and places.
     pub fn push(&mut self, form: &'static Form, written: &[Operand], read: &[Operand]) -> InstructionId {
-        let unlinked = |operands: &[Operand]| -> SmallVec<[Valued; 4]> {
-            operands.iter().map(|&operand| (operand, ValueId::NONE)).collect()
-        };
-        let guard = self.guard.take().map(|guard| (guard, ValueId::NONE));
-        let instruction = self.editor.assemble(self.next, form, &unlinked(written), &unlinked(read), guard);
+        let unlinked = |&operand: &Operand| (operand, ValueId::NONE);
+        let guard = self.guard.take().as_ref().map(unlinked);
+        let instruction =
+            self.editor.assemble(self.next, form, written.iter().map(unlinked), read.iter().map(unlinked), guard);
         self.editor.link_instruction(self.next, instruction)
     }
 

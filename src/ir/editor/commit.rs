@@ -61,7 +61,7 @@ impl Editor<'_> {
     fn delete_unreachable(&mut self, cfg: &Cfg) {
         let function = &self.function;
         let takes_address = |(id, instruction): (_, &Instruction)| {
-            instruction.form.effect != Effect::Branch && function.labels_of(id).count() > 0
+            instruction.form.effect != Effect::Branch && function.labels_of(id).next().is_some()
         };
         if cfg.order().len() == cfg.block_count() || function.instructions().any(takes_address) {
             return;

@@ -3,8 +3,7 @@
 use super::Editor;
 use crate::ir::cfg::blocks_of;
 use crate::ir::{
-    Definition, Directive, DirectiveKind, Function, Graph, InstructionId, Provenance, Statement, ValueId, filled,
-    with_room,
+    Definition, Directive, DirectiveKind, Function, Graph, InstructionId, Provenance, Statement, filled, with_room,
 };
 
 impl Editor<'_> {
@@ -15,17 +14,27 @@ impl Editor<'_> {
         let mut instructions = with_room(function.instruction_count(), []);
         let mut directives = with_room(function.directives.len(), []);
         let mut new_ids = filled(InstructionId(0), function.instruction_count());
-        for statement in layout.statements() {
+        let mut next = layout.statements().next();
+        while let Some(mut statement) = next {
             let before = InstructionId::new(instructions.len());
             match statement {
-                Statement::Instruction(id) => {
-                    new_ids[id.index()] = before;
-                    instructions.extend((!is_removed[id.index()]).then(|| function[id]));
+                Statement::Instruction(first) => {
+                    let last = layout.end_of_run(first);
+                    let run = first.index()..last.index() + 1;
+                    let old = function.instructions[run.clone()].iter().zip(&is_removed[run.clone()]);
+                    for ((instruction, &is_removed), new_id) in old.zip(&mut new_ids[run]) {
+                        *new_id = InstructionId::new(instructions.len());
+                        if !is_removed {
+                            instructions.push(*instruction);
+                        }
+                    }
+                    statement = last.into();
                 }
                 Statement::Directive(index) => {
                     directives.push(Directive { before, ..function.directives[index as usize] })
                 }
             }
+            next = layout.next(statement);
         }
         *is_removed = filled(false, instructions.len());
         inserted_at.clear();
@@ -40,6 +49,11 @@ impl Editor<'_> {
     pub(super) fn compact_in_place(&mut self) -> bool {
         let (count, inserted_at) = (self.cfg.instruction_count(), self.inserted_at.clone());
         let mut starts = self.compact();
+        for value in &mut self.graph.chains.values {
+            if let Definition::Instruction(id) = &mut value.definition {
+                *id = starts[id.index()];
+            }
+        }
         for (&position, inserted) in inserted_at.iter().zip(count..) {
             starts[position.index()] = starts[position.index()].min(starts[inserted]);
         }
@@ -50,12 +64,6 @@ impl Editor<'_> {
         let has_same_blocks = !cfg.starts.windows(2).any(is_emptied);
         cfg.starts.iter_mut().for_each(|start| *start = starts[*start as usize].0);
         cfg.block_of = blocks_of(&cfg.starts);
-        for (id, instruction) in function.instructions() {
-            for index in instruction.destinations() {
-                chains.values[chains.operand_values[index].index()].definition = Definition::Instruction(id);
-            }
-        }
-        chains[ValueId::NONE].definition = Definition::Entry;
         has_same_blocks && chains.escaping().next().is_none() && !has_dead_phi_cycle(&self.graph)
     }
 

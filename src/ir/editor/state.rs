@@ -156,17 +156,19 @@ impl<'a> Editor<'a> {
         &mut self,
         place: Statement,
         form: &'static Form,
-        written: &[(Operand, ValueId)],
-        read: &[(Operand, ValueId)],
+        written: impl ExactSizeIterator<Item = (Operand, ValueId)>,
+        read: impl ExactSizeIterator<Item = (Operand, ValueId)>,
         guard: Option<(Operand, ValueId)>,
     ) -> Instruction {
         self.touch(place);
         let (span, anchor) = self.place_of(place);
         let first_operand = self.function.operands.len() as u32;
-        for &(operand, value) in written.iter().chain(read).chain(&guard) {
+        self.graph.has_opcode[form.opcode as usize] = true;
+        let (destination_count, source_count) = (written.len() as u16, read.len() as u16);
+        written.chain(read).chain(guard).for_each(|(operand, value)| {
             self.graph.function.operands.push(operand);
             self.graph.chains.operand_values.push(value);
-        }
+        });
         Instruction {
             form,
             span,
@@ -175,8 +177,8 @@ impl<'a> Editor<'a> {
             is_irregular: false,
             is_guarded: guard.is_some(),
             first_operand,
-            destination_count: written.len() as u16,
-            source_count: read.len() as u16,
+            destination_count,
+            source_count,
         }
     }
 

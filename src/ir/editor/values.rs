@@ -28,7 +28,7 @@ impl Editor<'_> {
         written: &[Valued],
         read: &[Valued],
     ) -> InstructionId {
-        let instruction = self.assemble(next.into(), form, written, read, None);
+        let instruction = self.assemble(next.into(), form, written.iter().copied(), read.iter().copied(), None);
         let (id, block) = (self.link_instruction(next.into(), instruction), self.cfg.block_of(next));
         for &(_, value) in written.iter().filter(|(_, value)| *value != ValueId::NONE) {
             let value = &mut self.graph.chains[value];
@@ -42,7 +42,8 @@ impl Editor<'_> {
     pub fn replace(&mut self, id: InstructionId, form: &'static Form, written: &[Valued], read: &[Valued]) {
         let old_sources = Values::from_slice(self.sources(id));
         let guard = self.function.guard(id).copied().zip(self.guard(id));
-        self.graph.function.instructions[id.index()] = self.assemble(id.into(), form, written, read, guard);
+        self.graph.function.instructions[id.index()] =
+            self.assemble(id.into(), form, written.iter().copied(), read.iter().copied(), guard);
         written.iter().for_each(|(_, value)| self.graph.copied[value.index()] = ValueId::NONE);
         self.add_uses(id);
         self.drop_uses(old_sources);

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut, Range};
 
 use crate::ir::groups::Groups;
-use crate::ir::{BlockId, Cfg, Function, InstructionId, RegisterId, id, with_room};
+use crate::ir::{BlockId, Cfg, Function, InstructionId, RegisterId, id};
 
 id!(
     /// What a register holds from one definition on.
@@ -59,23 +59,6 @@ pub(super) enum Use {
     Operand(u32),
     /// A guarded definition, which keeps the old value when it does not run.
     Guarded(ValueId),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum User {
-    /// Reads the value as a source or as its guard.
-    Instruction(InstructionId),
-    /// A phi or a guarded definition that may pass the value on.
-    Value(ValueId),
-}
-
-/// The users of each value.
-pub struct Users(Groups<User>);
-
-impl Users {
-    pub fn of(&self, value: ValueId) -> &[User] {
-        if value.index() < self.0.len() { self.0.of(value.index()) } else { &[] }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -171,24 +154,6 @@ impl DefUse {
 
     pub(crate) fn has_one_definition(&self, register: RegisterId) -> bool {
         self.registers[register.index()].definition_count == 1
-    }
-
-    /// The chains in the other direction.
-    pub fn users(&self, function: &Function, cfg: &Cfg) -> Users {
-        let mut pairs = with_room(self.operand_values.len(), []);
-        let mut note = |value: ValueId, user| {
-            if value != ValueId::NONE {
-                pairs.push((value.0, user));
-            }
-        };
-        for (id, instruction) in function.instructions() {
-            self.operand_values[instruction.reads()].iter().for_each(|&value| note(value, User::Instruction(id)));
-        }
-        for value in (0..self.values.len()).map(ValueId::new) {
-            self.merge_inputs(cfg, value).iter().for_each(|&input| note(input, User::Value(value)));
-            note(self[value].overwritten, User::Value(value));
-        }
-        Users(Groups::new(self.values.len(), &pairs))
     }
 }
 

@@ -3,6 +3,8 @@
 mod build;
 mod chains;
 mod phis;
+mod users;
 
 pub(super) use chains::RegisterSummary;
-pub use chains::{DefUse, Definition, User, Users, Value, ValueId};
+pub use chains::{DefUse, Definition, Value, ValueId};
+pub use users::{User, UserList, Users};

@@ -172,7 +172,7 @@ fn cost(context: &Context, View { instruction, results, sources, .. }: View, res
             let is_seen = demanded.is_current && demanded.bits > mask(from.bits());
             u32::from(is_seen && (from.is_signed() || !is_clean(context, sources[0], from.bits())))
         }
-        Opcode::Bfe => u32::from(!context.demanded(results[0]).feeds_conversion),
+        Opcode::Bfe => u32::from(!context.uses.feeds_conversion(graph, results[0])),
         // A mask or a shift merges with these.
         Opcode::Or | Opcode::Xor | Opcode::Add => {
             u32::from(!sources.iter().any(|&value| feeds(value, &[Opcode::And, Opcode::Shl, Opcode::Shr])))

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Pass;
 use crate::edit::RuleId;
 use crate::ir::{Builder, Graph, InstructionId, LabelId, Operand, OperandKind, User, ValueId};
-use crate::isa::{Form, Modifier, Opcode, Type};
+use crate::isa::{Modifier, Opcode, Type};
 use crate::peephole::Context;
 
 pub const TEST_STEP: Pass = Pass { name: "divide/test-step", run: |context, rule| run(context, rule, Bet::OnSteps) };
@@ -45,11 +45,10 @@ fn run(context: &mut Context, rule: RuleId, bet: Bet) {
     if context.graph.function.platform.target.number() < FIRST_TARGET {
         return;
     }
-    let instructions = context.graph.function.instructions();
-    let is_division =
-        |form: &Form| matches!((form.opcode, &*form.types), (Opcode::Div | Opcode::Rem, [Type::U32 | Type::S32]));
-    let divisions: Vec<_> =
-        instructions.filter(|(_, one)| is_division(one.form) && !one.is_irregular).map(|(id, _)| id).collect();
+    let graph = &context.graph;
+    let is_of_words =
+        |&id: &InstructionId| matches!(*graph[id].form.types, [Type::U32 | Type::S32]) && !graph[id].is_irregular;
+    let divisions: Vec<_> = graph.with_opcodes([Opcode::Div, Opcode::Rem]).filter(is_of_words).collect();
     let divisions: Vec<_> = divisions.into_iter().filter_map(|id| Division::at(context, id, bet)).collect();
     for division in divisions {
         if context.graph.begin(division.id, rule) {

@@ -1,0 +1,49 @@
+//! Finds the conditions that keep a pair apart, or choose a literal, and that ptxas might decide.
+
+use super::{Contraction, SEPARATES};
+use crate::analysis::Facts;
+use crate::ir::{Graph, InstructionId, ValueId};
+use crate::isa::{Effect, Opcode};
+use crate::semantics::involves_floats;
+
+impl Contraction {
+    /// Whether such a condition is a constant but no literal itself. ptxas may find that early or late, and which it is
+    /// depends on unrelated code anywhere in the function.
+    pub(super) fn has_decidable_separator(&self, graph: &Graph, facts: &mut Facts) -> bool {
+        let mut separators_left = self.instructions.iter().filter(|&flags| flags & SEPARATES != 0).count();
+        if separators_left == 0 {
+            return false;
+        }
+        facts.reset(graph);
+        for &block in graph.cfg.order() {
+            if facts.enter(graph, block) {
+                for id in graph.cfg.instructions(block) {
+                    if self.instructions[id.index()] & SEPARATES != 0 {
+                        let is_decided = reads_decided_predicate(graph, facts, id);
+                        separators_left -= 1;
+                        if is_decided || separators_left == 0 {
+                            return is_decided;
+                        }
+                    }
+                    // Nothing is ever known of the bits that float arithmetic gives.
+                    let form = graph[id].form;
+                    if !involves_floats(form) || form.opcode == Opcode::Cvt || form.effect != Effect::Pure {
+                        graph[id].unrolled(
+                            #[inline(always)]
+                            |instruction| facts.define(graph, graph.view_of(instruction)),
+                        );
+                    }
+                }
+            }
+            facts.leave(graph, block);
+        }
+        false
+    }
+}
+
+fn reads_decided_predicate(graph: &Graph, facts: &Facts, id: InstructionId) -> bool {
+    let is_move = |id: InstructionId| graph[id].form.opcode == Opcode::Mov && graph.sources(id) == [ValueId::NONE];
+    let is_literal = |value| graph.producer(value).is_some_and(is_move);
+    let mut reads = graph.sources(id).iter().copied().chain(graph.guard(id));
+    reads.any(|read| read != ValueId::NONE && graph.width(read) == 1 && facts.is_constant(read) && !is_literal(read))
+}

@@ -1,0 +1,84 @@
+//! Use lists: the chains in the other direction.
+
+use super::chains::{DefUse, ValueId};
+use crate::ir::{Cfg, Function, InstructionId, filled};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum User {
+    /// Reads the value as a source or as its guard.
+    Instruction(InstructionId),
+    /// A phi or a guarded definition that may pass the value on.
+    Value(ValueId),
+}
+
+const END: u32 = u32::MAX;
+
+/// The users of each value, as linked lists.
+pub struct Users {
+    /// By value, an index into `links`.
+    heads: Vec<u32>,
+    /// A user, and the index of the next. The first ones are parallel to the function's operands.
+    links: Vec<(User, u32)>,
+}
+
+/// The users of one value. One that reads it twice comes twice.
+#[derive(Clone)]
+pub struct UserList<'u> {
+    links: &'u [(User, u32)],
+    next: u32,
+}
+
+impl Iterator for UserList<'_> {
+    type Item = User;
+
+    #[inline]
+    fn next(&mut self) -> Option<User> {
+        let user;
+        (user, self.next) = *self.links.get(self.next as usize)?;
+        Some(user)
+    }
+}
+
+impl Users {
+    #[inline]
+    pub fn of(&self, value: ValueId) -> UserList<'_> {
+        UserList { links: &self.links, next: self.heads.get(value.index()).copied().unwrap_or(END) }
+    }
+
+    /// Puts a user at the front of a value's list.
+    #[inline]
+    pub(crate) fn add(&mut self, value: ValueId, user: User) {
+        if value.index() >= self.heads.len() {
+            self.heads.resize(value.index() + 1, END);
+        }
+        if value != ValueId::NONE {
+            let next = std::mem::replace(&mut self.heads[value.index()], self.links.len() as u32);
+            self.links.push((user, next));
+        }
+    }
+}
+
+impl DefUse {
+    /// Each value's list has the guarded definitions and the phis, and then the instructions in order.
+    pub fn users(&self, function: &Function, cfg: &Cfg) -> Users {
+        let mut heads = filled(END, self.value_count());
+        let mut links = filled((User::Instruction(InstructionId(0)), 0), self.operand_values.len());
+        let mut guarded = Vec::new();
+        for (id, instruction) in function.instructions().rev() {
+            let reads = instruction.reads();
+            for (index, value) in reads.clone().zip(&self.operand_values[reads]) {
+                links[index] = (User::Instruction(id), std::mem::replace(&mut heads[value.index()], index as u32));
+            }
+            if instruction.is_guarded {
+                guarded.extend(self.destinations(function, id));
+            }
+        }
+        heads[ValueId::NONE.index()] = END;
+        let mut users = Users { heads, links };
+        for &phi in self.phis.all() {
+            self.merge_inputs(cfg, phi).iter().for_each(|&input| users.add(input, User::Value(phi)));
+        }
+        guarded.into_iter().for_each(|result| users.add(self[result].overwritten, User::Value(result)));
+        users
+    }
+}
