@@ -2,11 +2,14 @@
 
 use super::context::{Context, Input};
 use crate::analysis::{Abstract, Known};
-use crate::ir::{Graph, InstructionId, ValueId};
+use crate::ir::{Definition, Graph, InstructionId, OperandKind, ValueId};
+use crate::isa::{Effect, Modifier};
 use crate::rules::{Environment, Query, VariableId};
 
 /// How many blocks back from the root a loop is sought.
 const LOOP_SEARCH: usize = 64;
+/// How many instructions back the inputs of a uniform value are sought.
+const UNIFORM_DEPTH: u32 = 5;
 
 pub struct ConditionEnv<'e, 'a, 't> {
     context: &'e Context<'a, 't>,
@@ -36,6 +39,7 @@ impl Environment<Abstract> for ConditionEnv<'_, '_, '_> {
             Query::Sm => graph.function.platform.target.number().into(),
             Query::FeedsConversion => uses.feeds_conversion(graph, result).into(),
             Query::IsLiteral(id) => self.context.is_literal(&self.bindings[id.index()]).into(),
+            Query::IsUniform(id) => is_uniform(graph, self.bindings[id.index()].value, UNIFORM_DEPTH).into(),
             Query::CrossesLoop(id) => crosses_loop(graph, self.bindings[id.index()].value, self.root).into(),
             Query::MayFoldToMinusZero(id) => self.context.may_fold_to_minus_zero(&self.bindings[id.index()]).into(),
             Query::Uses(id) => {
@@ -69,4 +73,16 @@ fn crosses_loop(graph: &Graph, value: ValueId, root: InstructionId) -> bool {
     let mut between = (first + 1..last).rev().take(LOOP_SEARCH).map(|rank| cfg.order()[rank as usize]);
     let ends_before_root = |latch| cfg.rank(latch) < Some(last);
     value != ValueId::NONE && between.any(|header| cfg.latches(header).any(ends_before_root))
+}
+
+/// Whether a few instructions make the value of parameters, constants and the block's place in the grid. That is far
+/// cheaper to find than `Uniformity`.
+fn is_uniform(graph: &Graph, value: ValueId, depth: u32) -> bool {
+    let Definition::Instruction(id) = graph.chains[value].definition else { return value == ValueId::NONE };
+    let (view, form) = (graph.view(id), graph[id].form);
+    let is_of_thread = |kind| matches!(kind, OperandKind::Special(special) if !special.name().contains("ctaid"));
+    (form.effect == Effect::Pure || form.has(Modifier::Param))
+        && depth > 0
+        && !view.read.iter().any(|operand| is_of_thread(operand.kind))
+        && view.sources.iter().all(|&source| is_uniform(graph, source, depth - 1))
 }

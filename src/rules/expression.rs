@@ -37,6 +37,8 @@ pub enum Query {
     Uses(VariableId),
     /// Whether a variable is a constant that ptxas sees too. It steers profit only.
     IsLiteral(VariableId),
+    /// Whether a variable is plainly the same in all threads of a block. It steers profit only.
+    IsUniform(VariableId),
     /// Whether a whole loop lies between a variable's definition and the root. It steers profit only.
     CrossesLoop(VariableId),
     /// Whether ptxas may find a constant f32 -0 in a lane on some path. A proof must hold for any answer.

@@ -154,6 +154,7 @@ impl Environment<Terms> for Answers {
             Query::Sm | Query::Uses(_) => 32,
             Query::Demanded => self.result_width,
             Query::IsLiteral(_)
+            | Query::IsUniform(_)
             | Query::CrossesLoop(_)
             | Query::MayFoldToMinusZero(_)
             | Query::FeedsConversion

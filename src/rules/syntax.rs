@@ -224,6 +224,7 @@ fn variable_query(name: &str, id: VariableId) -> Option<Query> {
     let fact = match name {
         "uses" => return Some(Query::Uses(id)),
         "crosses_loop" => return Some(Query::CrossesLoop(id)),
+        "is_uniform" => return Some(Query::IsUniform(id)),
         "is_literal" => return Some(Query::IsLiteral(id)),
         "may_fold_to_minus_zero" => return Some(Query::MayFoldToMinusZero(id)),
         "never_nan" => FloatFact::NeverNan,

@@ -8,6 +8,7 @@ const BRANCH: &str = "@%p bra SKIP; add.s32 %d, %d, %c; SKIP:";
 #[test]
 fn a_wide_number_is_not_narrowed_across_a_loop() {
     sm_90().stops("multiply/shift", "cvt.s64.s32 %u0, %a; HERE shl.b64 %w, %u0, 2;", BRANCH, &[LOOP]);
+    sm_90().fires("multiply/shift", &format!("cvt.u64.u32 %u0, %a; {LOOP} shl.b64 %w, %u0, 2;"));
     let frame = "shr.u32 %t2, %a, 1; cvt.s64.s32 %w, %t2; HERE cvt.u32.u64 %e, %w;";
     sm_90().stops("fold/round-trip", frame, BRANCH, &[LOOP]);
 }
@@ -20,6 +21,6 @@ fn a_wide_number_is_narrowed_within_a_loop() {
 
 #[test]
 fn a_base_address_stays_one_multiply_add() {
-    let frame = "mad.wide.s32 %u0, %a, 4, %x; add.s64 %w, %u0, %y; HERE";
-    sm_90().stops("multiply/split", frame, "", &["st.global.b64 [%at+96], %u0;"]);
+    let frame = "mov.u32 %t2, HERE; mad.wide.s32 %w, %t2, 4, %at; st.global.b64 [%at+96], %w;";
+    sm_90().stops("multiply/split", frame, "%tid.x", &["%ctaid.x"]);
 }
