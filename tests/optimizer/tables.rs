@@ -162,3 +162,14 @@ fn a_table_is_not_loaded_where_a_scope_hides_its_name() {
     let frame = body.replace("prmt.b32 %d", "{ HERE prmt.b32 %d") + " }";
     kernel.stops(RULE, &frame, ".reg .b64 other;", &[".const .align 16 .b8 table[16];", ".reg .b64 table;"]);
 }
+
+#[test]
+fn signs_of_fields_a_byte_apart_are_extended_together() {
+    let extension = |bits: u32| format!("shl.b32 %t3, %t2, {0}; shr.s32 OUT, %t3, {0};", 32 - bits);
+    for (first, bits) in [(0, 4), (4, 4), (5, 3), (2, 2)] {
+        let offsets = [0, 8, 16, 24].map(|offset| first + offset);
+        sm_90().fires(RULE, &pack(offsets, bits, &extension(bits))).has("mul.lo").lacks("prmt");
+    }
+    sm_90().optimize(&pack([0, 16, 8, 24], 4, &extension(4))).lacks("mul.lo");
+    sm_90().optimize(&pack([0, 8, 16, 24], 4, &(extension(4) + "add.s32 OUT, OUT, 1;"))).lacks("mul.lo");
+}

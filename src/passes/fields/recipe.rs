@@ -13,6 +13,7 @@ use crate::syntax::Place;
 
 /// Times a nibble, this repeats it all over a word.
 const NIBBLES: u32 = 0x1111_1111;
+const BYTES: u32 = 0x0101_0101;
 const IDENTITY: u32 = 0x3210;
 /// `a & b ^ c`, for `lop3`.
 const AND_XOR: u32 = 0x6a;
@@ -59,7 +60,8 @@ impl Recipe {
     /// Roots must come in the order of the code.
     pub fn add(&mut self, graph: &Graph, root: &Root) {
         let [(low, _), _, (high, _), _] = root.bytes;
-        let word = root.is_pair.then(|| self.small_integers(low, high)).flatten().unwrap_or_else(|| {
+        let direct = if root.is_pair { self.small_integers(low, high) } else { self.sign_extensions(root.bytes) };
+        let word = direct.unwrap_or_else(|| {
             let bytes = root.bytes.map(|(field, byte)| self.look_up(graph, field, byte));
             self.gather(bytes)
         });
@@ -177,6 +179,24 @@ impl Recipe {
             IDENTITY => first,
             selector => self.permute([first, second], Constant(selector)),
         }
+    }
+
+    /// Extends the signs of four fields that lie a byte apart, if that gives their tables. A multiply copies each sign.
+    fn sign_extensions(&mut self, bytes: [(Field, u32); 4]) -> Option<Term> {
+        let first = bytes[0].0;
+        let (sign, spread) = (1 << (first.bits - 1), (0x100 - (1 << first.bits)) >> (first.bits - 1));
+        let extends = |(place, (field, byte)): (u32, (Field, u32))| {
+            let Table::Constant(entries) = field.table else { return false };
+            let is_extended =
+                |index: u32| entries[index as usize] >> (8 * byte) & 0xff == index | ((index & sign) * spread);
+            (field.source.value, field.offset, field.bits) == (first.source.value, first.offset + 8 * place, first.bits)
+                && (0..1 << field.bits).all(is_extended)
+        };
+        (0..).zip(bytes).all(extends).then_some(())?;
+        let word = self.read(first, first.offset);
+        let signs = self.compute("and.b32", &[word, Constant(sign * BYTES)]);
+        let copies = self.compute("mul.lo.u32", &[signs, Constant(spread)]);
+        Some(self.compute("lop3.b32", &[word, Constant(mask(first.bits) as u32 * BYTES), copies, Constant(AND_XOR)]))
     }
 
     /// Sets two fields in the low bits of a large half, and subtracts a constant, if that gives their tables.

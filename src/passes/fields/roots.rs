@@ -87,8 +87,11 @@ fn may_be_entry(context: &Context, value: ValueId) -> bool {
         let (least, greatest) = context.facts.of_value(value).signed;
         greatest.abs_diff(least) <= u16::MAX.into()
     };
+    let extends_sign = |form: &Form| matches!(form.opcode, Shr | Szext | Bfe) && form.types[0].is_signed();
     match producing_form(&context.graph, value) {
-        Some(form) => form.opcode == Selp || matches!(form.opcode, Add | Sub | Mul | Mad) && is_narrow(),
+        Some(form) => {
+            form.opcode == Selp || (matches!(form.opcode, Add | Sub | Mul | Mad) || extends_sign(form)) && is_narrow()
+        }
         None => table_load(context, value).is_some(),
     }
 }
