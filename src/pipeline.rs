@@ -22,10 +22,12 @@ const PASSES: &[Pass] = &[
     passes::division::TEST_STEP,
     passes::division::TEST_ANY,
     passes::division::RECIPROCAL,
+    passes::LOCAL_ARRAY,
     passes::REPEATED_LOAD,
     passes::TABLE,
     passes::CARRY,
     passes::TEST_GROUP,
+    passes::TEST_LOGARITHMS,
 ];
 
 /// How often the list may start over. Each trip that is peeled off a loop over a table takes three rounds.

@@ -238,6 +238,8 @@ pub struct Function<'a> {
     pub(crate) callees_may_round: bool,
     /// Whether some `.func` of the module may multiply or divide floats.
     pub(crate) callees_multiply: bool,
+    /// Whether debug information may name its variables.
+    pub(crate) may_be_described: bool,
     pub registers: Vec<Register>,
     pub symbols: Vec<Symbol>,
     /// From the body's `{` to its `}`.

@@ -6,6 +6,7 @@
 use smallvec::SmallVec;
 
 use super::Pass;
+use super::group_test::any_outside;
 use crate::edit::RuleId;
 use crate::ir::{Builder, Graph, InstructionId, Operand, User, ValueId};
 use crate::isa::{Effect, Modifier, Opcode, Type};
@@ -17,8 +18,6 @@ pub const TEST_GROUP: Pass = Pass { name: "ftz/ex2-group", run };
 const MOST_MEMBERS: usize = 16;
 /// How many instructions an `ex2` may move down to join its group.
 const MOST_DISTANCE: u32 = 128;
-/// The maximum is taken in chains of this length, to bound the latency.
-const CHAIN: usize = 8;
 /// From here up, a result is normal even with the instruction's error.
 const LEAST_SAFE: f32 = -125.0;
 
@@ -99,7 +98,8 @@ fn rewrite(context: &mut Context, group: &Group) {
     let compute_all = |code: &mut Builder, mnemonic| {
         results.iter().zip(&arguments).for_each(|(&result, &argument)| code.assign(result, mnemonic, &[argument]));
     };
-    let is_rare = any_needs_scaling(&mut code, &arguments);
+    // Masked scores are -inf, which gives 0 on either side.
+    let is_rare = any_outside(&mut code, &arguments, f32::NEG_INFINITY.to_bits(), LEAST_SAFE.to_bits());
     code.when(is_rare).branch(slow);
     compute_all(&mut code, "ex2.approx.ftz.f32");
     code.branch(done);
@@ -107,19 +107,4 @@ fn rewrite(context: &mut Context, group: &Group) {
     compute_all(&mut code, "ex2.approx.f32");
     code.place(done);
     group.iter().for_each(|&id| editor.delete(id));
-}
-
-/// Whether an argument is finite and below [`LEAST_SAFE`]. Masked scores are -inf, which gives 0 on either side.
-fn any_needs_scaling(code: &mut Builder, arguments: &[Operand]) -> Operand {
-    // As unsigned numbers, those arguments are the greatest once -inf has wrapped round to 0.
-    let offset = f32::NEG_INFINITY.to_bits().wrapping_neg();
-    let constant = |bits: u32| Operand::constant(bits.into(), 32);
-    let maximum = |code: &mut Builder, values: &[Operand]| {
-        values[1..].iter().fold(values[0], |greatest, &value| code.compute("max.u32", &[value, greatest]))
-    };
-    let keys: Vec<_> =
-        arguments.iter().map(|&argument| code.compute("add.s32", &[argument, constant(offset)])).collect();
-    let chains: Vec<_> = keys.chunks(CHAIN).map(|chain| maximum(code, chain)).collect();
-    let greatest = maximum(code, &chains);
-    code.compute("setp.gt.u32", &[greatest, constant(LEAST_SAFE.to_bits() + offset)])
 }

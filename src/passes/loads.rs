@@ -70,7 +70,7 @@ fn is_repeat(graph: &Graph, first: InstructionId, later: InstructionId) -> bool 
 }
 
 /// By value. If ptxas saw that two of these are one, it might share a product, and so fuse otherwise.
-fn feeds_protected_code(context: &Context) -> Vec<bool> {
+pub(super) fn feeds_protected_code(context: &Context) -> Vec<bool> {
     let (graph, contraction) = (&context.graph, &context.contraction);
     let values = (0..graph.chains.value_count()).map(ValueId::new);
     let mut worklist: Vec<_> = values.filter(|&value| contraction.is_fragile(value)).collect();

@@ -51,6 +51,8 @@ pub struct Module<'a> {
     pub(crate) may_round: bool,
     /// Whether the text of some `.func` may multiply or divide floats.
     pub(crate) callees_multiply: bool,
+    /// Whether it has a `.section`, whose debug information may name the variables of functions.
+    pub(crate) has_sections: bool,
 }
 
 impl<'a> Module<'a> {
@@ -65,7 +67,8 @@ impl<'a> Module<'a> {
         let read = |chunk: Span| Outline::read(source, chunk, chunk.start == text.start);
         // A chunk that ends within an item fails, and only the whole text can tell whether that is an error.
         let outline = chunks::each(source, text, count, read).and_then(|all| all.into_iter().reduce(Outline::append));
-        let Outline { version, targets, variables, functions, declared } = outline.map_or_else(|| read(text), Ok)?;
+        let Outline { version, targets, variables, functions, declared, has_sections } =
+            outline.map_or_else(|| read(text), Ok)?;
         let (version, version_span) = version.ok_or_else(|| input_error(source, text.start, NO_VERSION))?;
         let no_target = || input_error(source, version_span.end, "no `.target` follows `.version`");
         // A later `.target` may add features for the code after it. The first holds for all code.
@@ -89,6 +92,7 @@ impl<'a> Module<'a> {
             aligned_sizes,
             reserved_names,
             may_round: true,
+            has_sections,
             has_registers: variables.iter().any(|variable| variable.space == Space::Register),
             callees_multiply: functions.iter().any(|it| !it.is_kernel && may_multiply_floats(it.body.text(source))),
             variables,
@@ -187,6 +191,7 @@ struct Outline {
     functions: Vec<FunctionOutline>,
     /// The names of functions, prototypes included.
     declared: Vec<Span>,
+    has_sections: bool,
 }
 
 impl Outline {
@@ -206,6 +211,7 @@ impl Outline {
         self.variables.extend(later.variables);
         self.functions.extend(later.functions);
         self.declared.extend(later.declared);
+        self.has_sections |= later.has_sections;
         self
     }
 
@@ -225,7 +231,7 @@ impl Outline {
             }),
             b".address_size" => integer_literal.map(drop).parse(rest),
             b".file" => file(rest),
-            b".section" => (token(Kind::Word, "a name").or(name), block).map(drop).parse(rest),
+            b".section" => (token(Kind::Word, "a name").or(name), block).map(|_| self.has_sections = true).parse(rest),
             b".nv_intermediate_source_section" => block.map(drop).parse(rest),
             b".visible" | b".extern" | b".weak" | b".common" if rest.kind() != Kind::End => Ok((rest, ())),
             b".entry" | b".func" => self.function(rest, input.text() == b".entry"),

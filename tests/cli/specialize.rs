@@ -138,3 +138,17 @@ div.s64 %b, %at, %a;\ncvt.u32.u64 %x, %b;";
     let (_, copies) = tuned(&kernel(".reg .b64 %a, %b;", body), &[launch("1", "'~10'", "'~3'")], "");
     assert!(matches!(&copies[..], [copy] if copy.contains("fits") && !copy.contains(" is 10")), "{copies:?}");
 }
+
+#[test]
+fn a_local_array_stays_declared_though_a_side_keeps_it_in_registers() {
+    // Only the copy knows that `%m` bounds the index.
+    for mask in ["1", "%m"] {
+        let body = format!(
+            "div.u32 %t0, %i, %n;\nrem.u32 %t1, %i, %n;\nst.local.v2.u32 [pair], {{%t0, %t1}};\nand.b32 %t2, %i, {mask};
+mul.wide.u32 %at, %t2, 4;\nmov.u64 %sizes, pair;\nadd.s64 %at, %sizes, %at;\nld.local.u32 %x, [%at];"
+        );
+        let (output, copies) = tuned(&kernel(".local .align 8 .b8 pair[32];", &body), &[launch("1", "100", "1")], "");
+        assert!(!copies.is_empty() && output.contains("selp"), "{output}");
+        assert_eq!(output.matches("pair[32]").count(), 1, "{output}");
+    }
+}

@@ -13,6 +13,8 @@ mod errors;
 mod exponentials;
 mod flow;
 mod loads;
+mod locals;
+mod logarithms;
 mod minmax;
 mod mixed;
 mod names;

@@ -133,6 +133,11 @@ impl Contraction {
         !self.pins_all && self.instructions.get(id.index()).is_none_or(|&flags| flags == 0)
     }
 
+    /// Whether an instruction lies between a product and its sum, or in a loop whose size decides what ptxas fuses.
+    pub fn is_within_pair(&self, id: InstructionId) -> bool {
+        self.instructions.get(id.index()).is_some_and(|flags| flags & (BETWEEN | FROZEN) != 0)
+    }
+
     /// Whether a rewrite of the value must keep reading every input, and must not show ptxas that it is a constant.
     pub fn is_fragile(&self, value: ValueId) -> bool {
         self.has(value, FRAGILE)

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Editor, Valued};
-use crate::ir::{InstructionId, LabelId, Operand};
+use crate::ir::{InstructionId, LabelId, Operand, Statement};
 use crate::isa::Form;
 
 impl Editor<'_> {
@@ -11,6 +11,14 @@ impl Editor<'_> {
     pub fn delete(&mut self, id: InstructionId) {
         self.needs_relinking = true;
         self.mark_removed(id);
+    }
+
+    /// Deletes a declaration, by its place among the directives. No code may be left that needs it.
+    pub fn delete_declaration(&mut self, index: usize) {
+        let statement = Statement::Directive(index as u32);
+        self.needs_relinking = true;
+        self.touch(statement);
+        self.graph.layout_mut().unlink(statement);
     }
 
     /// Makes a guarded branch or exit unconditional.

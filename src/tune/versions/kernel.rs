@@ -44,6 +44,9 @@ impl<'k> Kernel<'k> {
     /// The kernel's edits, with these copies in order.
     pub fn edits(&self, copies: &[(&Copier, Version)]) -> Option<Vec<Edit>> {
         let mut edits = self.general.functions[self.index].edits.clone();
+        if !copies.is_empty() {
+            splice::keep_variables(&self.parse()?, &mut edits);
+        }
         for (copier, version) in copies {
             let copy = splice::guarded_copy(copier, self.module, self.index, version)?;
             let place = edits.partition_point(|edit| edit.range.end <= copy.range.start);

@@ -3,7 +3,7 @@
 //! The scope declares its own registers and labels. Variables stay where they are, so each has one declaration.
 
 use crate::edit::{COPY_MARK as MARK, Edit, RuleId};
-use crate::ir::{DirectiveKind, Function, emit};
+use crate::ir::{Directive, DirectiveKind, Function, emit};
 use crate::passes::specialize::Version;
 use crate::pipeline::Pipeline;
 use crate::syntax::{Module, Space};
@@ -24,12 +24,22 @@ impl Copier<'_> {
     }
 }
 
+/// Takes back the deletion of local variables. One that the general code or a copy can do without, the other may need.
+pub fn keep_variables(function: &Function, edits: &mut Vec<Edit>) {
+    for Directive { kind, span, .. } in function.directives.iter().take_while(|directive| directive.before.0 == 0) {
+        if let DirectiveKind::Declaration { space: Space::Local, .. } = kind {
+            edits.retain(|edit| edit.range.end <= span.range().start || span.range().end <= edit.range.start);
+        }
+    }
+}
+
 /// The edit that inserts the copy. `None` if the kernel cannot be copied, or has a copy already.
 pub fn guarded_copy(copier: &Copier, module: &Module, index: usize, version: &Version) -> Option<Edit> {
     let (source, body) = (module.source, module.functions[index].body.range());
     let has_copy = memchr::memmem::find(&source[body.clone()], MARK.as_bytes()).is_some();
     let mut edits = copier.edits(module, index, version).filter(|_| !has_copy)?;
     let function = Function::parse(module, &module.functions[index]).ok()?;
+    keep_variables(&function, &mut edits);
     let fired = edits.iter().flat_map(|edit| edit.fired.iter().copied()).collect();
 
     let preamble = function.directives.iter().take_while(|directive| directive.before.0 == 0);
