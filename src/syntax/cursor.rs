@@ -256,7 +256,7 @@ impl<'a> Cursor<'a> {
         Some(Span::new(start..self.at()))
     }
 
-    /// A brace, a label, a `.loc`, or the declaration of one plain name.
+    /// A brace, a label, a `.loc`, or the declaration of one name or range.
     pub(super) fn simple_statement(&mut self) -> Option<Statement<'static>> {
         let first = Span::new(self.at()..self.at() + 1);
         match self.peek() {
@@ -289,14 +289,21 @@ impl<'a> Cursor<'a> {
         let ty = Type::parse(str::from_utf8(&type_span.text(self.source)[1..]).ok()?)?;
         self.skip_some(SPACE)?;
         let name = self.name().filter(|name| !name.text(self.source).contains(&b'.'))?;
+        let count = if self.eat(b'<') { Some(self.range_count()?) } else { None };
         self.eat(b';').then(|| Declaration {
             span: Span::new(start..self.at()),
             space,
             ty: Some((ty, type_span)),
             vector: 1,
             alignment: None,
-            declarators: [Declarator { name, count: None, elements: 1 }].into(),
+            declarators: [Declarator { name, count, elements: 1 }].into(),
         })
+    }
+
+    /// The `12>` of `%r<12>`.
+    fn range_count(&mut self) -> Option<u64> {
+        let count = matches!(self.peek(), b'1'..=b'9').then(|| self.digits(10, 1..=9))??;
+        self.eat(b'>').then_some(count)
     }
 
     /// Returns where its last number ends.
