@@ -71,6 +71,22 @@ impl Demand {
         Self { seen: filled(Cell::new(None), graph.chains.value_count()) }
     }
 
+    /// Brings the analysis up to date after a commit. What rests on none of the `changed` values' uses still holds.
+    pub fn update(&mut self, graph: &Graph, mut changed: Vec<ValueId>) {
+        self.seen.resize(graph.chains.value_count(), Cell::new(None));
+        while let Some(value) = changed.pop() {
+            let was_found = self.seen[value.index()].take().is_some();
+            if let (true, Definition::Instruction(id)) = (was_found, graph.chains[value].definition) {
+                changed.extend(graph.sources(id).iter().chain(graph.destinations(id)));
+            }
+        }
+        if cfg!(debug_assertions) {
+            let (fresh, values) = (Self::new(graph), (1..self.seen.len()).map(ValueId::new));
+            let mut kept = values.filter(|&value| self.known(value).is_ok() && graph.chains[value].use_count > 0);
+            assert!(kept.all(|value| self.of(graph, value) == fresh.of(graph, value)), "demanded bits are out of date");
+        }
+    }
+
     /// A value that is newer than the analysis has everything demanded.
     #[inline]
     pub fn of(&self, graph: &Graph, value: ValueId) -> Demanded {

@@ -86,12 +86,13 @@ impl<'d> Driver<'d, '_, '_> {
     /// Puts the function in order, and queues what the round's rewrites may have enabled.
     fn commit(&mut self) {
         let displaced = std::mem::take(&mut self.displaced);
+        let changed_uses = std::mem::take(&mut self.context.graph.changed_uses);
         self.scratch.siblings.clear();
         if !self.context.commit() {
             return self.start_afresh();
         }
         let Context { graph, uses, .. } = &mut *self.context;
-        let outdated = uses.take_outdated(graph).into_iter().map(|asker| (asker, Reason::Retry));
+        let outdated = uses.take_outdated(graph, changed_uses).into_iter().map(|asker| (asker, Reason::Retry));
         outdated.chain(displaced).for_each(|(value, reason)| self.worklist.push_definition(graph, value, reason));
     }
 
@@ -108,7 +109,6 @@ impl<'d> Driver<'d, '_, '_> {
                 }
             }
             self.context.facts.leave(&self.context.graph, block);
-            self.context.graph.changed_uses.clear();
         }
         Ok(())
     }

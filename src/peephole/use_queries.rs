@@ -145,8 +145,13 @@ impl UseQueries {
     }
 
     /// After a commit, drops the answers that no longer hold, and returns those who got them.
-    pub(super) fn take_outdated(&mut self, graph: &Graph) -> Vec<ValueId> {
-        (self.analyses, self.askers, self.indexed) = Default::default();
+    pub(super) fn take_outdated(&mut self, graph: &Graph, changed_uses: Vec<ValueId>) -> Vec<ValueId> {
+        let mut demand = std::mem::take(&mut self.analyses.demand);
+        if let Some(demand) = demand.get_mut() {
+            demand.update(graph, changed_uses);
+        }
+        (self.analyses, self.askers, self.indexed) =
+            (Analyses { demand, ..Analyses::default() }, Default::default(), 0);
         let mut is_redefined = filled(false, graph.chains.value_count());
         self.redefined.drain(..).for_each(|value| is_redefined[value.index()] = true);
         let holds = |answer| match answer {
