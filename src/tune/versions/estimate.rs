@@ -7,6 +7,8 @@ use crate::launch::Binding;
 use crate::syntax::Module;
 use crate::verify::execution_counts::ExecutionCounts;
 
+/// How many warps of a block stand for it.
+const WARPS: u64 = 2;
 /// What it costs that lanes meet again after a branch, where ptxas does not guard both sides instead.
 const REJOINING: f64 = 1.5;
 
@@ -26,7 +28,7 @@ pub fn executed(text: &[u8], index: usize, launches: &[&Binding]) -> Option<Vec<
     let starts: Vec<_> =
         graph.function.instructions().map(|(_, instruction)| instruction.span.start as usize).collect();
     let total = |launch: &&Binding| {
-        let counts = ExecutionCounts::measure(&module, &module.functions[index], launch).ok()?;
+        let counts = ExecutionCounts::sample(&module, &module.functions[index], launch, WARPS).ok()?;
         let weighed = counts
             .instructions
             .iter()

@@ -51,14 +51,27 @@ pub struct InstructionCounts {
 impl ExecutionCounts {
     /// `binding` must be bound to `kernel`. Fails if the kernel or a function that it names is not valid.
     pub fn measure(module: &Module, kernel: &FunctionOutline, binding: &Binding) -> Result<Self, Error> {
+        Self::sample(module, kernel, binding, u64::MAX)
+    }
+
+    /// Quicker and rougher: only so many warps of each block run, so a reduction over the block gets other values.
+    pub fn sample(
+        module: &Module,
+        kernel: &FunctionOutline,
+        binding: &Binding,
+        most_warps: u64,
+    ) -> Result<Self, Error> {
+        let all_warps = binding.launch.threads_per_block().div_ceil(32);
+        let count = all_warps.min(most_warps);
+        let chosen: Vec<_> = (0..count).map(|part| (2 * part + 1) * all_warps / (2 * count)).collect();
         let scope = ModuleScope::new(module);
         let functions = code::parse_reachable(&scope, kernel)?;
         let launch = LaunchMemory::new(binding, 0);
         let code = Code::new(&scope, &functions, &launch);
         let blocks =
             binding.launch.sampled_blocks().into_par_iter().map(|block| Geometry::given(binding.launch, block));
-        let blocks: Vec<_> = blocks.map(|geometry| run_block(&code, &launch, geometry)).collect();
-        let warps = (blocks.len() as u64 * binding.launch.threads_per_block().div_ceil(32)).max(1) as f64;
+        let blocks: Vec<_> = blocks.map(|geometry| run_block(&code, &launch, geometry, &chosen)).collect();
+        let warps = (blocks.len() as u64 * count).max(1) as f64;
         let mut instructions = Vec::new();
         for (index, function) in functions.iter().enumerate() {
             instructions.extend(function.instructions().map(|(id, instruction)| {
@@ -82,18 +95,17 @@ impl ExecutionCounts {
 }
 
 /// Returns the tallies by function and instruction, whether the block ran to its end, and what it printed.
-fn run_block(code: &Code, launch: &LaunchMemory, geometry: Geometry) -> (Vec<Vec<Tally>>, bool, String) {
+fn run_block(code: &Code, launch: &LaunchMemory, geometry: Geometry, warps: &[u64]) -> (Vec<Vec<Tally>>, bool, String) {
     let tallies = code.functions.iter().map(|one| vec![Tally::default(); one.program.steps.len()]).collect();
     let mut block = Block {
         code,
         memory: BlockMemory::new(code, launch),
         tallies,
-        fuel: FUEL,
+        fuel: FUEL * warps.len() as u64 / geometry.warp_count(),
         is_faulty: false,
         printed: String::new(),
     };
-    let mut warps: Vec<_> =
-        (0..geometry.warp_count()).map(|index| Warp::new(code, geometry.warp(index).collect())).collect();
+    let mut warps: Vec<_> = warps.iter().map(|&index| Warp::new(code, geometry.warp(index).collect())).collect();
     while block.fuel > 0 && !warps.iter().all(Warp::has_ended) {
         warps.iter_mut().for_each(|warp| warp.run(&mut block));
         // Barriers are not told apart: all open once no warp can go on.
