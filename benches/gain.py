@@ -1,6 +1,6 @@
 """Prints how many fewer machine instructions a folder of kernels executes after ptx-opt.
 
-    scripts/with-tools python -m benches.gain [FOLDER --launches FILE] [--tune] [--groups [GROUP ...]]
+    scripts/with-tools python -m benches.gain [FOLDER --launches FILE] [--tune | --guess] [--groups [GROUP ...]]
 
 Every figure is an estimate from `ptx-opt compare`, and none is a time. A ratio is after over before. The first table
 gives the geometric mean and the median over launches. The others cover all kernels, with a guess for those that no
@@ -159,6 +159,7 @@ def main() -> None:
     parser.add_argument("--launches", type=Path, default=LIBRARY_LAUNCHES, help="default: those of the libraries")
     variants = parser.add_mutually_exclusive_group()
     variants.add_argument("--tune", action="store_true", help="optimize with --tune and the launches")
+    variants.add_argument("--guess", action="store_true", help="optimize with --tune, which does not get the launches")
     variants.add_argument(
         "--groups", nargs="*", metavar="GROUP", help="also leave out each group or rule (default: all)"
     )
@@ -170,7 +171,8 @@ def main() -> None:
 
     with TemporaryDirectory() as scratch:
         optimized = Path(scratch, "optimized")
-        run(binary, kernels, "-o", optimized, *(["--tune", "--launches", args.launches] if args.tune else []))
+        tuning = ["--tune", "--launches", args.launches] if args.tune else ["--tune"] if args.guess else []
+        run(binary, kernels, "-o", optimized, *tuning)
         files = [file for file in compare(binary, kernels, optimized, args.launches) if file.kernels]
         print_launches(by_compiler(files) | {"all": files})
         print_gain("compiler", by_compiler(files) | {"all": files})
