@@ -44,7 +44,7 @@ pub struct Findings {
 
 impl Tuner {
     /// With the optimizer's own time, this stays within ten times that of ptxas alone.
-    pub const DEFAULT_BUDGET: u32 = 8;
+    pub const DEFAULT_BUDGET: u32 = 9;
 
     /// A module may cost as much ptxas time as assembling it `budget` times.
     pub fn new(options: &Options, ptxas: Ptxas, budget: u32) -> Result<Self, Error> {
