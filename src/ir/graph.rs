@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::layout::Layout;
 use super::{
-    BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, RegisterId, Statement, User,
-    UserList, Users, ValueId, filled, with_room,
+    BlockId, Cfg, DefUse, Definition, Function, Instruction, InstructionId, Operand, OperandKind, RegisterId,
+    Statement, User, UserList, Users, ValueId, filled, with_room,
 };
 use crate::isa::{Effect, Form, Opcode};
 use crate::syntax::Space;
@@ -162,9 +162,20 @@ impl<'a> Graph<'a> {
         all.iter().zip((0..).map(InstructionId)).filter(is_wanted).map(|(_, id)| id)
     }
 
-    /// Whether the function has a `.local` variable.
+    /// Whether an instruction names a `.local` variable, or did at the last commit.
     pub fn has_locals(&self) -> bool {
         self.has_locals
+    }
+
+    /// Finds whether edits have removed the last mention of a `.local` variable, as a second run would.
+    pub(super) fn recheck_locals(&mut self) {
+        let function = &self.function;
+        let is_local = |operand: &Operand| match operand.kind {
+            OperandKind::Symbol(symbol) => function.symbols[symbol.index()].space == Space::Local,
+            _ => false,
+        };
+        let mut operands = function.instructions().flat_map(|(_, it)| &function.operands[it.operands()]);
+        self.has_locals = self.has_locals && operands.any(is_local);
     }
 
     /// The instructions before this one in its block, nearest first, and the removed ones among them.

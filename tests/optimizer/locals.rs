@@ -109,6 +109,20 @@ fn ptxas_comes_to_see_no_product_and_no_literal() {
     sm_90().stops(RULE, &frame, "neg", &["sin.approx"]);
 }
 
+/// While there is a local variable, a generic load may give a product, and so its way to a sum stays as it is.
+#[test]
+fn generic_loads_are_free_once_the_last_variable_is_gone() {
+    let sum = "ld.b32 %t4, [%at+100]; shl.b32 %t5, %t4, 8; shr.u32 %t6, %t5, 8; add.f32 %e, %t6, %e;";
+    for variable in [
+        &array("ld.local.b32 %d, [%u2];"),
+        ".local .b32 word; mov.u64 %u0, word; and.b64 %w, %u0, 0;",
+        ".local .b32 word; and.b32 %t2, %a, 3; setp.lt.u32 %v0, %t2, 4; @%v0 bra SKIP; st.local.b32 [word], %a; SKIP:",
+    ] {
+        sm_90().optimize(&format!("{variable} {sum}")).lacks("shl");
+    }
+    sm_90().optimize(&format!("{FILL} {sum}")).has("shl");
+}
+
 /// A kernel that copies 16 words of `table`, runs `between`, and then runs `load` with `%u2` at any of the first 15.
 fn copied(alignment: u32, between: &str, load: &str) -> Outcome {
     let copy = |at| format!("ld.param.b32 %t, [table+{}]; st.local.b32 [%u0+{at}], %t;\n", at + 8);

@@ -25,6 +25,7 @@ impl Editor<'_> {
             self.graph.relink(Cfg::new(&self.function));
             commit = Commit::Relinked;
         }
+        self.graph.recheck_locals();
         if cfg!(debug_assertions) {
             validate(&self.graph);
         }
