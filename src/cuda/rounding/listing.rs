@@ -4,6 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashSet;
 
+use super::folding::{Folding, foldings, is_approximate, is_sum};
 use crate::Error;
 use crate::analysis::{Contraction, is_contractible};
 use crate::ir::{Function, Graph, InstructionId, ValueId};
@@ -25,15 +26,16 @@ pub(super) struct Statement {
     pub rival_products: Vec<usize>,
     /// Whether unrolling may fold some of its copies and not others.
     pub depends_on_unrolling: bool,
+    pub folding: Folding,
 }
 
 impl Statement {
     pub fn is_sum(&self) -> bool {
-        self.form.has_float && matches!(self.form.opcode, Opcode::Add | Opcode::Sub)
+        is_sum(self.form)
     }
 
     pub fn is_approximate(&self) -> bool {
-        self.form.has(Modifier::Approx) || self.form.has(Modifier::Full)
+        is_approximate(self.form)
     }
 }
 
@@ -88,7 +90,7 @@ impl Listing {
 }
 
 fn add_statements(graph: &Graph, statements: &mut Vec<Statement>) {
-    let absorbable = Contraction::absorbable_multiplies(graph);
+    let (absorbable, foldings) = (Contraction::absorbable_multiplies(graph), foldings(graph));
     let (first, contraction) = (statements.len(), Contraction::new(graph));
     let stores = graph
         .function
@@ -107,6 +109,7 @@ fn add_statements(graph: &Graph, statements: &mut Vec<Statement>) {
             is_absorbable: absorbable.contains(&id),
             rival_products: rival_products(graph, id).into_iter().map(|product| first + product.index()).collect(),
             depends_on_unrolling: !contraction.may_rewrite(id),
+            folding: foldings[id.index()],
         });
     }
 }
@@ -118,7 +121,7 @@ fn rival_products(graph: &Graph, sum: InstructionId) -> Vec<InstructionId> {
         let is_multiply = |id: InstructionId| graph[id].form.opcode == Opcode::Mul && is_contractible(graph[id].form);
         graph.chains[source].use_count == 1 && graph.producer(source).is_some_and(is_multiply)
     };
-    if !form.has_float || !matches!(form.opcode, Opcode::Add | Opcode::Sub) || sources.iter().any(tells) {
+    if !is_sum(form) || sources.iter().any(tells) {
         return Vec::new();
     }
     let products: Vec<_> = sources.iter().map(|&source| Contraction::possible_products(graph, source)).collect();

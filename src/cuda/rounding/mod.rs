@@ -4,12 +4,14 @@
 //! for their [`differences`]. The check compares kinds of machine instruction and not their counts, since unrolling
 //! changes those. Where kinds leave doubt, it reports a difference.
 
+mod folding;
 mod listing;
 mod origins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use folding::Folding;
 pub use listing::Listing;
 use listing::Statement;
 pub use origins::Origins;
@@ -146,6 +148,9 @@ impl Versions<'_> {
             let (original, was) = (&self.before[index], old.get(&index).unwrap_or(&none));
             let copies: Vec<_> = self.copies.get(&index)?.iter().copied().filter(is_reachable).collect();
             let has_lost_sum = !copies.is_empty() && !copies.iter().any(|&copy| self.after[copy].is_sum());
+            let kind = |statement: &Statement| (statement.is_sum(), statement.is_approximate());
+            let is_alike = |&&copy: &&usize| kind(&self.after[copy]) == kind(original);
+            let is_cloned = self.copies[&index].iter().filter(is_alike).count() > 1;
             let cause = if original.is_sum() && was.fused > 0 && has_lost_sum {
                 Cause::Fusion
             } else {
@@ -153,7 +158,8 @@ impl Versions<'_> {
                     let is = new.get(&copy).unwrap_or(&none);
                     let takes_other =
                         || self.takes_other_product(original, [was, is], [old, new]).then_some(Cause::Fusion);
-                    cause(original, was, &self.after[copy], is).or_else(takes_other)
+                    let doubt = || doubt_in_clone(original, &self.after[copy], is).filter(|_| is_cloned);
+                    cause(original, was, &self.after[copy], is).or_else(takes_other).or_else(doubt)
                 };
                 copies.iter().find_map(compare)?
             };
@@ -175,6 +181,17 @@ impl Versions<'_> {
             let mut copies = self.copies.get(product).into_iter().flatten();
             copies.any(|copy| multiplies(old, product) * is.fused != multiplies(new, copy) * was.fused)
         })
+    }
+}
+
+/// A guarded copy has new literals and other trip counts, so there even equal counts of machine instructions may hide
+/// a trip or a path that rounds otherwise.
+fn doubt_in_clone(original: &Statement, copy: &Statement, is: &Choice) -> Option<Cause> {
+    let may_fold_in_part = original.folding == Folding::OnSomeTrip || copy.folding > original.folding;
+    if copy.is_sum() {
+        (is.fused > 0 && (may_fold_in_part || is.adds > 0)).then_some(Cause::Fusion)
+    } else {
+        (is.approximations > 0 && copy.form == original.form && may_fold_in_part).then_some(Cause::Folding)
     }
 }
 

@@ -2,9 +2,10 @@
 
 use super::kernel::Kernel;
 use super::splice::Copier;
-use crate::cuda::Ptxas;
-use crate::edit::RuleId;
-use crate::passes::specialize::{GUARDED_COPY, Version, guesses};
+use crate::cuda::rounding::Cause;
+use crate::cuda::{Baseline, Ptxas};
+use crate::edit::{Optimized, RuleId};
+use crate::passes::specialize::{Fact, GUARDED_COPY, Source, Version, Word, guesses};
 use crate::syntax::Module;
 use crate::verify::{Settings, Verdict, verify};
 use crate::{Optimizer, Options};
@@ -25,18 +26,25 @@ mov.u32 %r3, %nctaid.x;\nmul.lo.s32 %step, %r1, %r3;\nmov.b32 %x, 0;\nmul.wide.u
     )
 }
 
-/// The facts and the code of a copy for the guesses whose words contain one of `wanted`.
-fn copy(ptx: &str, wanted: &[&str]) -> (String, String) {
+/// The module with a copy for the version that is `chosen` from the kernel's guesses.
+fn with_copy(ptx: &str, chosen: impl Fn(Vec<Fact>) -> Version) -> (Version, Optimized<'_>) {
     let optimizer = Optimizer::new(&Options::default()).unwrap();
     let rule = RuleId(optimizer.rules().iter().position(|rule| rule.name() == GUARDED_COPY).unwrap() as u16);
     let (copier, module) = (Copier { pipeline: &optimizer.pipeline, rule }, Module::parse(ptx.as_bytes()).unwrap());
     let general = optimizer.optimize(ptx.as_bytes()).unwrap();
     let kernel = Kernel { module: &module, general: &general, index: 0, words: Vec::new() };
     let facts = guesses(&kernel.written().unwrap(), &kernel.optimized(&copier).unwrap()).into_keys();
-    let facts = facts.filter(|fact| wanted.iter().any(|words| fact.to_string().contains(words))).collect();
-    let version = Version { facts, ..Version::default() };
+    let version = chosen(facts.collect());
     let mut output = general.clone();
     output.functions[0].edits = kernel.edits(&[(&copier, version.clone())]).unwrap();
+    (version, output)
+}
+
+/// The facts and the code of a copy for the guesses whose words contain one of `wanted`.
+fn copy(ptx: &str, wanted: &[&str]) -> (String, String) {
+    let is_wanted = |fact: &Fact| wanted.iter().any(|words| fact.to_string().contains(words));
+    let (version, output) =
+        with_copy(ptx, |facts| Version { facts: facts.into_iter().filter(is_wanted).collect(), ..Version::default() });
     let text = output.to_vec();
     Ptxas::find(None).unwrap().assemble(&text).unwrap();
     let verdict = verify(ptx.as_bytes(), &text, Settings::default()).unwrap().remove(0).verdict;
@@ -116,6 +124,36 @@ fn a_decided_test_that_reaches_a_float_is_made_again() {
 ld.global.u32 %r7, [%at];\ndiv.full.f32 %x, %r7, %r6;";
     let (facts, code) = copy(&kernel(" .reqntid 128", body), &["at least"]);
     assert!(facts == "parameter 3 is at least 128" && code.contains("setp.lt"), "{facts}{code}");
+}
+
+#[test]
+fn a_copy_fails_the_rounding_check_if_ptxas_may_fold_some_trips_of_a_loop() {
+    let ptxas = Ptxas::find(None).unwrap().with_line_tables();
+    // `%r4` is `first` on the first trip, and `next` on the others. The copy knows that `%n` is 4.
+    let verdict = |[first, next]: [&str; 2], work: &str, trips: &str| {
+        let body = format!(
+            "ld.global.b32 %r6, [%at];\nmov.b32 %r4, {first};\nmov.b32 %r8, 0;\nmov.b32 %x, 0f3DCCCCCD;
+NEXT:\nld.global.v2.b32 {{%r6, %r7}}, [%at+8];\n{work}\nmov.b32 %r4, {next};
+add.s64 %at, %at, 8;\nadd.s32 %r8, %r8, 1;\nsetp.lt.u32 %c, %r8, {trips};\n@%c bra NEXT;"
+        );
+        let (ptx, n) = (kernel("", &body), Word { source: Source::Parameter(3, 0), width: 32 });
+        let (_, output) = with_copy(&ptx, |_| Version { words: [(n, 4)].into(), ..Version::default() });
+        let (_, differences) = Baseline::new(&ptxas, &output).unwrap().check(&output, |_| true).unwrap();
+        differences.first().map(|difference| difference.cause)
+    };
+    let divides = "cvt.rn.f32.u32 %r5, %r4;\ndiv.full.f32 %r5, %r7, %r5;\nadd.rn.f32 %x, %x, %r5;";
+    let scales = "cvt.rn.f32.u32 %r5, %r4;\nmul.f32 %r5, %r5, 0f3DCCCCCD;\nadd.f32 %x, %x, %r5;";
+    let weighs = "mul.f32 %r5, %r6, %r7;\nmul.f32 %r5, %r5, %r4;\nadd.f32 %x, %x, %r5;";
+    for (work, cause) in [(divides, Cause::Folding), (scales, Cause::Fusion)] {
+        assert_eq!(verdict(["%n", "%r6"], work, "4"), Some(cause), "an argument on the first trip");
+        assert_eq!(verdict(["%r6", "%n"], work, "4"), Some(cause), "an argument on the others");
+        assert_eq!(verdict(["3", "%r6"], work, "%n"), Some(cause), "a literal, in a loop that now unrolls");
+        assert_eq!(verdict(["%r6", "%r6"], work, "%n"), None);
+    }
+    assert_eq!(verdict(["0f3F800000", "%r6"], weighs, "%n"), Some(Cause::Fusion));
+    assert_eq!(verdict(["%r6", "%r6"], weighs, "%n"), None);
+    let carries = "mul.f32 %r5, %r6, %r7;\nadd.f32 %r5, %r5, %r4;\nadd.rn.f32 %x, %x, %r5;\nmul.f32 %r7, %r7, %r7;";
+    assert_eq!(verdict(["%r6", "%r7"], carries, "%n"), Some(Cause::Fusion), "two products, and one goes round");
 }
 
 #[test]
