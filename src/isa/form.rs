@@ -110,6 +110,15 @@ impl Form {
         self.modifiers.has(modifier)
     }
 
+    /// Whether its last bits are up to the GPU: `.approx`, and `div.full`.
+    pub fn is_approximate(&self) -> bool {
+        self.has_float && self.modifiers.intersects(Modifiers::of(&[Modifier::Approx, Modifier::Full]))
+    }
+
+    pub(crate) fn is_float_sum(&self) -> bool {
+        self.has_float && matches!(self.opcode, Opcode::Add | Opcode::Sub)
+    }
+
     /// Whether a module may contain this form. An unknown one needs nothing.
     pub fn is_available(&self, platform: Platform) -> bool {
         self.needs.are_met_by(platform)

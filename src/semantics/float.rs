@@ -28,7 +28,7 @@ pub(super) fn arithmetic<D: Floats>(d: &mut D, form: &Form, sources: &[D::Value]
         let mut result = operate(d, form, working, &operands)?;
         if flushes {
             let is_exact_if_tiny = !matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Fma | Opcode::Mad);
-            result = if is_exact_if_tiny || is_approximate(form) {
+            result = if is_exact_if_tiny || form.is_approximate() {
                 d.flush(result, working)
             } else {
                 flush_rounded(d, result, working, rounding, |d| {
@@ -44,16 +44,12 @@ pub(super) fn arithmetic<D: Floats>(d: &mut D, form: &Form, sources: &[D::Value]
         Some(match (destination, form.opcode) {
             (Format::F64, Opcode::Abs) => result,
             // ptxas flips the sign of a negated NaN that is a literal, and may not otherwise.
-            (Format::F64, opcode) if !is_approximate(form) => {
+            (Format::F64, opcode) if !form.is_approximate() => {
                 nan::propagate(d, result, &operands, !matches!(opcode, Opcode::Neg | Opcode::Sub))
             }
             _ => finish(d, form, destination, result),
         })
     })
-}
-
-fn is_approximate(form: &Form) -> bool {
-    form.has(Modifier::Approx) || form.has(Modifier::Full)
 }
 
 /// Flushes a result that is subnormal when rounded to the full precision, though a subnormal's coarser precision may
@@ -104,7 +100,7 @@ pub(super) fn finish<D: Floats>(d: &mut D, form: &Form, format: Format, mut resu
 
 #[inline]
 fn operate<D: Floats>(d: &mut D, form: &Form, format: Format, operands: &[D::Value]) -> Option<D::Value> {
-    if is_approximate(form) {
+    if form.is_approximate() {
         let function = approximation(form, format).filter(|_| operands.len() + 1 == form.roles.len())?;
         return Some(d.approximate(function, format, operands));
     }

@@ -94,7 +94,7 @@ impl Instruction {
         let sources = sources.iter().map(|role| role.ty.filter(|_| role.access == Access::Read).map(source));
         let mut sources: Vec<_> = sources.collect::<Option<_>>()?;
         sources.extend(form.reads_carry.then(|| source(Type::Pred)));
-        let operands = is_approximate(form).then_some(moderate as Operands);
+        let operands = form.is_approximate().then_some(moderate as Operands);
         Some(Self { form, results, sources, operands, has_exact_nans: false }).filter(Self::has_semantics)
     }
 
@@ -184,7 +184,7 @@ impl Instruction {
 
     /// The model of an approximate instruction is the true function, which the GPU need only come near.
     fn is_close(&self, expected: u64, actual: u64) -> bool {
-        let ty = self.form.roles[0].ty.filter(|_| is_approximate(self.form));
+        let ty = self.form.roles[0].ty.filter(|_| self.form.is_approximate());
         let Some((ty, format)) = ty.zip(ty.and_then(Format::of)) else { return false };
         let tolerance = 0.5_f64.powi((format.fraction_bits() as i32 - 2).min(10));
         (0..ty.lanes()).all(|lane| {
@@ -193,10 +193,6 @@ impl Instruction {
             x == y || x.is_nan() && y.is_nan() || x.is_finite() && (x - y).abs() <= tolerance * x.abs().max(1.0)
         })
     }
-}
-
-fn is_approximate(form: &Form) -> bool {
-    form.has(Modifier::Approx) || form.has(Modifier::Full)
 }
 
 /// A value of a float type, from one for each lane.

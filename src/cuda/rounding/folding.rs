@@ -1,9 +1,11 @@
 //! The float instructions that ptxas may fold in some of the copies that it makes of them, and not in others. The
 //! line table cannot show that, since the instruction still has code of the same kind.
 
+use std::collections::VecDeque;
+
 use crate::analysis::{Contraction, LoopForest};
-use crate::ir::{Definition, Graph, InstructionId, OperandKind, ValueId};
-use crate::isa::{Effect, Form, Modifier, Opcode};
+use crate::ir::{Definition, Graph, InstructionId, OperandKind, User, ValueId};
+use crate::isa::{Effect, Modifier, Opcode};
 
 /// When an approximate instruction or a sum has operands with which ptxas would round otherwise, such as literals.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +39,7 @@ pub(super) fn foldings(graph: &Graph) -> Vec<Folding> {
     };
     let of_instruction = |id: InstructionId| {
         let (form, sources) = (graph[id].form, graph.sources(id));
-        if is_sum(form) {
+        if form.is_float_sum() {
             let products: Vec<_> = sources.iter().map(|&it| Contraction::possible_products(graph, it)).collect();
             // Once the phi of a loop is gone, a sum of two products may take the other one.
             let goes_round = |&source: &ValueId| {
@@ -54,18 +56,10 @@ pub(super) fn foldings(graph: &Graph) -> Vec<Folding> {
                 .filter_map(of_product)
                 .max()
         } else {
-            sources.len().checked_sub(1).filter(|_| is_approximate(form)).map(|last| of_source(id, last))
+            sources.len().checked_sub(1).filter(|_| form.is_approximate()).map(|last| of_source(id, last))
         }
     };
     graph.function.instructions().map(|(id, _)| of_instruction(id).unwrap_or(Folding::Never)).collect()
-}
-
-pub(super) fn is_sum(form: &Form) -> bool {
-    form.has_float && matches!(form.opcode, Opcode::Add | Opcode::Sub)
-}
-
-pub(super) fn is_approximate(form: &Form) -> bool {
-    form.has(Modifier::Approx) || form.has(Modifier::Full)
 }
 
 /// The values that come from literals alone on some path, back edges included.
@@ -81,25 +75,26 @@ impl<'g> Literals<'g> {
     fn new(graph: &'g Graph<'g>) -> Self {
         let none = vec![false; graph.chains.value_count()];
         let mut this = Self { graph, on_some_path: none.clone(), fixed: none };
-        while this.sweep() {}
-        this
-    }
-
-    /// Returns whether it found another.
-    fn sweep(&mut self) -> bool {
-        let (graph, mut has_grown) = (self.graph, false);
-        for &block in graph.cfg.order() {
+        let values_of = |&block| {
             let results = graph.cfg.instructions(block).flat_map(|id| graph.destinations(id));
-            for &value in graph.chains.phis(block).iter().chain(results).filter(|&&value| value != ValueId::NONE) {
-                if !self.has(value) && self.follows(value) {
-                    let is_fixed = |&source: &ValueId| self.is_fixed(source);
-                    self.fixed[value.index()] =
-                        graph.producer(value).is_some_and(|id| graph.sources(id).iter().all(is_fixed));
-                    (self.on_some_path[value.index()], has_grown) = (true, true);
+            graph.chains.phis(block).iter().chain(results).copied()
+        };
+        let mut worklist: VecDeque<_> = graph.cfg.order().iter().flat_map(values_of).collect();
+        while let Some(value) = worklist.pop_front() {
+            if value == ValueId::NONE || this.has(value) || !this.follows(value) {
+                continue;
+            }
+            let is_fixed = |&source: &ValueId| this.is_fixed(source);
+            this.fixed[value.index()] = graph.producer(value).is_some_and(|id| graph.sources(id).iter().all(is_fixed));
+            this.on_some_path[value.index()] = true;
+            for user in graph.users(value) {
+                match user {
+                    User::Instruction(id) => worklist.extend(graph.destinations(id)),
+                    User::Value(next) => worklist.push_back(next),
                 }
             }
         }
-        has_grown
+        this
     }
 
     fn follows(&self, value: ValueId) -> bool {

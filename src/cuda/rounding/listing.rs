@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashSet;
 
-use super::folding::{Folding, foldings, is_approximate, is_sum};
+use super::folding::{Folding, foldings};
 use crate::Error;
 use crate::analysis::{Contraction, is_contractible};
 use crate::ir::{Function, Graph, InstructionId, ValueId};
@@ -27,16 +27,6 @@ pub(super) struct Statement {
     /// Whether unrolling may fold some of its copies and not others.
     pub depends_on_unrolling: bool,
     pub folding: Folding,
-}
-
-impl Statement {
-    pub fn is_sum(&self) -> bool {
-        is_sum(self.form)
-    }
-
-    pub fn is_approximate(&self) -> bool {
-        is_approximate(self.form)
-    }
 }
 
 /// A module to be assembled for the rounding check.
@@ -121,7 +111,7 @@ fn rival_products(graph: &Graph, sum: InstructionId) -> Vec<InstructionId> {
         let is_multiply = |id: InstructionId| graph[id].form.opcode == Opcode::Mul && is_contractible(graph[id].form);
         graph.chains[source].use_count == 1 && graph.producer(source).is_some_and(is_multiply)
     };
-    if !is_sum(form) || sources.iter().any(tells) {
+    if !form.is_float_sum() || sources.iter().any(tells) {
         return Vec::new();
     }
     let products: Vec<_> = sources.iter().map(|&source| Contraction::possible_products(graph, source)).collect();

@@ -147,11 +147,11 @@ impl Versions<'_> {
         with_code.into_iter().find_map(|index| {
             let (original, was) = (&self.before[index], old.get(&index).unwrap_or(&none));
             let copies: Vec<_> = self.copies.get(&index)?.iter().copied().filter(is_reachable).collect();
-            let has_lost_sum = !copies.is_empty() && !copies.iter().any(|&copy| self.after[copy].is_sum());
-            let kind = |statement: &Statement| (statement.is_sum(), statement.is_approximate());
+            let has_lost_sum = !copies.is_empty() && !copies.iter().any(|&copy| self.after[copy].form.is_float_sum());
+            let kind = |statement: &Statement| (statement.form.is_float_sum(), statement.form.is_approximate());
             let is_alike = |&&copy: &&usize| kind(&self.after[copy]) == kind(original);
             let is_cloned = self.copies[&index].iter().filter(is_alike).count() > 1;
-            let cause = if original.is_sum() && was.fused > 0 && has_lost_sum {
+            let cause = if original.form.is_float_sum() && was.fused > 0 && has_lost_sum {
                 Cause::Fusion
             } else {
                 let compare = |&copy: &usize| {
@@ -188,7 +188,7 @@ impl Versions<'_> {
 /// a trip or a path that rounds otherwise.
 fn doubt_in_clone(original: &Statement, copy: &Statement, is: &Choice) -> Option<Cause> {
     let may_fold_in_part = original.folding == Folding::OnSomeTrip || copy.folding > original.folding;
-    if copy.is_sum() {
+    if copy.form.is_float_sum() {
         (is.fused > 0 && (may_fold_in_part || is.adds > 0)).then_some(Cause::Fusion)
     } else {
         (is.approximations > 0 && copy.form == original.form && may_fold_in_part).then_some(Cause::Folding)
@@ -197,14 +197,14 @@ fn doubt_in_clone(original: &Statement, copy: &Statement, is: &Choice) -> Option
 
 fn cause(original: &Statement, was: &Choice, copy: &Statement, is: &Choice) -> Option<Cause> {
     let differs = |count: fn(&Choice) -> u32| (count(was) > 0) != (count(is) > 0);
-    if copy.is_sum() {
-        let was_fused = original.is_sum() && was.fused > 0;
+    if copy.form.is_float_sum() {
+        let was_fused = original.form.is_float_sum() && was.fused > 0;
         let is_mixed = was.adds > 0 || is.adds > 0;
         let is_same =
             was_fused == (is.fused > 0) && !(was_fused && is_mixed && (was.adds, was.fused) != (is.adds, is.fused));
         return (!is_same).then_some(Cause::Fusion);
     }
-    if copy.is_approximate() && original.is_approximate() {
+    if copy.form.is_approximate() && original.form.is_approximate() {
         let is_in_doubt = original.depends_on_unrolling && was.approximations != is.approximations;
         if differs(|it| it.approximations) || is_in_doubt {
             return Some(Cause::Folding);

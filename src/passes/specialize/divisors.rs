@@ -4,21 +4,22 @@ use rustc_hash::FxHashSet;
 
 use crate::edit::RuleId;
 use crate::ir::{Graph, InstructionId, Operand, RegisterId, ValueId};
-use crate::isa::{Form, Opcode};
+use crate::isa::Opcode;
 use crate::peephole::Context;
 
 /// How many copies and changes of width may lie between the guard and a division.
 const DEPTH: usize = 12;
 
-pub(super) fn is_division(form: &Form) -> bool {
-    matches!(form.opcode, Opcode::Div | Opcode::Rem) && !form.has_float && form.types[0].bits() >= 32
+/// The integer divisions and remainders of 32 bits or more.
+pub(super) fn divisions<'g>(graph: &'g Graph) -> impl Iterator<Item = InstructionId> + 'g {
+    let is_wide = |&id: &InstructionId| !graph[id].form.has_float && graph[id].form.types[0].bits() >= 32;
+    graph.with_opcodes([Opcode::Div, Opcode::Rem]).filter(is_wide)
 }
 
 /// `powers` are the guard's registers with the low words.
 pub(super) fn shift(context: &mut Context, powers: &FxHashSet<RegisterId>, rule: RuleId) {
-    let divisions = context.graph.function.instructions().filter(|(_, one)| is_division(one.form));
     let mut found = Vec::new();
-    for id in divisions.map(|(id, _)| id).collect::<Vec<_>>() {
+    for id in divisions(&context.graph).collect::<Vec<_>>() {
         if is_power(&context.graph, context.graph.sources(id)[1], powers)
             && context.is_open(id)
             && context.contraction.may_reshape(id)

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::bounds::{GridLoop, TileTest};
-use super::divisors::is_division;
+use super::divisors::divisions;
 use super::restart::has_rare_path;
 use super::source::Source;
 use super::term::{Term, Terms};
@@ -46,7 +46,7 @@ pub fn guesses(written: &Graph, optimized: &Graph) -> BTreeMap<Fact, f64> {
     if values(graph).any(|value| terms.of(value).is_some_and(is_grid_x)) {
         all.insert(Fact::Fits(Term::Launch(Source::Grid(0), 32), GRID_BITS), odds::SAFE);
     }
-    for (id, _) in graph.function.instructions().filter(|(_, instruction)| is_division(instruction.form)) {
+    for id in divisions(graph) {
         let divisor = terms.of_source(graph, id, 1).filter(|term| term.is_per_launch() && !term.reads_grid_size());
         let odds = if is_step(graph, graph.sources(id)[1]) { odds::ROUND_STEP } else { odds::ROUND_SIZE };
         all.extend(divisor.map(|divisor| (Fact::PowerOfTwo(divisor.bare().clone()), odds)));

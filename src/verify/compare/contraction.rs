@@ -66,8 +66,7 @@ fn folded_approximation(programs: &[Program; 2]) -> Option<String> {
     let [old, new] = [(&programs[0], MOST_DEPTH), (&programs[1], 0)].map(|(program, depth)| {
         LazyCell::new(move || {
             let flow = LazyCell::new(|| Flow::new(program, true));
-            let is_approximate = |step: &Step| step.form.has(Modifier::Approx) || step.form.has(Modifier::Full);
-            let steps = program.steps.iter().enumerate().filter(|(_, step)| is_approximate(step));
+            let steps = program.steps.iter().enumerate().filter(|(_, step)| step.form.is_approximate());
             Vec::from_iter(steps.filter_map(|(at, step)| {
                 Some((at, (step.form.opcode, flow.constant_at(at, step.sources.last()?, depth)?)))
             }))
