@@ -9,7 +9,9 @@ mod case;
 mod forms;
 mod interpreter;
 mod module;
+mod passes;
 mod ptx;
+mod random;
 mod recording;
 mod rules;
 mod runner;
@@ -17,6 +19,7 @@ mod self_tests;
 #[path = "../stand_in/mod.rs"]
 mod stand_in;
 mod sweeps;
+mod twins;
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -27,7 +30,7 @@ use rayon::prelude::*;
 
 use case::{Case, Scale};
 use module::Module;
-use runner::Runner;
+use runner::{Report, Runner};
 
 /// What the driver of CUDA 13.0 compiles.
 const DRIVER_PTX: Version = Version::new(9, 0);
@@ -42,32 +45,53 @@ fn write_result(name: &str, result: &impl serde::Serialize) {
     fs::write(folder.join(name).with_extension("json"), serde_json::to_string_pretty(result).unwrap()).unwrap();
 }
 
-/// Takes what is newer than the driver from the folder `CUBINS`.
-fn run_on_the_gpu(name: &str, suite: Suite) {
-    let gpu = Gpu::open().unwrap_or_else(|error| panic!("{error}"));
-    let report = Runner { gpu: &gpu, scale: Scale::FULL, cubins: env::var_os("CUBINS").map(Into::into) }
-        .run(&suite().iter().collect::<Vec<_>>());
+fn run_on_the_gpu(name: &str, run: impl FnOnce(&Gpu) -> Report) {
+    let report = run(&Gpu::open().unwrap_or_else(|error| panic!("{error}")));
     write_result(name, &report);
     println!("{name}: {report}");
     assert!(report.has_passed());
 }
 
+/// Takes what is newer than the driver from the folder `CUBINS`.
+fn run_suite(gpu: &Gpu, suite: Suite) -> Report {
+    let cubins = env::var_os("CUBINS").map(Into::into);
+    Runner { gpu, scale: Scale::FULL, cubins }.run(&suite().iter().collect::<Vec<_>>())
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_forms() {
-    run_on_the_gpu("forms", forms::cases);
+    run_on_the_gpu("forms", |gpu| run_suite(gpu, forms::cases));
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_rules() {
-    run_on_the_gpu("rules", rules::cases);
+    run_on_the_gpu("rules", |gpu| run_suite(gpu, rules::cases));
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_assumptions() {
-    run_on_the_gpu("assumptions", assumptions::cases);
+    run_on_the_gpu("assumptions", |gpu| run_suite(gpu, assumptions::cases));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_passes() {
+    run_on_the_gpu("passes", |gpu| twins::run(gpu, passes::twins()));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_contraction() {
+    run_on_the_gpu("contraction", |gpu| twins::run(gpu, random::seeds(0..1000).filter_map(random::float_kernel)));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_functions() {
+    run_on_the_gpu("functions", |gpu| twins::run(gpu, random::seeds(0..5000).filter_map(random::function)));
 }
 
 /// Fills the folder `CUBINS` for the GPUs in `SMS`, as in `90 120`.

@@ -21,7 +21,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(200);
 #[derive(Serialize)]
 pub struct Report {
     gpu: GpuInfo,
-    seconds: u64,
+    pub seconds: u64,
     pub agreed: usize,
     /// The cases with instructions that this GPU lacks.
     pub unavailable: usize,
@@ -32,18 +32,24 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn new(gpu: &Gpu) -> Self {
+        let (differences, errors, observations, not_run) = Default::default();
+        let gpu = gpu.info.clone();
+        Self { gpu, seconds: 0, agreed: 0, unavailable: 0, differences, errors, observations, not_run }
+    }
+
     pub fn has_passed(&self) -> bool {
         self.agreed > 0 && self.differences.is_empty() && self.errors.is_empty()
     }
 
-    fn add(&mut self, case: &Case, verdict: Verdict) {
+    pub fn add(&mut self, name: &str, verdict: Verdict) {
         let (list, text) = match verdict {
             Verdict::Agrees => return self.agreed += 1,
             Verdict::Differs(text) => (&mut self.differences, text),
             Verdict::Observed(text) => (&mut self.observations, text),
             Verdict::NotRun(text) => (&mut self.not_run, text),
         };
-        list.insert(case.name.clone(), text);
+        list.insert(name.into(), text);
     }
 
     fn add_errors(&mut self, module: &Module, cause: impl fmt::Display) {
@@ -74,11 +80,10 @@ pub struct Runner<'g> {
 
 impl Runner<'_> {
     pub fn run(&self, cases: &[&Case]) -> Report {
-        let (start, gpu) = (Instant::now(), self.gpu.info.clone());
-        let modules = Module::all(cases.iter().copied(), module::target_of(gpu.sm), self.scale.rows);
+        let start = Instant::now();
+        let modules = Module::all(cases.iter().copied(), module::target_of(self.gpu.info.sm), self.scale.rows);
         let unavailable = cases.len() - modules.iter().map(|module| module.cases.len()).sum::<usize>();
-        let (differences, errors, observations, not_run) = Default::default();
-        let mut report = Report { gpu, seconds: 0, agreed: 0, unavailable, differences, errors, observations, not_run };
+        let mut report = Report { unavailable, ..Report::new(self.gpu) };
         for module in &modules {
             if start.elapsed() < TIME_LIMIT {
                 self.run_module(module, &mut report);
@@ -91,10 +96,12 @@ impl Runner<'_> {
 
     fn run_module(&self, module: &Module, report: &mut Report) {
         match self.load(module).and_then(|loaded| self.judge(module, &loaded)) {
-            Ok(verdicts) => iter::zip(&module.cases, verdicts).for_each(|(case, verdict)| report.add(case, verdict)),
+            Ok(verdicts) => {
+                iter::zip(&module.cases, verdicts).for_each(|(case, verdict)| report.add(&case.name, verdict))
+            }
             Err(DriverError::NewerPtx) => {
                 let cause = format!("the driver lacks PTX {}", module.platform.version);
-                module.cases.iter().for_each(|case| report.add(case, Verdict::NotRun(cause.clone())));
+                module.cases.iter().for_each(|case| report.add(&case.name, Verdict::NotRun(cause.clone())));
             }
             // What the compiler refuses should cost only its own case.
             Err(DriverError::Compiler { .. }) if module.cases.len() > 1 => {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use ptx_opt::RuleFile;
+use ptx_opt::cuda::Ptxas;
 use ptx_opt::cuda::driver::Gpu;
 use rayon::prelude::*;
 
@@ -14,7 +15,8 @@ use crate::forms::Instruction;
 use crate::interpreter::{Executor, PLANTED, execute};
 use crate::module::{Module, least_version, target_of};
 use crate::runner::{Report, Runner};
-use crate::{SUITES, assumptions, rules, stand_in};
+use crate::twins::Twin;
+use crate::{SUITES, assumptions, passes, random, rules, stand_in};
 
 const SMALL: Scale = Scale { rows: 64, is_exhaustive: false };
 
@@ -67,6 +69,16 @@ fn ptxas_assembles_the_rules() {
 #[test]
 fn ptxas_assembles_the_assumptions() {
     assert_assembles(2);
+}
+
+#[test]
+fn ptxas_assembles_the_twins() {
+    let ptxas = Ptxas::find(None).unwrap();
+    let assembles = |twin: &Twin| twin.versions.iter().all(|module| ptxas.assemble(module).is_ok());
+    assert!(passes::twins().iter().all(assembles));
+    // Some seeds are left out, and some near misses are no valid PTX.
+    assert!((0..20).filter_map(random::float_kernel).filter(assembles).count() > 5);
+    assert!((0..100).filter_map(random::function).filter(assembles).count() > 5);
 }
 
 #[test]
