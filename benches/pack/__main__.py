@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("folders", metavar="FOLDER", type=Path, nargs="*")
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "target/pack", help="default: target/pack")
     parser.add_argument("--sm", type=int, action="append", help=f"a GPU to assemble for (default: {SMS})")
+    parser.add_argument("--tune", action="store_true", help="also pack the output of --tune, with and without launches")
     parser.add_argument("--without", choices=["corpus", "libraries"], action="append", default=[])
     parser.add_argument("--tests", type=Path, help="the hardware tests (default: a fresh release build)")
     add_binary_option(parser)
@@ -68,7 +69,7 @@ def main() -> None:
     os.environ.update(CUBINS=str(pack / "cubins"), SMS=" ".join(map(str, sms)))
     run(pack / TESTS, "--ignored", "--nocapture", "assemble_what_is_newer_than_the_driver")
     for name, (folder, launches) in sets.items():
-        pack_set(pack / "bin/ptx-opt", folder, launches, pack / "sets" / name, sms)
+        pack_set(pack / "bin/ptx-opt", folder, launches, pack / "sets" / name, sms, args.tune)
 
     size = sum(path.stat().st_size for path in pack.rglob("*") if path.is_file())
     print(f"{pack}: {size / 1e6:.1f} MB")

@@ -8,8 +8,9 @@ import re
 import shutil
 import tempfile
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from os import cpu_count
 from pathlib import Path
 from typing import Any
@@ -31,24 +32,27 @@ def architecture(ptx: str, sm: int) -> str | None:
     return f"sm_{sm}{suffix}" if int(number) <= sm <= reach else None
 
 
-def pack_set(binary: Path, folder: Path, launch_file: Path, output: Path, sms: Sequence[int]) -> None:
-    """Writes OUTPUT/launches.toml and OUTPUT/SM/{before,after}/FOLDER/.../NAME.cubin."""
+def pack_set(binary: Path, folder: Path, launch_file: Path, output: Path, sms: Sequence[int], tunes: bool) -> None:
+    """Writes OUTPUT/launches.toml and OUTPUT/SM/VERSION/FOLDER/.../NAME.cubin."""
     launches = tomllib.loads(launch_file.read_text(encoding="utf-8-sig"))["launch"]
     output.mkdir(parents=True)
     shutil.copy(launch_file, output / "launches.toml")
 
-    def commands(optimized: Path) -> Iterator[list[Argument]]:
-        for source in ptx_files(folder):
-            ptx, relative = source.read_text(errors="replace"), source.relative_to(folder.parent)
-            if not (kernels := launched_kernels(source, ptx, launches)):
-                continue
-            run(binary, source, "-o", optimized / relative)
-            for sm in sms:
-                for version, module in [("before", source), ("after", optimized / relative)]:
-                    if arch := architecture(ptx, sm):
-                        cubin = (output / str(sm) / version / relative).with_suffix(".cubin")
-                        cubin.parent.mkdir(parents=True, exist_ok=True)
-                        yield ["ptxas", "-arch", arch, "--entry", ",".join(kernels), module, "-o", cubin]
+    def pack_module(source: Path, sm: int) -> None:
+        ptx, relative = source.read_text(errors="replace"), source.relative_to(folder.parent)
+        if not (kernels := launched_kernels(source, ptx, launches)) or not (arch := architecture(ptx, sm)):
+            return
+        # Tuning the kernels that are never launched would take most of the time.
+        tune: list[Argument] = ["--tune", "--arch", arch, "--kernels", f"^({'|'.join(map(re.escape, kernels))})$"]
+        tuned = {"tuned": tune, "specialized": [*tune, "--launches", launch_file]} if tunes else {}
+        for version, options in {"before": None, "default": [], **tuned}.items():
+            cubin = (output / str(sm) / version / relative).with_suffix(".cubin")
+            cubin.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(suffix=".ptx") as optimized:
+                if options is not None:
+                    run(binary, source, "-o", optimized.name, *options)
+                module = source if options is None else optimized.name
+                run("ptxas", "-arch", arch, "--entry", ",".join(kernels), module, "-o", cubin)
 
-    with tempfile.TemporaryDirectory() as optimized, ThreadPoolExecutor(cpu_count()) as pool:
-        list(pool.map(lambda command: run(*command), commands(Path(optimized))))
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        list(pool.map(lambda job: pack_module(*job), product(ptx_files(folder), sms)))

@@ -22,13 +22,13 @@ fn a_pack_benches_its_sets_and_further_folders_into_one_file() {
     sandbox.write("tests", TESTS);
     let pack = format!(
         "chmod +x tests; PYTHONPATH='{}' python -B -m benches.pack mine --without corpus --without libraries \
-         --sm 80 --sm 90 --tests tests --binary $(which ptx-opt)",
+         --sm 80 --sm 90 --tune --tests tests --binary $(which ptx-opt)",
         env!("CARGO_MANIFEST_DIR")
     );
     sandbox.run(&format!("{pack} -o more"), 1).says("neither empty nor an earlier pack");
     sandbox.run(&format!("{pack} -o pack"), 0);
-    assert_eq!(sandbox.list("pack/sets/mine/80/after/mine"), ["a.cubin"]);
-    assert_eq!(sandbox.list("pack/sets/mine/90/after/mine"), ["a.cubin", "newer.cubin"]);
+    assert_eq!(sandbox.list("pack/sets/mine/80/default/mine"), ["a.cubin"]);
+    assert_eq!(sandbox.list("pack/sets/mine/90/default/mine"), ["a.cubin", "newer.cubin"]);
 
     let driver = stand_in::LIBRARY.parent().unwrap().display();
     sandbox
@@ -38,7 +38,7 @@ fn a_pack_benches_its_sets_and_further_folders_into_one_file() {
         (&results["hardware"]["forms"]["sm"], results["hardware"].get("rules")),
         (&91.into(), Some(&Value::Null))
     );
-    for (set, count) in [("mine", 2), ("more", 1)] {
+    for (set, count) in [("mine", 2), ("mine.tuned", 2), ("mine.specialized", 2), ("more", 1)] {
         let launches = results["bench"][set]["launches"].as_array().unwrap();
         assert!(launches.len() == count && launches.iter().all(|launch| launch["outcome"] == "same"), "{results}");
     }
