@@ -90,6 +90,23 @@ fn an_integer_that_becomes_a_float_still_comes_from_its_parameter() {
     assert!(output.contains(&format!("ld.param.u32 {source}, [n];")), "{output}");
 }
 
+/// ptxas folds a callee on a constant only if all calls pass it, and with a copy there are two.
+#[test]
+fn a_callee_is_folded_in_both_versions_or_in_neither() {
+    let root = ".func (.reg .b32 y) root(.reg .b32 x) {\nrsqrt.approx.ftz.f32 y, x;\nret;\n}\n.visible .entry";
+    for (argument, is_copied) in [("%n", true), ("0x40400000", false)] {
+        let body = format!("{DIVIDE}\ncall (%t1), root, ({argument});\nxor.b32 %x, %x, %t1;");
+        let (output, copies) =
+            tuned(&kernel("", &body).replace(".visible .entry", root), &[launch("1", "100", "24")], "");
+        assert_eq!(copies.len(), usize::from(is_copied), "{output}");
+        let sandbox = Sandbox::with_kernels(&[]);
+        sandbox.write("out.ptx", &output);
+        sandbox.run("ptxas -arch=sm_90 out.ptx -o out.cubin && nvdisasm -c out.cubin >out.sass", 0);
+        let count = |word| sandbox.read("out.sass").matches(word).count();
+        assert_eq!([count("CALL"), count("MUFU.RSQ")], if is_copied { [2, 1] } else { [1, 0] });
+    }
+}
+
 #[test]
 fn a_kernel_that_has_a_copy_gets_no_other() {
     let launches = [launch("1", "100", "24")];
