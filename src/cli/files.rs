@@ -91,9 +91,19 @@ pub fn write(
     durability: Durability,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
+    write_of_length(path, durability, None, fill)
+}
+
+/// As [`write`], and quicker if the `length` is known and large.
+pub fn write_of_length(
+    path: &Path,
+    durability: Durability,
+    length: Option<usize>,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     match descriptor(path) {
         Some(_) => write_buffered(File::options().append(true).open(path)?, fill),
-        None => replace(path, durability, fill),
+        None => replace(path, durability, length, fill),
     }
 }
 
@@ -103,6 +113,7 @@ pub fn write(
 pub fn replace(
     path: &Path,
     durability: Durability,
+    length: Option<usize>,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let old = fs::metadata(path).ok();
@@ -125,6 +136,7 @@ pub fn replace(
     if let Some(old) = &old {
         copy_access(old, &file)?;
     }
+    length.filter(|&length| length > BUFFER_BYTES).inspect(|&length| reserve(&file, length));
     write_buffered(&file, fill)?;
     if old.is_some() && durability == Durability::Synced {
         file.sync_all()?;
@@ -147,6 +159,14 @@ pub fn write_buffered(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> io::
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
     fill(&mut out)?;
     out.flush()
+}
+
+/// Allocates a file's blocks in one step, as linkers do. On ext4 that halves the time to write and rename it.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn reserve(file: &File, length: usize) {
+    // Not every file system can, and a full disk fails the writes too.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, length as u64);
 }
 
 fn copy_access(from: &Metadata, to: &File) -> io::Result<()> {

@@ -64,7 +64,12 @@ impl Log {
     pub fn keep(&self, entry: &Entry) -> io::Result<()> {
         let name = format!("{}-{}", entry.label(), hash((entry.source, entry.ptxas, &self.fingerprint)));
         let write = |folder: &str, extension: &str, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
-            files::replace(&self.folder.join(folder).join(format!("{name}.{extension}")), Durability::Buffered, fill)
+            files::replace(
+                &self.folder.join(folder).join(format!("{name}.{extension}")),
+                Durability::Buffered,
+                None,
+                fill,
+            )
         };
         for (folder, lines) in [("ptxas", entry.ptxas), ("notes", entry.notes)] {
             if !lines.is_empty() {

@@ -153,16 +153,17 @@ impl Worker<'_> {
         let module = module.map_err(|failure| failure_in(&input.path, failure))?;
         let mut diff = Vec::new();
         let unwritten = |error| Failure::writing(&output, error);
+        let length = || Some(module.optimized.text_length());
         match self.mode {
             Mode::Check | Mode::Discard => {}
             // An untouched file keeps its time stamp, and so sets off no rebuild.
             Mode::InPlace if !module.is_changed() => {}
             Mode::InPlace => {
-                files::replace(&output, Durability::Synced, |out| module.write_to(out)).map_err(unwritten)?
+                files::replace(&output, Durability::Synced, length(), |out| module.write_to(out)).map_err(unwritten)?
             }
             Mode::File(_) | Mode::Folder(_) => {
                 let durability = if input.may_be(&output) { Durability::Synced } else { Durability::Buffered };
-                files::write(&output, durability, |out| module.write_to(out)).map_err(unwritten)?;
+                files::write_of_length(&output, durability, length(), |out| module.write_to(out)).map_err(unwritten)?;
             }
             Mode::Stdout => _ = console::print_with(|out| module.write_to(out))?,
             Mode::Diff => {

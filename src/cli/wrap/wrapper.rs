@@ -78,7 +78,12 @@ impl Wrapper<'_> {
     pub(super) fn rewrite(&self, from: &Path, to: &Path, is_ptx: fn(&[u8]) -> bool, context: Context) -> bool {
         let written = files::read(from).and_then(|source| {
             let module = is_ptx(&source).then(|| self.optimize(from, &source, context)).flatten();
-            module.map(|module| files::replace(to, Durability::Buffered, |out| module.write_to(out))).transpose()
+            let write = |module: Cleaned| {
+                files::replace(to, Durability::Buffered, Some(module.optimized.text_length()), |out| {
+                    module.write_to(out)
+                })
+            };
+            module.map(write).transpose()
         });
         written.map_err(|error| self.warn_of_skip(from, error)).is_ok_and(|written| written.is_some())
     }
