@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, User, ValueId, View, filled};
+use crate::ir::{Definition, Graph, InstructionId, Operand, User, Value, ValueId, View, filled};
 use crate::isa::{Effect, Form, Modifier, Opcode, Type};
 use crate::semantics::{Rounding, mask};
 use crate::syntax::Place;
@@ -31,6 +31,7 @@ const CONVERSION_USERS: u32 = 16;
 
 /// The bits that uses can see, and the differences between floats that they can.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(Rust, packed)]
 pub(super) struct Seen {
     pub bits: u64,
     pub floats: u8,
@@ -105,7 +106,10 @@ impl Demand {
     fn find(&self, graph: &Graph, value: ValueId) -> Seen {
         let start = |value| {
             // Code that nothing uses is left as it is.
-            let seen = if graph.chains.escapes(value) || is_unused(graph, value) { Seen::ALL } else { Seen::default() };
+            let Value { use_count, definition, .. } = graph.chains[value];
+            let is_unused =
+                use_count == 0 && matches!(definition, Definition::Instruction(id) if graph.has_unused_results(id));
+            let seen = if graph.chains.escapes(value) || is_unused { Seen::ALL } else { Seen::default() };
             (value, graph.users(value), seen)
         };
         let (mut value, mut users, mut seen) = start(value);
@@ -156,15 +160,7 @@ impl Demand {
     }
 }
 
-/// Whether nothing uses the value, nor another result of its instruction.
-#[inline]
-fn is_unused(graph: &Graph, value: ValueId) -> bool {
-    let has_no_use = |&result: &ValueId| result == ValueId::NONE || graph.chains[result].use_count == 0;
-    has_no_use(&value)
-        && matches!(graph.chains[value].definition, Definition::Instruction(id) if graph.destinations(id).iter().all(has_no_use))
-}
-
-/// Whether [`seen_of_source`] may give less than all.
+/// Whether [`seen_of_source`] may give less than all. If not, the search need not follow the instruction's results.
 #[inline]
 fn may_see_part(form: &Form) -> bool {
     use Opcode::*;
@@ -216,16 +212,12 @@ pub(super) fn seen_of_source(
     }
 }
 
-fn constant(operand: &Operand) -> Option<u64> {
-    (operand.kind == OperandKind::Constant).then_some(operand.bits)
-}
-
 #[inline(always)]
 fn bits_seen(form: &Form, sources: &[Operand], index: usize, result: u64) -> u64 {
     let (ty, width) = (form.types[0], form.types[0].bits());
     // Carries only move up.
     let up_to_top = mask(64 - result.leading_zeros());
-    let other = || sources.get(index ^ 1).and_then(constant);
+    let other = || sources.get(index ^ 1).and_then(Operand::literal);
     let extended = |seen: u64, from: Type| {
         seen & mask(from.bits()) | u64::from(from.is_signed() && seen > mask(from.bits())) << (from.bits() - 1)
     };
@@ -242,7 +234,7 @@ fn bits_seen(form: &Form, sources: &[Operand], index: usize, result: u64) -> u64
             result << count | u64::from(fills) << (width - 1)
         }),
         Opcode::Cvt if form.modifiers.is_empty() => extended(extended(result, ty), form.types[1]),
-        Opcode::Prmt if index < 2 && form.modifiers.is_empty() => constant(&sources[2]).map_or(u64::MAX, |selector| {
+        Opcode::Prmt if index < 2 && form.modifiers.is_empty() => sources[2].literal().map_or(u64::MAX, |selector| {
             let pair = (0..4).fold(0u64, |pair, byte| {
                 let (choice, seen) = (selector >> (4 * byte) & 15, result >> (8 * byte) & 0xff);
                 pair | (if choice < 8 || seen == 0 { seen } else { 0x80 }) << (8 * (choice & 7))
@@ -259,7 +251,7 @@ fn floats_seen(form: &Form, sources: &[Operand], index: usize, result: u8) -> u8
         return u8::MAX;
     }
     let is_nearest = Rounding::of(form) == Rounding::NearestEven;
-    let is_large = |operand: &Operand| constant(operand).is_some_and(|bits| bits >> 23 & 0xff >= 127 - 100);
+    let is_large = |operand: &Operand| operand.literal().is_some_and(|bits| bits >> 23 & 0xff >= 127 - 100);
     let flushed = if form.has(Modifier::Ftz) { SUBNORMALS } else { 0 };
     let unseen = match form.opcode {
         Opcode::Add | Opcode::Sub if is_nearest && is_large(&sources[index ^ 1]) => SUBNORMALS | ZERO_SIGN,

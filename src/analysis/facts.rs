@@ -45,8 +45,17 @@ pub struct Facts<'t> {
 impl<'t> Facts<'t> {
     /// Knows nothing, until it is [reset](Self::reset) for a graph.
     pub fn new(sets: &'t mut Transfers) -> Self {
-        let (values, phi_inputs, reached_from, can_run, guards, path) = Default::default();
-        Self { sets, values, phi_inputs, reached_from, can_run, guards, undo: with_room(256, []), path }
+        let (values, phi_inputs, reached_from, can_run, guards) = Default::default();
+        Self {
+            sets,
+            values,
+            phi_inputs,
+            reached_from,
+            can_run,
+            guards,
+            undo: with_room(256, []),
+            path: with_room(0, []),
+        }
     }
 
     pub fn reset(&mut self, graph: &Graph) {
@@ -157,9 +166,10 @@ impl<'t> Facts<'t> {
     }
 
     pub(super) fn restore(&mut self, length: usize) {
-        for (value, facts) in self.undo.drain(length..).rev() {
+        for &(value, facts) in self.undo[length..].iter().rev() {
             self.values[value.index()] = facts;
         }
+        self.undo.truncate(length);
     }
 
     /// Finds the facts of what an instruction writes.
@@ -280,6 +290,9 @@ impl<'t> Facts<'t> {
             match operand.kind {
                 OperandKind::Register(_) if !operand.is_negated => {
                     transfer.read_set(index, self.values[value.index()].known)
+                }
+                OperandKind::Constant if read.len() <= 2 => {
+                    transfer.read_wide_constant(index, operand.bits, operand.width)
                 }
                 OperandKind::Constant if operand.bits >> 32 == 0 => {
                     transfer.read_constant(index, operand.bits as u32, operand.width)

@@ -19,7 +19,8 @@ impl Facts<'_> {
         let is_reached = || self.reached_from[block.index()] != u32::MAX || cfg.is_irreducible(block);
         let can_run = if block == BlockId::ENTRY {
             self.restore(0);
-            self.path = vec![(block, 0)];
+            self.path.clear();
+            self.path.push((block, 0));
             true
         } else if self.can_run[parent.index()] && is_reached() {
             self.seek(graph, parent);
@@ -47,6 +48,9 @@ impl Facts<'_> {
             self.restore(length);
         }
         let (innermost, _) = *self.path.last().expect("the entry dominates every block");
+        if innermost == block {
+            return 0;
+        }
         let ancestors = std::iter::successors(Some(block), |&inner| Some(graph.cfg.immediate_dominator(inner)));
         let steps: SmallVec<[BlockId; 16]> = ancestors.take_while(|&ancestor| ancestor != innermost).collect();
         steps.iter().rev().for_each(|&step| _ = self.descend(graph, step));

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::facts::ValueFacts;
+use super::transfers::KnownId;
 use super::{Facts, Known};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
 use crate::isa::Effect;
@@ -33,10 +34,11 @@ impl Facts<'_> {
     /// Defines a phi at the head of a loop, where the cursor must be. Returns the values of the loop that it looked at.
     pub fn define_loop_phi(&mut self, graph: &Graph, phi: ValueId) -> LoopValues {
         let (head, width) = (graph.chains[phi].block, graph.width(phi));
-        let initial = self.join_of_inputs(graph, phi).map_or(Known::any(width.min(64)), |facts| self.sets[facts.known]);
+        let initial = self.join_of_inputs(graph, phi).map_or(KnownId::any(width), |facts| facts.known);
         let latches: SmallVec<[BlockId; MAX_LATCHES + 1]> = graph.cfg.latches(head).take(MAX_LATCHES + 1).collect();
         self.values[phi.index()] = ValueFacts { is_defined: true, ..ValueFacts::unknown(width) };
-        let is_hopeless = initial.is_any() || latches.len() > MAX_LATCHES || graph.cfg.is_irreducible(head);
+        let is_hopeless =
+            initial == KnownId::any(width) || latches.len() > MAX_LATCHES || graph.cfg.is_irreducible(head);
         if is_hopeless || graph.chains[phi].use_count == 0 {
             return LoopValues::new();
         }
@@ -61,7 +63,7 @@ impl Facts<'_> {
         }
         let bound = self.bound(graph, phi, initial, &slice.instructions, &latches);
         self.restore(start);
-        self.values[phi.index()].known = self.sets.intern(bound);
+        self.values[phi.index()].known = if bound.is_any() { KnownId::any(width) } else { self.sets.intern(bound) };
         slice.values
     }
 
@@ -70,15 +72,20 @@ impl Facts<'_> {
         &mut self,
         graph: &Graph,
         phi: ValueId,
-        initial: Known,
+        start: KnownId,
         slice: &[InstructionId],
         latches: &[BlockId],
     ) -> Known {
+        let initial = self.sets[start];
         let any = Known::any(initial.width);
-        let mut after_trip =
-            |assumed: Known| initial.join(&self.trip(graph, phi, assumed, slice, latches).unwrap_or(initial));
-        let certain = after_trip(any);
-        let second = after_trip(initial);
+        let after_trip = |this: &mut Self, assumed: KnownId| {
+            initial.join(&this.trip(graph, phi, assumed, slice, latches).unwrap_or(initial))
+        };
+        let second = after_trip(self, start);
+        if second == any {
+            return any;
+        }
+        let certain = after_trip(self, KnownId::any(initial.width));
         // What the first trip left alone may be left alone by all.
         let low_bits = mask((second.zeros | second.ones).trailing_ones().min(initial.zeros.trailing_ones()).min(8));
         let least = if second.signed.0 == initial.signed.0 { initial.signed.0.min(0) } else { any.signed.0 };
@@ -87,7 +94,10 @@ impl Facts<'_> {
             Known { signed: (least, greatest), zeros: second.zeros & low_bits, ..any },
             Known { zeros: second.zeros & low_bits, ..any },
         ];
-        let holds = |guess: Known| Some(after_trip(guess)).filter(|next| guess.join(next) == guess);
+        let holds = |guess: Known| {
+            let assumed = self.sets.intern(guess);
+            Some(after_trip(self, assumed)).filter(|next| guess.join(next) == guess)
+        };
         guesses
             .iter()
             .filter_map(|guess| certain.meet(guess))
@@ -101,12 +111,11 @@ impl Facts<'_> {
         &mut self,
         graph: &Graph,
         phi: ValueId,
-        assumed: Known,
+        assumed: KnownId,
         slice: &[InstructionId],
         latches: &[BlockId],
     ) -> Option<Known> {
         let start = self.mark();
-        let assumed = self.sets.intern(assumed);
         self.assume(phi, assumed);
         slice.iter().for_each(|&id| self.define_ahead(graph, id));
         let mut arriving: Option<Known> = None;

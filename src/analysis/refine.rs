@@ -1,6 +1,6 @@
 //! What a branch condition tells about the values that it was computed from.
 
-use super::transfers::KnownId;
+use super::transfers::{KnownId, Narrowed};
 use super::{Abstract, Facts, Known};
 use crate::ir::{BlockId, Graph, ValueId, View};
 use crate::isa::Opcode;
@@ -17,12 +17,15 @@ impl Facts<'_> {
     }
 
     /// `None` means that the value cannot be within `bound`.
+    #[inline]
     fn narrow(&mut self, graph: &Graph, value: ValueId, bound: KnownId, depth: u32) -> Option<()> {
         let old = self.id_of(value);
         let new = self.sets.meet(old, bound)?;
-        if new == old {
-            return Some(());
-        }
+        if new == old { Some(()) } else { self.narrow_to(graph, value, new, depth) }
+    }
+
+    /// As [`narrow`](Self::narrow), for a set that is within what is known of the value.
+    fn narrow_to(&mut self, graph: &Graph, value: ValueId, new: KnownId, depth: u32) -> Option<()> {
         self.assume(value, new);
         let Some(producer) = graph.producer(value).filter(|_| depth > 0 && self.is_defined(value)) else {
             return Some(());
@@ -38,11 +41,19 @@ impl Facts<'_> {
         match (view.results, view.sources) {
             ([_], [_] | [_, _]) => {
                 let Some(transfer) = self.transfer(graph, view) else { return Some(()) };
-                let bounds = self.sets.bounds(view.instruction.form, transfer, result);
-                for (index, &source) in view.sources.iter().enumerate() {
-                    if let Some(bound) = bounds[index].filter(|_| source != ValueId::NONE) {
-                        let bound = if view.read[index].is_negated { self.negated(bound) } else { bound };
-                        self.narrow(graph, source, bound, depth)?;
+                let narrowed = self.sets.narrow_sources(view.instruction.form, transfer, result);
+                let start = self.mark();
+                for (index, &source) in view.sources.iter().enumerate().filter(|&(_, &it)| it != ValueId::NONE) {
+                    match narrowed[index] {
+                        Narrowed::Same => {}
+                        Narrowed::Empty => return None,
+                        Narrowed::To(set) if view.read[index].is_negated => {
+                            let bound = self.negated(set);
+                            self.narrow(graph, source, bound, depth)?;
+                        }
+                        // Narrowing the first source may have told something of this one.
+                        Narrowed::To(set) if self.mark() != start => self.narrow(graph, source, set, depth)?,
+                        Narrowed::To(set) => self.narrow_to(graph, source, set, depth)?,
                     }
                 }
                 Some(())

@@ -61,7 +61,7 @@ pub struct Transfer {
     results: [u8; 4],
     /// A byte for each source: a constant's width, or `SET`.
     kinds: u32,
-    /// A constant's bits, or the number of a set.
+    /// A constant's bits, or the number of a set. If there are at most two, the high words of constants follow.
     sources: [u32; Self::MAX_SOURCES],
 }
 
@@ -79,6 +79,13 @@ impl Transfer {
         (self.kinds, self.sources[index]) = (self.kinds | u32::from(width) << (8 * index), bits);
     }
 
+    /// Only for one of at most two sources.
+    #[inline]
+    pub fn read_wide_constant(&mut self, index: usize, bits: u64, width: u8) {
+        self.read_constant(index, bits as u32, width);
+        self.sources[index + 2] = (bits >> 32) as u32;
+    }
+
     #[inline]
     pub fn read_set(&mut self, index: usize, set: KnownId) {
         self.read_constant(index, set.0, Self::SET);
@@ -94,19 +101,27 @@ impl Hash for Transfer {
     }
 }
 
+/// What a set that holds an instruction's result makes of the set of a source.
+#[derive(Clone, Copy)]
+pub enum Narrowed {
+    Same,
+    To(KnownId),
+    Empty,
+}
+
 pub struct Transfers {
     sets: Vec<Known>,
     ids: FxHashMap<Known, KnownId>,
     results: FxHashMap<Transfer, (KnownId, TransferId)>,
     meets: FxHashMap<(KnownId, KnownId), Option<KnownId>>,
-    /// For an instruction and a set that holds its result, a set for each source.
-    bounds: FxHashMap<(TransferId, KnownId), [Option<KnownId>; 2]>,
+    /// The answers of [`narrow_sources`](Self::narrow_sources).
+    narrowed: FxHashMap<(Transfer, KnownId), [Narrowed; 2]>,
 }
 
 impl Default for Transfers {
     fn default() -> Self {
-        let (sets, ids, results, meets, bounds) = Default::default();
-        let mut this = Self { sets, ids, results, meets, bounds };
+        let (sets, ids, results, meets, narrowed) = Default::default();
+        let mut this = Self { sets, ids, results, meets, narrowed };
         this.ids.reserve(200);
         this.results.reserve(200);
         // In the order in which `KnownId` numbers them.
@@ -118,7 +133,7 @@ impl Default for Transfers {
 impl Transfers {
     /// Forgets everything if much has gathered, and returns whether it did. No earlier number may be used after that.
     pub fn trim(&mut self) -> bool {
-        let is_full = self.sets.len() + self.results.len() + self.meets.len() + self.bounds.len() > KEPT;
+        let is_full = self.sets.len() + self.results.len() + self.meets.len() + self.narrowed.len() > KEPT;
         if is_full {
             *self = Self::default();
         }
@@ -145,8 +160,8 @@ impl Transfers {
     /// What is left of `set` within `bound`, or `None` if certainly nothing is.
     #[inline]
     pub fn meet(&mut self, set: KnownId, bound: KnownId) -> Option<KnownId> {
-        if set == bound {
-            return Some(set);
+        if set == bound || set == KnownId::any(1) && [false, true].map(KnownId::truth).contains(&bound) {
+            return Some(bound);
         }
         self.meets.get(&(set, bound)).copied().unwrap_or_else(|| {
             let is_within = self[bound].join(&self[set]) == self[bound];
@@ -156,29 +171,30 @@ impl Transfers {
         })
     }
 
-    /// For each source, a set that holds it whenever the result is in `result`.
+    /// What is left of the first two sources if the result is in `result`.
     #[inline(always)]
-    pub fn bounds(&mut self, form: &Form, transfer: Transfer, result: KnownId) -> [Option<KnownId>; 2] {
-        let (_, id) = self.result(form, transfer, 0);
-        self.bounds.get(&(id, result)).copied().unwrap_or_else(|| self.find_bounds(form, transfer, id, result))
+    pub fn narrow_sources(&mut self, form: &Form, transfer: Transfer, result: KnownId) -> [Narrowed; 2] {
+        self.narrowed.get(&(transfer, result)).copied().unwrap_or_else(|| self.find_narrowed(form, transfer, result))
     }
 
     #[cold]
-    fn find_bounds(
-        &mut self,
-        form: &Form,
-        transfer: Transfer,
-        id: TransferId,
-        result: KnownId,
-    ) -> [Option<KnownId>; 2] {
-        let bounds = match self.sources(transfer)[..] {
+    fn find_narrowed(&mut self, form: &Form, transfer: Transfer, result: KnownId) -> [Narrowed; 2] {
+        let sources = self.sources(transfer);
+        let bounds = match sources[..] {
             [source] => [unary_bound(form, self[result], source), None],
             [a, b] => binary_bounds(form, self[result], a, b),
             _ => [None; 2],
         };
-        let bounds = bounds.map(|bound| bound.map(|bound| self.intern(bound)));
-        self.bounds.insert((id, result), bounds);
-        bounds
+        let narrowed = [0, 1].map(|index| {
+            let Some(bound) = bounds[index] else { return Narrowed::Same };
+            let (source, bound) = (self.intern(sources[index]), self.intern(bound));
+            match self.meet(source, bound) {
+                Some(set) if set == source => Narrowed::Same,
+                set => set.map_or(Narrowed::Empty, Narrowed::To),
+            }
+        });
+        self.narrowed.insert((transfer, result), narrowed);
+        narrowed
     }
 
     #[inline(always)]
@@ -189,10 +205,13 @@ impl Transfers {
 
     fn sources(&self, transfer: Transfer) -> SmallVec<[Known; 4]> {
         let kinds = transfer.kinds.to_le_bytes().into_iter().take_while(|&kind| kind != 0);
-        let source = |(kind, bits): (u8, u32)| {
-            if kind == Transfer::SET { self[KnownId(bits)] } else { Known::exactly(bits.into(), kind.min(64).into()) }
+        let high_words =
+            if transfer.kinds >> 16 == 0 { [transfer.sources[2], transfer.sources[3], 0, 0] } else { [0; 4] };
+        let source = |((kind, low), high): ((u8, u32), u32)| match kind {
+            Transfer::SET => self[KnownId(low)],
+            width => Known::exactly(u64::from(high) << 32 | u64::from(low), width.min(64).into()),
         };
-        kinds.zip(transfer.sources).map(source).collect()
+        kinds.zip(transfer.sources).zip(high_words).map(source).collect()
     }
 
     #[cold]

@@ -52,7 +52,7 @@ impl Cfg {
             function.targets(label).iter().map(move |target| block(target).unwrap_or(BlockId::new(first_list - 1)))
         };
 
-        let mut edges = with_room(block_count, [(0, BlockId(1))]);
+        let mut edges = with_room(2 * block_count, [(0, BlockId(1))]);
         for block in 1..block_count {
             let (first_edge, edge_to) = (edges.len(), |to| (block as u32, to));
             if block >= first_list {
@@ -151,7 +151,7 @@ impl Cfg {
 
     /// For each block, the joins at which its dominance ends. `None` if there are more than `limit` in all.
     pub(super) fn dominance_frontiers(&self, limit: usize) -> Option<Groups<BlockId>> {
-        let (mut pairs, mut latest) = (Vec::new(), filled(BlockId::ENTRY, self.block_count()));
+        let (mut pairs, mut latest) = (with_room(self.block_count(), []), filled(BlockId::ENTRY, self.block_count()));
         for &join in self.order().iter().filter(|&&block| self.predecessors(block).len() > 1) {
             for mut block in self.predecessors(join).iter().copied().filter(|&from| self.rank(from).is_some()) {
                 while block != self.immediate_dominator(join)
@@ -172,7 +172,7 @@ impl Cfg {
 /// The block of each instruction, from where each block starts.
 pub(super) fn blocks_of(starts: &[u32]) -> Vec<BlockId> {
     let mut blocks = with_room(starts[starts.len() - 1] as usize, []);
-    starts[1..].iter().zip(0..).for_each(|(&end, block)| blocks.resize(end as usize, BlockId(block)));
+    starts.windows(2).zip(0..).for_each(|(span, block)| blocks.extend((span[0]..span[1]).map(|_| BlockId(block))));
     blocks
 }
 

@@ -57,7 +57,7 @@ impl DepthFirst {
             postorder: with_room(block_count, []),
         };
         search.numbers[0] = 0;
-        let mut stack = vec![(0, successors.of(0).iter())];
+        let mut stack = with_room(0, [(0, successors.of(0).iter())]);
         while let Some((node, unvisited)) = stack.last_mut() {
             // Later blocks first, so that reverse postorder follows the source.
             match unvisited.rfind(|block| search.numbers[block.index()] == NONE) {

@@ -103,6 +103,11 @@ impl Operand {
         Self { position, place: Place::Alone, ..self }
     }
 
+    /// The bits of a constant.
+    pub(crate) fn literal(&self) -> Option<u64> {
+        (self.kind == OperandKind::Constant).then_some(self.bits)
+    }
+
     pub fn register(&self) -> Option<RegisterId> {
         if let OperandKind::Register(register) = self.kind { Some(register) } else { None }
     }
@@ -236,7 +241,7 @@ pub struct Function<'a> {
     pub platform: Platform,
     /// Whether ptxas may find something to fuse or fold in a function that it inlines here.
     pub(crate) callees_may_round: bool,
-    /// Whether some `.func` of the module may multiply or divide floats.
+    /// Whether some `.func` of the module may multiply or divide floats. False unless they may round.
     pub(crate) callees_multiply: bool,
     /// Whether debug information may name its variables.
     pub(crate) may_be_described: bool,

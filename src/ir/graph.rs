@@ -144,6 +144,12 @@ impl<'a> Graph<'a> {
         self.chains.guard(&self.function, id)
     }
 
+    /// The values of the sources and of the guard.
+    #[inline]
+    pub fn reads(&self, id: InstructionId) -> &[ValueId] {
+        &self.chains.operand_values[self[id].reads()]
+    }
+
     #[inline]
     pub fn width(&self, value: ValueId) -> u32 {
         self.chains[value].width.into()
@@ -209,6 +215,12 @@ impl<'a> Graph<'a> {
     #[inline]
     pub fn is_removed(&self, id: InstructionId) -> bool {
         self.is_removed[id.index()]
+    }
+
+    /// Whether nothing uses any result of the instruction.
+    #[inline]
+    pub fn has_unused_results(&self, id: InstructionId) -> bool {
+        self.destinations(id).iter().all(|&value| value == ValueId::NONE || self.chains[value].use_count == 0)
     }
 
     /// Whether the instruction names a register that must not be accessed at any other time than it is now.

@@ -24,7 +24,7 @@ struct Chain {
 fn run(context: &mut Context, rule: RuleId) {
     let graph = &context.graph;
     let is_candidate =
-        |&id: &InstructionId| graph.function.sources(id).iter().map(literal).eq([Some(1), Some(0), None]);
+        |&id: &InstructionId| graph.function.sources(id).iter().map(Operand::literal).eq([Some(1), Some(0), None]);
     let selects = graph.with_opcodes([Opcode::Selp]).filter(is_candidate);
     let chains: Vec<_> = selects.filter_map(|select| Chain::around(context, select)).collect();
     let Some(mut in_use) = (!chains.is_empty()).then(|| flag_in_use(graph)).flatten() else { return };
@@ -35,10 +35,6 @@ fn run(context: &mut Context, rule: RuleId) {
             chain.rewrite(context);
         }
     }
-}
-
-fn literal(operand: &Operand) -> Option<u64> {
-    (operand.kind == OperandKind::Constant).then_some(operand.bits)
 }
 
 /// For each instruction, whether the carry flag is live there or may be written. `None` if it lives across blocks.

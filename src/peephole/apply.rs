@@ -9,7 +9,7 @@ use crate::analysis::Abstract;
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, Operand, OperandKind, ValueId, Valued, role_at};
 use crate::isa::{Form, Opcode};
-use crate::rules::{Argument, Instance, Slot, Step, Variable, VariableKind};
+use crate::rules::{Argument, Slot, Step, Variable, VariableKind};
 use crate::semantics::{Concrete, Word, evaluate, mask};
 use crate::syntax::Place;
 
@@ -18,8 +18,10 @@ pub type Bindings = SmallVec<[Input; 12]>;
 pub struct Rewrite<'r> {
     pub root: InstructionId,
     pub rule: RuleId,
-    pub instance: &'r Instance,
-    /// One for each of the instance's variables. Those of temporaries are filled in as they are computed.
+    pub replacement: &'r [Step],
+    /// Those of the rule. A pass has none.
+    pub variables: &'r [Variable],
+    /// One for each variable that the steps name. Those of temporaries are filled in as they are computed.
     pub bindings: Bindings,
     /// Matched instructions that may go though they are not pure.
     pub consumed: &'r [InstructionId],
@@ -57,12 +59,12 @@ impl Context<'_, '_> {
             self.uses.retry_after_edits();
             return false;
         };
-        let Rewrite { root, rule, instance, consumed, .. } = rewrite;
+        let Rewrite { root, rule, replacement, consumed, .. } = rewrite;
         if !self.graph.begin(root, rule) {
             return false;
         }
         let (mut constants, first_new) = (constants.into_iter(), self.graph.function.instruction_count());
-        let (last, earlier) = instance.replacement.split_last().expect("a replacement is never empty");
+        let (last, earlier) = replacement.split_last().expect("a replacement is never empty");
         for step in earlier {
             let results = self.add_step(step, &inputs(step, &rewrite.bindings, &mut constants), root);
             for (slot, result) in step.destinations.iter().zip(results) {
@@ -80,7 +82,7 @@ impl Context<'_, '_> {
 
     pub(super) fn computed_constants(&self, rewrite: &Rewrite) -> Option<SmallVec<[u64; 4]>> {
         let mut environment = ConditionEnv::new(self, rewrite.root, &rewrite.bindings);
-        let slots = rewrite.instance.replacement.iter().flat_map(|step| &step.sources);
+        let slots = rewrite.replacement.iter().flat_map(|step| &step.sources);
         let expressions = slots.filter_map(|slot| {
             if let Argument::Computed(expression) = &slot.argument { Some((expression, slot.width)) } else { None }
         });
@@ -92,8 +94,8 @@ impl Context<'_, '_> {
     }
 
     pub(super) fn hazard(&self, rewrite: &Rewrite) -> Option<Hazard> {
-        let Rewrite { root, instance, ref bindings, .. } = *rewrite;
-        for &Step { form, ref sources, .. } in &instance.replacement {
+        let Rewrite { root, replacement, variables, ref bindings, .. } = *rewrite;
+        for &Step { form, ref sources, .. } in replacement {
             let inputs = sources.iter().filter_map(Slot::variable).map(|id| bindings[id.index()].value);
             if !form.is_available(self.graph.function.platform) {
                 return Some(Hazard::Target(form));
@@ -109,7 +111,7 @@ impl Context<'_, '_> {
             return Some(Hazard::RevealsConstant);
         }
         let is_byte = |variable: &Variable| variable.width == 8 && variable.kind != VariableKind::Constant;
-        instance.variables.iter().any(is_byte).then_some(Hazard::ByteRegister)
+        variables.iter().any(is_byte).then_some(Hazard::ByteRegister)
     }
 
     /// Computes a step before the root, and returns its results.
@@ -133,11 +135,12 @@ impl Context<'_, '_> {
             None => sink(slot),
         };
         let written: Operands = step.destinations.iter().map(own).collect();
+        let folded = fold(step, inputs);
         // A `mov` takes a constant, and a register of any type.
         let needs_move = matches!(&written[..], [(result, _)]
-            if !self.graph.function.accepts(result, step.destinations[0].role) || fold(step, inputs).is_some());
+            if !self.graph.function.accepts(result, step.destinations[0].role) || folded.is_some());
         if needs_move {
-            let result = self.add_step(step, inputs, *root)[0];
+            let result = folded.unwrap_or_else(|| self.add_step(step, inputs, *root))[0];
             let read = at(1, Place::Alone, (result.operand, result.value));
             self.graph.replace(*root, Form::mov(read.0.width), &[at(0, Place::Alone, written[0])], &[read]);
         } else {

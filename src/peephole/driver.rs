@@ -92,7 +92,9 @@ impl<'d> Driver<'d, '_, '_> {
             return self.start_afresh();
         }
         let Context { graph, uses, .. } = &mut *self.context;
-        let outdated = uses.take_outdated(graph, changed_uses).into_iter().map(|asker| (asker, Reason::Retry));
+        let has_reader = |value, shape| self.scratch.siblings.has_reader(graph, value, shape);
+        let outdated =
+            uses.take_outdated(graph, changed_uses, has_reader).into_iter().map(|asker| (asker, Reason::Retry));
         outdated.chain(displaced).for_each(|(value, reason)| self.worklist.push_definition(graph, value, reason));
     }
 

@@ -207,7 +207,8 @@ impl Matcher {
     ) -> Rewrite<'r> {
         let bindings = Bindings::from_slice(&scratch.bindings);
         let drops_input = self.dropped.iter().any(|id| !context.is_folded(&bindings[id.index()]));
-        Rewrite { root, rule, instance: &self.instance, bindings, consumed, drops_input }
+        let Instance { replacement, variables, .. } = &self.instance;
+        Rewrite { root, rule, replacement, variables, bindings, consumed, drops_input }
     }
 }
 

@@ -1,17 +1,19 @@
 //! Short instruction sequences that a pass builds step by step, for the engine to apply like any replacement.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::apply::{Bindings, Rewrite};
 use super::context::{Context, Input};
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, role_at};
 use crate::isa::Form;
-use crate::rules::{Argument, Instance, Slot, Step, VariableId};
+use crate::rules::{Argument, Slot, Step, VariableId};
 use crate::syntax::Place;
 
 /// A replacement under construction. Its last step writes the root's result.
 #[derive(Default)]
 pub struct Plan {
-    steps: Vec<Step>,
+    steps: SmallVec<[Step; 2]>,
     bindings: Bindings,
 }
 
@@ -44,7 +46,7 @@ impl Plan {
         };
         let result = self.input(Input::constant(0, 1));
         let sources = sources.iter().enumerate().map(|(index, argument)| slot(argument, place(index))).collect();
-        self.steps.push(Step { form, destinations: vec![slot(&result, (0, Place::Alone))], sources });
+        self.steps.push(Step { form, destinations: smallvec![slot(&result, (0, Place::Alone))], sources });
         result
     }
 
@@ -54,7 +56,7 @@ impl Plan {
         let result =
             Input { operand: graph.function.destinations(root)[0], value: graph.destinations(root)[0], reader: root };
         *self.bindings.last_mut().expect("a plan has a step") = result;
-        let instance = Instance { replacement: self.steps, ..Instance::default() };
-        context.apply(Rewrite { root, rule, instance: &instance, bindings: self.bindings, consumed: &[], drops_input })
+        let Self { steps: ref replacement, bindings } = self;
+        context.apply(Rewrite { root, rule, replacement, variables: &[], bindings, consumed: &[], drops_input })
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::context::Context;
-use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId, with_room};
 use crate::isa::Shape;
 
 /// How many instructions with the same operand are tried.
@@ -12,9 +12,15 @@ const LIMIT: usize = 4;
 
 type Readers = SmallVec<[InstructionId; LIMIT]>;
 
-/// For each shape that was asked for, within a block or anywhere, its instructions by their first source.
+type BySource = FxHashMap<ValueId, Readers>;
+
 #[derive(Default)]
-pub struct Siblings(FxHashMap<(Shape, Option<BlockId>), FxHashMap<ValueId, Readers>>);
+pub struct Siblings {
+    /// The shapes that were asked for. Elsewhere they go by their index here.
+    shapes: Vec<Shape>,
+    /// For each, within a block or anywhere, its instructions by their first source.
+    readers: FxHashMap<(u32, Option<BlockId>), BySource>,
+}
 
 impl Siblings {
     /// One whose result `is_read` must have run, and its register must still hold that. Any other is only a sign
@@ -44,26 +50,42 @@ impl Siblings {
                 && context.has_run(id, root)
                 && (!is_read || has_run && context.is_at_hand(result, root))
         };
-        let readers = self.readers(context, shape, is_read).get(&graph.origin(source));
+        context.uses.retry_after_edits();
+        let shape = self.index_of(shape);
+        let readers = self.readers(graph, shape, (!is_read).then_some(context.block)).get(&graph.origin(source));
         readers.into_iter().flatten().copied().filter(is_usable).collect()
     }
 
     /// Whether [`find`](Self::find) is certain to find nothing for any source of the root.
     pub fn has_none(&mut self, context: &Context, root: InstructionId, shape: Shape, is_read: bool) -> bool {
-        let graph = &context.graph;
-        let mut shared = graph.sources(root).iter().filter(|&&source| is_shared(context, source));
-        !shared.any(|&source| self.readers(context, shape, is_read).contains_key(&graph.origin(source)))
+        let (graph, shape) = (&context.graph, self.index_of(shape));
+        graph.sources(root).iter().filter(|&&source| is_shared(context, source)).all(|&source| {
+            let source = graph.origin(source);
+            context.uses.watch_readers(source, shape);
+            !self.readers(graph, shape, (!is_read).then_some(context.block)).contains_key(&source)
+        })
     }
 
-    fn readers(&mut self, context: &Context, shape: Shape, is_read: bool) -> &FxHashMap<ValueId, Readers> {
-        context.uses.retry_after_edits();
-        let block = (!is_read).then_some(context.block);
-        self.0.entry((shape, block)).or_insert_with(|| readers(&context.graph, shape, block))
+    /// Whether a value is the first source of any instruction of the shape with this index.
+    pub fn has_reader(&mut self, graph: &Graph, value: ValueId, shape: u32) -> bool {
+        self.readers(graph, shape, None).contains_key(&value)
+    }
+
+    fn index_of(&mut self, shape: Shape) -> u32 {
+        let known = self.shapes.iter().position(|&known| known == shape);
+        known.unwrap_or_else(|| {
+            self.shapes.push(shape);
+            self.shapes.len() - 1
+        }) as u32
+    }
+
+    fn readers(&mut self, graph: &Graph, shape: u32, block: Option<BlockId>) -> &BySource {
+        self.readers.entry((shape, block)).or_insert_with(|| readers(graph, self.shapes[shape as usize], block))
     }
 
     /// For when the instructions are renumbered.
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.readers.clear();
     }
 }
 
@@ -72,10 +94,13 @@ fn is_shared(context: &Context, source: ValueId) -> bool {
     source != ValueId::NONE && (context.graph.origin(source) != source || !context.is_used_once(source))
 }
 
-fn readers(graph: &Graph, shape: Shape, block: Option<BlockId>) -> FxHashMap<ValueId, Readers> {
-    let mut readers = FxHashMap::<_, Readers>::default();
+fn readers(graph: &Graph, shape: Shape, block: Option<BlockId>) -> BySource {
     let ids = block.map_or(0..graph.function.instruction_count() as u32, |block| graph.cfg.span(block));
-    for id in ids.map(InstructionId).filter(|&id| graph[id].form.shape == shape && !graph.is_removed(id)) {
+    let all = ids.clone().map(InstructionId).zip(&graph.function.instructions[ids.start as usize..ids.end as usize]);
+    let ids = all.filter(|(id, instruction)| instruction.form.shape == shape && !graph.is_removed(*id));
+    let ids = with_room(0, ids.map(|(id, _)| id));
+    let mut readers = BySource::with_capacity_and_hasher(2 * ids.len(), Default::default());
+    for id in ids {
         for &source in graph.sources(id).iter().take(1 + usize::from(graph[id].form.is_commutative)) {
             let readers = readers.entry(graph.origin(source)).or_default();
             readers.extend((readers.len() < LIMIT).then_some(id));

@@ -19,6 +19,8 @@ enum UseAnswer {
     FeedsConversion(ValueId, bool),
     /// The instruction that defines a value, and what is known of it.
     Definition(ValueId),
+    /// No instruction of a shape, by its index among the siblings', has the value as its first source.
+    NoReader(ValueId, u32),
     /// One that any edit may change.
     Other,
 }
@@ -107,6 +109,10 @@ impl UseQueries {
         self.record(UseAnswer::Definition(value));
     }
 
+    pub(super) fn watch_readers(&self, value: ValueId, shape: u32) {
+        self.record(UseAnswer::NoReader(value, shape));
+    }
+
     pub(super) fn note_redefined(&mut self, values: &[ValueId]) {
         self.redefined.extend(values);
     }
@@ -145,7 +151,12 @@ impl UseQueries {
     }
 
     /// After a commit, drops the answers that no longer hold, and returns those who got them.
-    pub(super) fn take_outdated(&mut self, graph: &Graph, changed_uses: Vec<ValueId>) -> Vec<ValueId> {
+    pub(super) fn take_outdated(
+        &mut self,
+        graph: &Graph,
+        changed_uses: Vec<ValueId>,
+        mut has_reader: impl FnMut(ValueId, u32) -> bool,
+    ) -> Vec<ValueId> {
         let mut demand = std::mem::take(&mut self.analyses.demand);
         if let Some(demand) = demand.get_mut() {
             demand.update(graph, changed_uses);
@@ -154,12 +165,13 @@ impl UseQueries {
             (Analyses { demand, ..Analyses::default() }, Default::default(), 0);
         let mut is_redefined = filled(false, graph.chains.value_count());
         self.redefined.drain(..).for_each(|value| is_redefined[value.index()] = true);
-        let holds = |answer| match answer {
+        let mut holds = |answer| match answer {
             UseAnswer::UseCount(value, count) => graph.chains[value].use_count == count,
             UseAnswer::IsUsedOnce(value, is_used_once) => (graph.chains[value].use_count == 1) == is_used_once,
             UseAnswer::Demanded(value, demanded) => self.demand(graph).of(graph, value) == demanded,
             UseAnswer::FeedsConversion(value, feeds) => feeds_conversion(graph, value) == feeds,
             UseAnswer::Definition(value) => !is_redefined[value.index()],
+            UseAnswer::NoReader(value, shape) => !has_reader(value, shape),
             UseAnswer::Other => false,
         };
         let mut answers = self.answers.borrow_mut();

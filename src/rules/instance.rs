@@ -1,5 +1,7 @@
 //! A rule's body for one choice of its `for` values: steps over numbered variables.
 
+use smallvec::SmallVec;
+
 use super::outline::{Fault, RuleKind, fault};
 use super::summary::StepSummary;
 use super::syntax::{ExpressionParser, number, word};
@@ -64,8 +66,8 @@ pub struct Slot {
 #[derive(Clone, Debug)]
 pub struct Step {
     pub form: &'static Form,
-    pub destinations: Vec<Slot>,
-    pub sources: Vec<Slot>,
+    pub destinations: SmallVec<[Slot; 2]>,
+    pub sources: SmallVec<[Slot; 2]>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -232,7 +234,7 @@ impl<'a> InstanceParser<'a, '_> {
         if syntax.guard.is_some() || syntax.is_irregular {
             return fault(at, "write a plain instruction: the engine handles guards");
         }
-        let mut step = Step { form, destinations: Vec::new(), sources: Vec::new() };
+        let mut step = Step { form, destinations: SmallVec::new(), sources: SmallVec::new() };
         let (written, read): (Vec<&Term>, _) =
             syntax.terms.iter().partition(|term| role_of(form, &syntax.terms, term).access == Access::Write);
         for (terms, slots) in [(read, &mut step.sources), (written, &mut step.destinations)] {

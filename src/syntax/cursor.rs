@@ -118,7 +118,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn skip_some(&mut self, class: u8) -> Option<()> {
-        self.is_at(class).then(|| self.skip(class))
+        let count = self.rest.iter().take_while(|&&byte| CLASSES[usize::from(byte)] & class != 0).count();
+        self.advance(count);
+        (count > 0).then_some(())
     }
 
     #[inline(always)]

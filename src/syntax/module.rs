@@ -1,5 +1,7 @@
 //! The outline of a module: its header, its names, and where each function's body lies.
 
+use std::sync::OnceLock;
+
 use nom::Parser;
 use nom::combinator::opt;
 use rustc_hash::FxHashMap;
@@ -49,8 +51,7 @@ pub struct Module<'a> {
     pub(crate) has_registers: bool,
     /// False once the optimizer has seen that ptxas can fuse or fold nothing in the module.
     pub(crate) may_round: bool,
-    /// Whether the text of some `.func` may multiply or divide floats.
-    pub(crate) callees_multiply: bool,
+    callees_multiply: OnceLock<bool>,
     /// Whether it has a `.section`, whose debug information may name the variables of functions.
     pub(crate) has_sections: bool,
 }
@@ -94,11 +95,17 @@ impl<'a> Module<'a> {
             may_round: true,
             has_sections,
             has_registers: variables.iter().any(|variable| variable.space == Space::Register),
-            callees_multiply: functions.iter().any(|it| !it.is_kernel && may_multiply_floats(it.body.text(source))),
+            callees_multiply: OnceLock::new(),
             variables,
             functions,
             names,
         })
+    }
+
+    /// Whether the text of some `.func` may multiply or divide floats.
+    pub(crate) fn callees_multiply(&self) -> bool {
+        let multiplies = |it: &FunctionOutline| !it.is_kernel && may_multiply_floats(it.body.text(self.source));
+        *self.callees_multiply.get_or_init(|| self.functions.iter().any(multiplies))
     }
 
     /// Whether the name is that of a register at module scope, or has the prefix of a range of them.

@@ -45,7 +45,7 @@ pub struct Statements<'a> {
 impl<'a> Statements<'a> {
     pub fn new(source: &'a [u8], within: Span) -> Self {
         let cursor = Cursor::new(&source[..within.end as usize], within.start as usize);
-        Self { cursor, tokens: Vec::new(), next_token: 0, instruction: Instruction::default() }
+        Self { cursor, tokens: Vec::with_capacity(128), next_token: 0, instruction: Instruction::default() }
     }
 
     /// The next statement, or `None` at the end.

@@ -30,12 +30,15 @@ impl Propagator<'_, '_> {
 
     /// Keeps all that depends on the anchors in use, by hiding the guards, selects, masks and branches that decide it.
     pub(super) fn keep_alive(&mut self) {
-        let mut anchors = std::mem::take(&mut self.anchors);
-        anchors.retain(|&value| !self.result.has(value, DEPENDENT));
-        for value in self.spread_forward(anchors, DEPENDENT, |_| true) {
+        let mut dependents = std::mem::take(&mut self.anchors);
+        dependents.retain(|&value| self.result.mark(value, DEPENDENT));
+        let mut next = 0;
+        while let Some(&value) = dependents.get(next) {
+            next += 1;
             self.result.set(value, FRAGILE);
             self.keep_definition(value);
             for user in self.graph.users(value) {
+                self.spread_to(user, DEPENDENT, &mut dependents);
                 if let User::Instruction(id) = user {
                     self.keep_use(value, id);
                 }
@@ -120,13 +123,17 @@ impl Propagator<'_, '_> {
     /// Keeps an instruction in an arm from doing nothing, or the same as one in the other arm.
     fn keep_effect(&mut self, id: InstructionId) {
         let graph = self.graph;
-        graph.sources(id).iter().copied().chain(graph.guard(id)).for_each(|read| self.hide(read, Level::Inputs));
+        graph.reads(id).iter().for_each(|&read| self.hide(read, Level::Inputs));
         self.anchor_results(id);
         self.keep_readers_of_store(id);
     }
 
     fn anchor_results(&mut self, id: InstructionId) {
-        self.anchors.extend(self.graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE));
+        for &result in self.graph.destinations(id) {
+            if result != ValueId::NONE && !self.result.has(result, DEPENDENT) {
+                self.anchors.push(result);
+            }
+        }
     }
 
     fn anchor_locals(&mut self) {

@@ -141,5 +141,5 @@ fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
         }
         _ => &graph.function.sources(id)[index],
     };
-    (operand.kind == OperandKind::Constant).then_some(operand.bits)
+    operand.literal()
 }

@@ -22,7 +22,7 @@ mod screen;
 mod separators;
 mod slices;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
 use foldability::Foldability;
@@ -87,8 +87,8 @@ impl Contraction {
         this
     }
 
-    /// The analysis of an edited function. Edits add nothing to protect where there was nothing, and they keep each
-    /// separator as decidable as it was.
+    /// The analysis of an edited function. Edits add nothing to protect where there was nothing. Whether all is pinned
+    /// is decided once, on the source, though an edit may make a separator decidable.
     pub fn after_edits(&self, graph: &Graph) -> Self {
         if self.values.is_empty() {
             Self::default()
@@ -214,6 +214,16 @@ impl Contraction {
         }
     }
 
+    /// Sets a flag, and returns whether the value lacked it.
+    #[inline]
+    fn mark(&mut self, value: ValueId, flag: u16) -> bool {
+        let is_new = value != ValueId::NONE && self.values[value.index()] & flag == 0;
+        if is_new {
+            self.values[value.index()] |= flag;
+        }
+        is_new
+    }
+
     fn reached_formats(&self, value: ValueId) -> Formats {
         self.values.get(value.index()).map_or(0, |&flags| flags as Formats & ANY_FORMAT)
     }
@@ -245,7 +255,8 @@ fn may_come_from(graph: &Graph, value: ValueId, is_source: impl Fn(ValueId) -> b
 struct Propagator<'g, 'a> {
     graph: &'g Graph<'a>,
     foldability: Foldability,
-    line: Line,
+    /// Made when first needed, which it is not if nothing is locked.
+    line: OnceCell<Line>,
     result: Contraction,
     /// Values whose uses are still to be kept alive.
     anchors: Vec<ValueId>,
@@ -269,10 +280,10 @@ impl<'g, 'a> Propagator<'g, 'a> {
         Self {
             graph,
             foldability: Foldability::new(graph),
-            line: Line::new(graph),
+            line: OnceCell::new(),
             result,
-            anchors: Vec::new(),
-            hidden: with_room(0, []),
+            anchors: with_room(256, []),
+            hidden: with_room(256, []),
             frozen_loops: FxHashSet::default(),
             seen_joins: FxHashSet::default(),
             hidden_branches: 0,
@@ -281,6 +292,10 @@ impl<'g, 'a> Propagator<'g, 'a> {
             has_hidden_locals: false,
             has_anchored_locals: false,
         }
+    }
+
+    fn line(&self) -> &Line {
+        self.line.get_or_init(|| Line::new(self.graph))
     }
 
     /// `sites` are the instructions that [may take a product](may_take_product).
@@ -316,16 +331,16 @@ impl<'g, 'a> Propagator<'g, 'a> {
 
     /// ptxas unrolls a loop by its size and its trip count.
     fn freeze_loop_around(&mut self, block: BlockId) {
-        let positions = self.line.loop_around(self.graph, block);
+        let positions = self.line().loop_around(self.graph, block);
         if !positions.is_empty() && self.frozen_loops.insert(positions.start) {
-            positions.for_each(|position| self.freeze(self.line.instructions[position as usize]));
+            positions.for_each(|position| self.freeze(self.line().instructions[position as usize]));
         }
     }
 
     fn pin_with_operands(&mut self, id: InstructionId) {
         let graph = self.graph;
         self.result.instructions[id.index()] |= PINNED;
-        graph.sources(id).iter().copied().chain(graph.guard(id)).for_each(|read| self.hide(read, Level::Constant));
+        graph.reads(id).iter().for_each(|&read| self.hide(read, Level::Constant));
     }
 
     /// The accesses to local arrays, and the calls that may make more.
@@ -335,30 +350,20 @@ impl<'g, 'a> Propagator<'g, 'a> {
             memory.private(graph, id) == Some(Private::Local)
                 || memory.has_locals() && graph[id].form.effect == Effect::Call
         };
-        self.line.instructions.iter().copied().filter(may_access).collect()
+        self.line().instructions.iter().copied().filter(may_access).collect()
     }
 
-    /// Flags the values, and all that come from them through instructions that `passes`. Returns them all.
-    fn spread_forward(&mut self, mut values: Vec<ValueId>, flag: u16, passes: fn(&Form) -> bool) -> Vec<ValueId> {
-        let graph = self.graph;
-        values.iter().for_each(|&value| self.result.set(value, flag));
-        let mut next = 0;
-        while let Some(&value) = values.get(next) {
-            next += 1;
-            for user in graph.users(value) {
-                let results = match &user {
-                    User::Instruction(id) if passes(graph[*id].form) => graph.destinations(*id),
-                    User::Instruction(_) => &[],
-                    User::Value(phi) => std::slice::from_ref(phi),
-                };
-                for &result in results.iter().filter(|&&result| result != ValueId::NONE) {
-                    if !self.result.has(result, flag) {
-                        self.result.set(result, flag);
-                        values.push(result);
-                    }
-                }
+    /// Flags what a user makes, and adds to `flagged` what lacked the flag.
+    #[inline(always)]
+    fn spread_to(&mut self, user: User, flag: u16, flagged: &mut Vec<ValueId>) {
+        let results = match &user {
+            User::Instruction(id) => self.graph.destinations(*id),
+            User::Value(phi) => std::slice::from_ref(phi),
+        };
+        for &result in results {
+            if self.result.mark(result, flag) {
+                flagged.push(result);
             }
         }
-        values
     }
 }

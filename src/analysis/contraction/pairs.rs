@@ -4,7 +4,7 @@ use super::forms::{ANY_FORMAT, Formats, format, is_transparent, may_split_block,
 use super::memory::{Memory, Private};
 use super::regions::Cover;
 use super::{BETWEEN, CLOSED, LOCKED, Propagator, SEPARATES};
-use crate::ir::{Definition, Graph, InstructionId, User, ValueId};
+use crate::ir::{Definition, Graph, InstructionId, User, ValueId, with_room};
 use crate::isa::{Effect, Opcode};
 
 /// The stretches from each product to its sums.
@@ -18,8 +18,9 @@ struct Stretches {
 impl Stretches {
     fn add(&mut self, propagator: &Propagator, one: u32, other: u32, is_long: bool) {
         let range = one.min(other)..one.max(other) + 1;
-        let block =
-            |position: u32| Some(propagator.graph.cfg.block_of(*propagator.line.instructions.get(position as usize)?));
+        let block = |position: u32| {
+            Some(propagator.graph.cfg.block_of(*propagator.line().instructions.get(position as usize)?))
+        };
         if is_long || block(one) != block(other) {
             self.long.add(range.clone());
         }
@@ -40,12 +41,12 @@ impl Propagator<'_, '_> {
         let is_closed = |value: ValueId| graph.chains[value].use_count == 1 && graph.producer(value).is_some();
         for &(product, sum) in &direct_sums {
             if self.result.has(product, LOCKED) && is_closed(product) {
-                stretches.add(self, self.line.position_of(graph, product), self.line.position(sum), false);
+                stretches.add(self, self.line().position_of(graph, product), self.line().position(sum), false);
                 self.result.values[product.index()] |= CLOSED;
             }
         }
         let open = self.result.locked.iter().copied().filter(|&value| !self.result.has(value, CLOSED));
-        let carriers = self.spread_forward(open.collect(), LOCKED, is_transparent);
+        let carriers = self.lock_carriers(open.collect());
         carriers.iter().for_each(|&carrier| self.add_stretches(carrier, &mut stretches));
         self.add_private_stretches(&mut stretches);
         // A join keeps a product from its sum only while the branches before the product stay undecided.
@@ -57,8 +58,8 @@ impl Propagator<'_, '_> {
         self.result.locked.extend(&carriers);
         self.anchors.extend(carriers);
 
-        for position in stretches.all.positions(self.line.instructions.len()) {
-            let id = self.line.instructions[position];
+        for position in stretches.all.positions(self.line().instructions.len()) {
+            let id = self.line().instructions[position];
             self.result.instructions[id.index()] |= if graph[id].is_guarded { BETWEEN | SEPARATES } else { BETWEEN };
             // ptxas branches round a guarded instruction, unless a select will do.
             if graph[id].is_guarded || may_split_block(graph[id].form) {
@@ -66,14 +67,26 @@ impl Propagator<'_, '_> {
             }
         }
         let mut last_block = None;
-        for position in stretches.long.positions(self.line.instructions.len()) {
-            let id = self.line.instructions[position];
+        for position in stretches.long.positions(self.line().instructions.len()) {
+            let id = self.line().instructions[position];
             let block = graph.cfg.block_of(id);
             self.freeze(id);
             if last_block.replace(block) != Some(block) {
                 self.freeze_loop_around(block);
             }
         }
+    }
+
+    /// Locks all that comes from locked values through transparent instructions. Returns those and the values.
+    fn lock_carriers(&mut self, mut carriers: Vec<ValueId>) -> Vec<ValueId> {
+        let graph = self.graph;
+        let passes = |user: &User| !matches!(*user, User::Instruction(id) if !is_transparent(graph[id].form));
+        let mut next = 0;
+        while let Some(&value) = carriers.get(next) {
+            next += 1;
+            graph.users(value).filter(passes).for_each(|user| self.spread_to(user, LOCKED, &mut carriers));
+        }
+        carriers
     }
 
     /// The formats of the products that ptxas may merge into an instruction.
@@ -90,6 +103,7 @@ impl Propagator<'_, '_> {
     fn yielded_formats(&self, value: ValueId) -> Formats {
         let graph = self.graph;
         match graph.chains[value].definition {
+            Definition::Instruction(id) if graph[id].form.effect == Effect::Pure && !graph[id].form.has_float => 0,
             Definition::Instruction(id) if self.foldability.may_scale_product(graph, id) => format(graph[id].form),
             _ => own_formats(graph, self.foldability.memory, value),
         }
@@ -99,8 +113,8 @@ impl Propagator<'_, '_> {
     /// unguarded sum reads.
     fn lock_products(&mut self, sites: &[InstructionId]) -> Vec<(ValueId, InstructionId)> {
         let graph = self.graph;
-        let mut direct_sums = Vec::new();
-        let mut pending: Vec<_> = graph.chains.escaping().map(|value| (value, ANY_FORMAT)).collect();
+        let mut direct_sums = with_room(2 * sites.len(), []);
+        let mut pending = with_room(2 * sites.len(), graph.chains.escaping().map(|value| (value, ANY_FORMAT)));
         for &id in sites {
             if let formats @ 1.. = self.absorbed_formats(id) {
                 let instruction = &graph[id];
@@ -119,7 +133,8 @@ impl Propagator<'_, '_> {
                     self.result.values[value.index()] |= LOCKED;
                     self.result.locked.push(value);
                 }
-                graph.inputs(value, is_transparent).for_each(|input| pending.push((input, formats)));
+                let inputs = graph.inputs(value, is_transparent).filter(|&input| input != ValueId::NONE);
+                inputs.for_each(|input| pending.push((input, formats)));
             }
         }
         direct_sums
@@ -132,18 +147,18 @@ impl Propagator<'_, '_> {
         if !self.foldability.may_be_product(carrier) || graph.chains[carrier].definition == Definition::Entry {
             return;
         }
-        let start = self.line.position_of(graph, carrier);
+        let start = self.line().position_of(graph, carrier);
         let leads_on = |value: ValueId| self.result.has(value, LOCKED) && self.result.reached_formats(value) != 0;
         for user in graph.users(carrier) {
             match user {
                 User::Instruction(id)
                     if self.absorbed_formats(id) != 0 || graph.destinations(id).iter().any(|&it| leads_on(it)) =>
                 {
-                    stretches.add(self, start, self.line.position(id), false);
+                    stretches.add(self, start, self.line().position(id), false);
                 }
                 User::Value(next) if leads_on(next) => {
                     let is_phi = graph.chains[next].is_phi();
-                    stretches.add(self, start, self.line.position_of(graph, next), is_phi);
+                    stretches.add(self, start, self.line().position_of(graph, next), is_phi);
                 }
                 _ => {}
             }
@@ -156,7 +171,7 @@ impl Propagator<'_, '_> {
         let is_locked = |values: &[ValueId]| values.iter().any(|&value| self.result.has(value, LOCKED));
         let (mut last_call, mut first_argument) = (None, None);
         let (mut loads_product, mut stores_product) = (false, false);
-        for (position, &id) in (0..).zip(&self.line.instructions) {
+        for (position, &id) in (0..).zip(&self.line().instructions) {
             match (self.foldability.memory.private(graph, id), graph[id].form.opcode) {
                 (Some(Private::Call), Opcode::Call) => {
                     first_argument.take().inspect(|&start| stretches.add(self, start, position, false));
@@ -177,7 +192,7 @@ impl Propagator<'_, '_> {
         if loads_product && stores_product || (loads_product || stores_product) && last_call.is_some() {
             let accesses = self.local_accesses();
             if let (Some(&first), Some(&last)) = (accesses.first(), accesses.last()) {
-                stretches.add(self, self.line.position(first), self.line.position(last), true);
+                stretches.add(self, self.line().position(first), self.line().position(last), true);
             }
         }
     }

@@ -44,6 +44,8 @@ impl Contraction {
 fn reads_decided_predicate(graph: &Graph, facts: &Facts, id: InstructionId) -> bool {
     let is_move = |id: InstructionId| graph[id].form.opcode == Opcode::Mov && graph.sources(id) == [ValueId::NONE];
     let is_literal = |value| graph.producer(value).is_some_and(is_move);
-    let mut reads = graph.sources(id).iter().copied().chain(graph.guard(id));
-    reads.any(|read| read != ValueId::NONE && graph.width(read) == 1 && facts.is_constant(read) && !is_literal(read))
+    graph
+        .reads(id)
+        .iter()
+        .any(|&read| read != ValueId::NONE && graph.width(read) == 1 && facts.is_constant(read) && !is_literal(read))
 }

@@ -2,10 +2,12 @@
 //!
 //! A label or a branch within a block splits it. The caller makes sure that each register it reads holds what it
 //! needs there, and that a label is in the scope of its branches or in one around that.
+//! The commit then links the whole function again, unless the code is a straight [expansion](Editor::expanding).
 
 use smallvec::SmallVec;
 
-use super::Editor;
+use super::values::HeldValues;
+use super::{Editor, Valued};
 use crate::ir::{
     Directive, DirectiveKind, InstructionId, Label, LabelId, Operand, OperandKind, Provenance, Statement, ValueId,
     role_at,
@@ -19,13 +21,24 @@ pub struct Builder<'e, 'a> {
     pub editor: &'e mut Editor<'a>,
     next: Statement,
     guard: Option<Operand>,
+    /// `None` if the code is linked only by the commit.
+    held: Option<HeldValues>,
 }
 
 impl<'a> Editor<'a> {
     /// Code that is built before an instruction comes after that instruction's labels.
     pub fn before(&mut self, next: impl Into<Statement>) -> Builder<'_, 'a> {
         self.needs_relinking = true;
-        Builder { editor: self, next: next.into(), guard: None }
+        Builder { editor: self, next: next.into(), guard: None, held: None }
+    }
+
+    /// For code before an instruction that reads only that one's sources, and reads and writes new registers. It is
+    /// linked as it is built, so [`replace`](Self::replace) can take its [results](Builder::valued). Unless it has a
+    /// label or a branch, the commit keeps the blocks and chains.
+    pub fn expanding(&mut self, id: InstructionId) -> Builder<'_, 'a> {
+        let held = HeldValues::read_by(self.view(id));
+        self.has_expansions = true;
+        Builder { editor: self, next: id.into(), guard: None, held: Some(held) }
     }
 
     pub fn after(&mut self, previous: impl Into<Statement>) -> Builder<'_, 'a> {
@@ -106,14 +119,25 @@ impl Builder<'_, '_> {
         let guard = self.guard.take().as_ref().map(unlinked);
         let instruction =
             self.editor.assemble(self.next, form, written.iter().map(unlinked), read.iter().map(unlinked), guard);
-        self.editor.link_instruction(self.next, instruction)
+        let id = self.editor.link_instruction(self.next, instruction);
+        if let Some(held) = &mut self.held {
+            self.editor.link_operands(id, held);
+        }
+        id
+    }
+
+    /// An operand with the value that it has after the code of an [expansion](Editor::expanding) so far.
+    pub fn valued(&self, operand: Operand) -> Valued {
+        (operand, self.held.as_ref().expect("only an expansion is linked").of(&operand))
     }
 
     pub fn branch(&mut self, label: LabelId) -> InstructionId {
+        self.editor.needs_relinking = true;
         self.push(Form::lookup(b"bra", 1), &[], &[Operand::label(label)])
     }
 
     pub fn place(&mut self, label: LabelId) {
+        self.editor.needs_relinking = true;
         let (span, anchor) = self.editor.place_of(self.next);
         let (kind, before) = (DirectiveKind::Label(label), InstructionId(0));
         self.editor.link_directive(self.next, Directive { kind, span, anchor, provenance: Provenance::New, before });

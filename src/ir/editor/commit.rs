@@ -1,7 +1,7 @@
 //! Ends a batch of edits. After a change of control flow it deletes unreachable and dead code.
 
 use super::Editor;
-use crate::ir::{BlockId, Cfg, Instruction, InstructionId, Provenance, Statement, ValueId, filled, validate};
+use crate::ir::{BlockId, Cfg, Definition, Instruction, InstructionId, Provenance, Statement, Value, filled, validate};
 use crate::isa::{Effect, Opcode};
 
 /// What a commit did to the graph. Instructions are renumbered either way.
@@ -14,6 +14,9 @@ pub enum Commit {
 
 impl Editor<'_> {
     pub fn commit(&mut self) -> Commit {
+        if std::mem::take(&mut self.has_expansions) && !self.needs_relinking {
+            self.remove_dead_code(|instruction| !instruction.is_new());
+        }
         self.changed_uses.clear();
         self.locations.take();
         let mut commit = Commit::InPlace;
@@ -34,10 +37,9 @@ impl Editor<'_> {
 
     fn relink_and_clean(&mut self) {
         // Code that was dead in the source is not this edit's to remove.
-        let was_dead = |&id: &InstructionId| self[id].provenance == Provenance::Source && self.is_dead(id);
-        let mut spared: Vec<_> = self.function.instructions().map(|(id, _)| id).filter(was_dead).collect();
-        spared.sort_unstable_by_key(|&id| self[id].anchor);
-        let spared: Vec<_> = spared.into_iter().map(|id| self[id].anchor).collect();
+        let was_dead = self.dead_code().into_iter().filter(|&id| self[id].provenance == Provenance::Source);
+        let mut spared: Vec<_> = was_dead.map(|id| self[id].anchor).collect();
+        spared.sort_unstable();
 
         self.compact();
         let mut cfg = Cfg::new(&self.function);
@@ -49,14 +51,25 @@ impl Editor<'_> {
         }
         self.drop_unused_directives();
         self.graph.relink(cfg);
-        for id in (0..self.function.instruction_count()).map(InstructionId::new) {
-            let is_spared =
-                || self[id].provenance == Provenance::Source && spared.binary_search(&self[id].anchor).is_ok();
-            if self.is_dead(id) && self.destinations(id).iter().any(|&value| value != ValueId::NONE) && !is_spared() {
+        self.remove_dead_code(|it| it.provenance == Provenance::Source && spared.binary_search(&it.anchor).is_ok());
+        self.changed_uses.clear();
+    }
+
+    fn remove_dead_code(&mut self, is_spared: impl Fn(&Instruction) -> bool) {
+        for id in self.dead_code() {
+            if !is_spared(&self[id]) && !self.is_removed(id) {
                 self.remove(id);
             }
         }
-        self.changed_uses.clear();
+    }
+
+    /// The pure instructions that write registers, none of which is used.
+    fn dead_code(&self) -> Vec<InstructionId> {
+        let dead_producer = |value: &Value| match value.definition {
+            Definition::Instruction(id) if self.is_dead(id) => Some(id),
+            _ => None,
+        };
+        self.chains.values.iter().filter(|value| value.use_count == 0).filter_map(dead_producer).collect()
     }
 
     fn delete_unreachable(&mut self, cfg: &Cfg) {
@@ -64,15 +77,15 @@ impl Editor<'_> {
         let takes_address = |(id, instruction): (_, &Instruction)| {
             instruction.form.effect != Effect::Branch && function.labels_of(id).next().is_some()
         };
-        if cfg.order().len() == cfg.block_count() || function.instructions().any(takes_address) {
+        let unreachable = (0..cfg.block_count()).map(BlockId::new).filter(|&block| cfg.rank(block).is_none());
+        let unreachable: Vec<_> = unreachable.flat_map(|block| cfg.instructions(block)).collect();
+        if unreachable.is_empty() || function.instructions().any(takes_address) {
             return;
         }
         let mut is_unreachable = filled(false, function.instruction_count() + 1);
-        for block in (0..cfg.block_count()).map(BlockId::new).filter(|&block| cfg.rank(block).is_none()) {
-            for id in cfg.instructions(block) {
-                is_unreachable[id.index()] = true;
-                self.mark_removed(id);
-            }
+        for id in unreachable {
+            is_unreachable[id.index()] = true;
+            self.mark_removed(id);
         }
         // A `.pragma` would otherwise pass to the next loop.
         for index in 0..self.function.directives.len() {

@@ -70,6 +70,9 @@ impl Editor<'_> {
     /// Drops the new labels that no branch names, and the copied scopes that are left without code.
     pub(super) fn drop_unused_directives(&mut self) {
         let function = &mut self.graph.function;
+        if function.directives.iter().all(|directive| directive.provenance == Provenance::Source) {
+            return;
+        }
         let mut is_named = filled(false, function.labels.len());
         let named = function.instructions().flat_map(|(id, _)| function.labels_of(id));
         named.for_each(|label| is_named[label.index()] = true);

@@ -3,6 +3,7 @@
 //! | Edits | Where | The graph is right |
 //! |---|---|---|
 //! | Insert, replace and remove instructions on SSA values | `values` | At once |
+//! | Expand an instruction into straight code on new registers | `builder` | At once |
 //! | Add labels and branches, and code that assigns registers freely | `builder` | After [`Editor::commit`] |
 //! | Redirect and delete branches; copy a region | `branches`, `regions` | After [`Editor::commit`] |
 //!

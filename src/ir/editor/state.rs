@@ -6,7 +6,7 @@ use std::ops::Deref;
 use crate::edit::RuleId;
 use crate::ir::{
     Directive, DirectiveKind, Function, Graph, Instruction, InstructionId, Operand, OperandKind, Provenance, Register,
-    RegisterId, RegisterSummary, Statement, ValueId,
+    RegisterId, RegisterSummary, Statement, ValueId, with_room,
 };
 use crate::isa::{Form, Type};
 use crate::syntax::{Space, Span};
@@ -42,6 +42,8 @@ pub struct Editor<'a> {
     pub(super) is_edited: bool,
     /// Whether an edit has outdated the control-flow graph or the chains.
     pub(super) needs_relinking: bool,
+    /// Whether there is an [expansion](Self::expanding), part of which may be unused.
+    pub(super) has_expansions: bool,
     /// Which directives are `.loc`s, once a copy has asked.
     pub(super) locations: OnceCell<Vec<usize>>,
 }
@@ -59,12 +61,13 @@ impl<'a> Editor<'a> {
     pub fn new(function: Function<'a>, rewrites_left: u64) -> Self {
         Self {
             graph: Graph::new(function),
-            history: History::default(),
+            history: History { changes: with_room(256, []), retyped: Vec::new() },
             rule: RuleId(0),
             rewrites_left,
-            changed_uses: Vec::new(),
+            changed_uses: with_room(256, []),
             is_edited: false,
             needs_relinking: false,
+            has_expansions: false,
             locations: OnceCell::new(),
         }
     }
@@ -106,6 +109,7 @@ impl<'a> Editor<'a> {
     /// Gives the registers that the body declares as `from` the type `to`, whose name must be as long.
     pub fn retype(&mut self, from: Type, to: Type, rule: RuleId) {
         let Function { registers, directives, outline, .. } = &mut self.graph.function;
+        let retyped_before = self.history.retyped.len();
         for directive in directives.iter() {
             let DirectiveKind::Declaration { space: Space::Register, ty: Some((ty, word)) } = directive.kind else {
                 continue;
@@ -117,7 +121,9 @@ impl<'a> Editor<'a> {
                 return retype_before(registers, outline.body.start..word.start, from, to);
             }
         }
-        retype_before(registers, outline.body.start..outline.body.end, from, to);
+        if self.history.retyped.len() > retyped_before {
+            retype_before(registers, outline.body.start..outline.body.end, from, to);
+        }
     }
 
     /// A new register of the operand's width, as an operand in the same place.

@@ -1,12 +1,12 @@
-//! What a copied region looks like as text.
+//! What a copied region and an expansion look like as text.
 
 use std::process::Command;
 
-use super::Editor;
+use super::{Commit, Editor};
 use crate::edit::RuleId;
-use crate::ir::InstructionId;
 use crate::ir::testing::{coin, edited};
-use crate::isa::Type;
+use crate::ir::{InstructionId, Operand};
+use crate::isa::{Form, Type};
 
 fn module(body: &str) -> String {
     format!(
@@ -160,4 +160,29 @@ fn a_copy_that_nothing_branches_to_leaves_no_code() {
         editor.copy_region(&editor.region(body(editor)).unwrap());
     });
     assert_eq!(output, source);
+}
+
+/// The commit also validates the chains that the expansion made.
+#[test]
+fn an_expansion_keeps_the_chains_and_loses_what_nothing_uses() {
+    let output = edited(&module("    abs.s32 %x, %x;"), |editor| {
+        let id = body(editor).start;
+        let (x, result) = (editor.function.sources(id)[0], editor.function.destinations(id)[0]);
+        assert!(editor.begin(id, RuleId(0)));
+        let mut code = editor.expanding(id);
+        let size = code.compute("mov.b32", &[x]);
+        code.compute("not.b32", &[size]);
+        let is_negative = code.compute("setp.lt.s32", &[x, Operand::constant(0, 32)]);
+        code.when(is_negative).assign(size, "neg.s32", &[size]);
+        let size = code.valued(size.at(1));
+        editor.replace(id, Form::mov(32), &[(result, editor.destinations(id)[0])], &[size]);
+        assert_eq!(editor.commit(), Commit::InPlace);
+    });
+    let expansion = "
+    mov.b32 %opt_r0, %x;
+    setp.lt.s32 %opt_p0, %x, 0;
+    @%opt_p0 neg.s32 %opt_r0, %opt_r0;
+    mov.b32 %x, %opt_r0;
+";
+    assert!(output.contains(expansion), "{output}");
 }

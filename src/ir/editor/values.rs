@@ -3,13 +3,27 @@
 use smallvec::SmallVec;
 
 use super::Editor;
-use crate::ir::{BlockId, Definition, InstructionId, Operand, OperandKind, ValueId};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, Operand, OperandKind, RegisterId, ValueId, View};
 use crate::isa::{Effect, Form};
 
 /// An operand and its value, which is `NONE` unless it is a register.
 pub type Valued = (Operand, ValueId);
 
 type Values = SmallVec<[ValueId; 16]>;
+
+/// What some registers hold. The last entry for one counts.
+pub(super) struct HeldValues(SmallVec<[(RegisterId, ValueId); 32]>);
+
+impl HeldValues {
+    pub fn read_by(View { read, sources, .. }: View) -> Self {
+        Self(read.iter().zip(sources).filter_map(|(operand, &value)| Some((operand.register()?, value))).collect())
+    }
+
+    pub fn of(&self, operand: &Operand) -> ValueId {
+        let entry = operand.register().and_then(|register| self.0.iter().rfind(|entry| entry.0 == register));
+        entry.map_or(ValueId::NONE, |entry| entry.1)
+    }
+}
 
 impl Editor<'_> {
     /// A new register, as an operand like `like`, and a value for the one instruction that will write it.
@@ -65,6 +79,28 @@ impl Editor<'_> {
         is_unused
     }
 
+    /// Links a new instruction that reads only what is `held` and writes only new registers, and notes those.
+    pub(super) fn link_operands(&mut self, id: InstructionId, held: &mut HeldValues) {
+        let Graph { function, cfg, chains, copied, .. } = &mut self.graph;
+        let instruction = &function[id];
+        instruction.reads().for_each(|index| chains.operand_values[index] = held.of(&function.operands[index]));
+        let guard = chains.guard(function, id).inspect(|&guard| chains[guard].use_count += 1);
+        for index in instruction.destinations() {
+            let Some(register) = function.operands[index].register() else { continue };
+            let previous = held.of(&function.operands[index]);
+            let value = chains.add(Definition::Instruction(id), register, cfg.block_of(id));
+            chains.operand_values[index] = value;
+            chains.registers[register.index()].definition_count += u32::from(previous != ValueId::NONE);
+            if guard.is_some() {
+                chains[value].overwritten = previous;
+                chains[previous].use_count += 1;
+            }
+            copied.push(ValueId::NONE);
+            held.0.push((register, value));
+        }
+        self.add_uses(id);
+    }
+
     fn add_uses(&mut self, id: InstructionId) {
         for index in self[id].sources() {
             let value = self.chains.operand_values[index];
@@ -100,7 +136,7 @@ impl Editor<'_> {
     /// Marks an instruction as removed, and adds what it read to `read`.
     fn take_out(&mut self, id: InstructionId, read: &mut Values) {
         self.mark_removed(id);
-        read.extend_from_slice(&self.chains.operand_values[self[id].reads()]);
+        read.extend_from_slice(self.reads(id));
         for index in self[id].destinations() {
             let chains = &mut self.graph.chains;
             let value = &mut chains.values[chains.operand_values[index].index()];
@@ -119,8 +155,6 @@ impl Editor<'_> {
     fn is_unused(&self, id: InstructionId) -> bool {
         let reads_clock =
             |operand: &Operand| matches!(operand.kind, OperandKind::Special(special) if !special.is_constant());
-        self.destinations(id).iter().all(|&value| value == ValueId::NONE || self.chains[value].use_count == 0)
-            && !self.is_volatile(id)
-            && !self.function.sources(id).iter().any(reads_clock)
+        self.has_unused_results(id) && !self.is_volatile(id) && !self.function.sources(id).iter().any(reads_clock)
     }
 }

@@ -3,7 +3,8 @@
 
 use crate::edit::Edit;
 use crate::ir::{
-    DirectiveKind, Function, InstructionId, Operand, OperandKind, Provenance, check_availability, with_room,
+    DirectiveKind, Function, InstructionId, Operand, OperandKind, Provenance, Register, check_availability, filled,
+    with_room,
 };
 use crate::isa::Effect;
 use crate::syntax::{FunctionOutline, Module, Span};
@@ -100,24 +101,37 @@ impl Skeleton {
     }
 
     fn agrees(&self, parsed: &Function, meant: &Function, written: &[InstructionId]) -> bool {
+        // By register that was read back, the one that it has been found to be.
+        let mut matched = filled(None, parsed.registers.len());
+        let mut is_same = |(found, wanted): (&Operand, &Operand)| {
+            let is_same_kind = match found.register().zip(wanted.register()) {
+                Some((found, wanted)) => {
+                    matched[found.index()].replace(wanted) == Some(wanted)
+                        || self.is_same_register(parsed, &parsed[found], meant, &meant[wanted])
+                }
+                None => self.is_same_kind(parsed, found.kind, meant, wanted.kind),
+            };
+            is_same_kind
+                && (found.bits, found.is_negated, found.place) == (wanted.bits, wanted.is_negated, wanted.place)
+        };
         let agrees = |(read, &id): (InstructionId, &InstructionId)| {
             let (found, wanted) = (operands(parsed, read), operands(meant, id));
             parsed[read].form == meant[id].form
                 && parsed[read].is_irregular == meant[id].is_irregular
                 && (parsed[read].form.effect != Effect::Unknown || !meant[id].is_new())
                 && found.len() == wanted.len()
-                && found.iter().zip(wanted).all(|(found, wanted)| self.is_same(parsed, found, meant, wanted))
+                && found.iter().zip(wanted).all(&mut is_same)
         };
         parsed.instruction_count() == written.len() && (0..).map(InstructionId).zip(written).all(agrees)
     }
 
-    fn is_same(&self, parsed: &Function, found: &Operand, meant: &Function, wanted: &Operand) -> bool {
-        let is_same_kind = match (found.kind, wanted.kind) {
-            (OperandKind::Register(found), OperandKind::Register(wanted)) => {
-                let (found, wanted) = (&parsed[found], &meant[wanted]);
-                let is_same_name = self.is_same_name(parsed, found.name, meant, wanted.name);
-                is_same_name && (found.ty, found.number, found.lane) == (wanted.ty, wanted.number, wanted.lane)
-            }
+    fn is_same_register(&self, parsed: &Function, found: &Register, meant: &Function, wanted: &Register) -> bool {
+        self.is_same_name(parsed, found.name, meant, wanted.name)
+            && (found.ty, found.number, found.lane) == (wanted.ty, wanted.number, wanted.lane)
+    }
+
+    fn is_same_kind(&self, parsed: &Function, found: OperandKind, meant: &Function, wanted: OperandKind) -> bool {
+        match (found, wanted) {
             (OperandKind::Symbol(found), OperandKind::Symbol(wanted)) => {
                 parsed.symbols[found.index()].name.text(parsed.source)
                     == meant.symbols[wanted.index()].name.text(meant.source)
@@ -129,8 +143,7 @@ impl Skeleton {
                     && self.is_same_name(parsed, name, meant, meant.labels[wanted.index()].name)
             }
             (found, wanted) => found == wanted,
-        };
-        is_same_kind && (found.bits, found.is_negated, found.place) == (wanted.bits, wanted.is_negated, wanted.place)
+        }
     }
 
     /// Whether a name was bound to the declaration that was meant, or to a copy of it in an edit.

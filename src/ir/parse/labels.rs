@@ -1,10 +1,10 @@
 //! Labels. A reference binds to the innermost one, even a later one, so they resolve after the whole body is read.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 use crate::Error;
-use crate::ir::{InstructionId, Label, LabelId};
+use crate::ir::{InstructionId, Label, LabelId, with_room};
 use crate::syntax::{Span, input_error};
 
 /// A name in an instruction that no declaration explains.
@@ -22,7 +22,6 @@ struct TargetList {
     entries: Vec<(Span, Option<u64>)>,
 }
 
-#[derive(Default)]
 pub struct Labels<'a> {
     /// The scope around each scope. Scope 0 is outside the body.
     parents: Vec<u32>,
@@ -35,6 +34,19 @@ pub struct Labels<'a> {
 }
 
 impl<'a> Labels<'a> {
+    /// With room for the labels that a body of `size` bytes is likely to have.
+    pub fn new(size: usize) -> Self {
+        let count = size / 512;
+        Self {
+            parents: with_room(0, []),
+            scope: 0,
+            defined: FxHashMap::with_capacity_and_hasher(count, FxBuildHasher),
+            tables: Vec::new(),
+            labels: with_room(count, []),
+            references: with_room(count, []),
+        }
+    }
+
     pub fn open(&mut self) {
         self.parents.push(self.scope);
         self.scope = self.parents.len() as u32;

@@ -96,7 +96,7 @@ impl<'a> Scopes<'a> {
         // Binding 0 is for the registers that the source does not declare.
         let everywhere =
             Binding { name, count: None, meaning: Meaning::Symbol(Space::Other), hides: NONE, first_slot: NONE };
-        let mut registers = with_room(size / 32, []);
+        let mut registers = with_room(size / 48, []);
         registers.push(Register { ty: Type::Pred, name, number: None, lane: None, is_result: false, binding: 0 });
         Self {
             source,

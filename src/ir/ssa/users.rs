@@ -1,7 +1,7 @@
 //! Use lists: the chains in the other direction.
 
 use super::chains::{DefUse, ValueId};
-use crate::ir::{Cfg, Function, InstructionId, filled};
+use crate::ir::{Cfg, Function, InstructionId, filled, with_room};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum User {
@@ -11,20 +11,41 @@ pub enum User {
     Value(ValueId),
 }
 
+/// A user in 32 bits. The lowest is set for a value.
+#[derive(Clone, Copy)]
+struct PackedUser(u32);
+
+impl From<User> for PackedUser {
+    #[inline]
+    fn from(user: User) -> Self {
+        match user {
+            User::Instruction(id) => Self(id.0 << 1),
+            User::Value(value) => Self(value.0 << 1 | 1),
+        }
+    }
+}
+
+impl From<PackedUser> for User {
+    #[inline]
+    fn from(PackedUser(user): PackedUser) -> Self {
+        if user & 1 == 0 { Self::Instruction(InstructionId(user >> 1)) } else { Self::Value(ValueId(user >> 1)) }
+    }
+}
+
 const END: u32 = u32::MAX;
 
 /// The users of each value, as linked lists.
 pub struct Users {
     /// By value, an index into `links`.
     heads: Vec<u32>,
-    /// A user, and the index of the next. The first ones are parallel to the function's operands.
-    links: Vec<(User, u32)>,
+    /// A user, and the index of the next.
+    links: Vec<(PackedUser, u32)>,
 }
 
 /// The users of one value. One that reads it twice comes twice.
 #[derive(Clone)]
 pub struct UserList<'u> {
-    links: &'u [(User, u32)],
+    links: &'u [(PackedUser, u32)],
     next: u32,
 }
 
@@ -35,7 +56,7 @@ impl Iterator for UserList<'_> {
     fn next(&mut self) -> Option<User> {
         let user;
         (user, self.next) = *self.links.get(self.next as usize)?;
-        Some(user)
+        Some(user.into())
     }
 }
 
@@ -53,7 +74,7 @@ impl Users {
         }
         if value != ValueId::NONE {
             let next = std::mem::replace(&mut self.heads[value.index()], self.links.len() as u32);
-            self.links.push((user, next));
+            self.links.push((user.into(), next));
         }
     }
 }
@@ -62,14 +83,19 @@ impl DefUse {
     /// Each value's list has the guarded definitions and the phis, and then the instructions in order.
     pub fn users(&self, function: &Function, cfg: &Cfg) -> Users {
         let mut heads = filled(END, self.value_count());
-        let mut links = filled((User::Instruction(InstructionId(0)), 0), self.operand_values.len());
+        let mut links = with_room(self.operand_values.len(), []);
         let mut guarded = Vec::new();
         for (id, instruction) in function.instructions().rev() {
-            let reads = instruction.reads();
-            for (index, value) in reads.clone().zip(&self.operand_values[reads]) {
-                links[index] = (User::Instruction(id), std::mem::replace(&mut heads[value.index()], index as u32));
-            }
-            if instruction.is_guarded {
+            let mut link = |index: usize| {
+                let next = std::mem::replace(&mut heads[self.operand_values[index].index()], links.len() as u32);
+                links.push((User::Instruction(id).into(), next));
+            };
+            instruction.unrolled(
+                #[inline(always)]
+                |instruction| instruction.sources().for_each(&mut link),
+            );
+            if let Some(guard) = instruction.guard() {
+                link(guard);
                 guarded.extend(self.destinations(function, id));
             }
         }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Pass;
 use crate::edit::RuleId;
 use crate::ir::{Builder, Graph, InstructionId, LabelId, Operand, OperandKind, User, ValueId};
-use crate::isa::{Modifier, Opcode, Type};
+use crate::isa::{Form, Modifier, Opcode, Type};
 use crate::peephole::Context;
 
 pub const TEST_STEP: Pass = Pass { name: "divide/test-step", run: |context, rule| run(context, rule, Bet::OnSteps) };
@@ -86,9 +86,9 @@ impl Division {
     fn expand(&self, context: &mut Context, tests_divisor: bool) {
         let (editor, id) = (&mut context.graph, self.id);
         let is_quotient = editor[id].form.opcode == Opcode::Div;
-        let (result, guard) = (editor.function.destinations(id)[0], editor.function.guard(id).copied());
+        let result = editor.function.destinations(id)[0];
         let signed = [0, 1].map(|index| editor.function.sources(id)[index]);
-        let mut code = editor.before(id);
+        let mut code = editor.expanding(id);
         let [x, y] = [0, 1].map(|index| match self.may_be_negative[index] {
             true => code.compute("abs.s32", &[signed[index]]),
             false => signed[index],
@@ -109,13 +109,11 @@ impl Division {
         if self.may_be_negative[0] {
             negate_if_negative(&mut code, remainder, signed[0]);
         }
-        guard.inspect(|&guard| _ = code.when(guard));
-        code.copy(result, if is_quotient { quotient } else { remainder });
-        editor.delete(id);
-        for &subtraction in &self.remainders {
-            let result = editor.function.destinations(subtraction)[0];
-            editor.before(subtraction).copy(result, remainder);
-            editor.delete(subtraction);
+        let [quotient, remainder] = [quotient, remainder].map(|register| code.valued(register.at(1)));
+        let subtractions = self.remainders.iter().map(|&subtraction| (subtraction, remainder));
+        for (id, source) in [(id, if is_quotient { quotient } else { remainder })].into_iter().chain(subtractions) {
+            let result = (editor.function.destinations(id)[0], editor.destinations(id)[0]);
+            editor.replace(id, Form::mov(32), &[result], &[source]);
         }
     }
 }

@@ -29,7 +29,7 @@ enum Home {
 
 fn run(context: &mut Context, rule: RuleId) {
     let graph = &context.graph;
-    if !graph.has_locals() || !graph.function.instructions().any(|(id, _)| may_be_indexed_load(graph, id)) {
+    if !graph.has_locals() || !graph.with_opcodes([Opcode::Ld]).any(|id| may_be_indexed_load(graph, id)) {
         return;
     }
     let mut arrays = accesses::arrays(context);
@@ -62,12 +62,10 @@ fn run(context: &mut Context, rule: RuleId) {
     }
 }
 
-/// A quick test: whether a load from local memory has a sum of two registers as its address.
+/// A quick test: whether a load is from local memory, and has a sum of two registers as its address.
 #[inline]
 fn may_be_indexed_load(graph: &Graph, id: InstructionId) -> bool {
-    let form = graph[id].form;
     let is_indexed = |sum| graph[sum].form.opcode == Opcode::Add && !graph.sources(sum).contains(&ValueId::NONE);
-    form.opcode == Opcode::Ld
-        && form.has(Modifier::Local)
+    graph[id].form.has(Modifier::Local)
         && graph.sources(id).first().and_then(|&address| graph.producer(graph.origin(address))).is_some_and(is_indexed)
 }

@@ -33,8 +33,8 @@ struct Group {
 }
 
 fn run(context: &mut Context, rule: RuleId) {
-    let selects = context.graph.function.instructions().filter(|(_, one)| one.form.opcode == Opcode::Selp);
-    let mut logarithms: Vec<_> = selects.filter_map(|(id, _)| Logarithm::ending_at(context, id)).collect();
+    let selects = context.graph.with_opcodes([Opcode::Selp]);
+    let mut logarithms: Vec<_> = selects.filter_map(|id| Logarithm::ending_at(context, id)).collect();
     if logarithms.len() < LEAST_MEMBERS {
         return;
     }
