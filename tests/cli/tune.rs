@@ -210,3 +210,19 @@ fn a_variant_that_ptxas_rounds_otherwise_is_dropped() {
     assert!(run.stderr.contains("dropped a variant of `a`: ptxas may"), "{}", run.stderr);
     assert_eq!(sandbox.read("out.ptx").matches("div.u32").count(), 1);
 }
+
+#[test]
+fn a_group_test_on_masked_loads_in_a_loop_passes_the_rounding_check() {
+    let each = |line: &dyn Fn(usize) -> String| (0..16).map(line).collect::<String>();
+    let body = format!(
+        ".reg .b32 %f<16>;\nNEXT:\n.pragma \"nounroll\";\nsetp.lt.u32 %p, %r1, 900;\n{}{}{}\
+         add.s32 %r1, %r1, 1;\nsetp.lt.u32 %p, %r1, %r2;\n@%p bra NEXT;\n",
+        each(&|at| format!("mov.b32 %f{at}, 0;\n@%p ld.global.b32 %f{at}, [%rd+{}];\n", 4 * at)),
+        each(&|at| format!("ex2.approx.f32 %f{at}, %f{at};\n")),
+        each(&|at| format!("st.global.b32 [%rd+{}], %f{at};\n", 4 * at)),
+    );
+    let sandbox = Sandbox::with_kernels(&[]);
+    sandbox.write("k.ptx", module(&[kernel("k", &body)]).replace("sm_80", "sm_90"));
+    let run = sandbox.run("ptx-opt k.ptx -o out.ptx --tune --ignore specialize", 0);
+    assert!(!run.stderr.contains("dropped") && sandbox.read("out.ptx").contains("ex2.approx.ftz"), "{}", run.stderr);
+}

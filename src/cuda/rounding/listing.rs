@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::folding::{Folding, foldings};
 use crate::Error;
 use crate::analysis::{Contraction, is_contractible};
+use crate::edit::COPY_MARK;
 use crate::ir::{Function, Graph, InstructionId, ValueId};
 use crate::isa::{Effect, Form, Modifier, Opcode};
 use crate::syntax::Module;
@@ -27,6 +28,8 @@ pub(super) struct Statement {
     /// Whether unrolling may fold some of its copies and not others.
     pub depends_on_unrolling: bool,
     pub folding: Folding,
+    /// Whether its function has a guarded copy.
+    pub is_beside_copy: bool,
 }
 
 /// A module to be assembled for the rounding check.
@@ -40,7 +43,8 @@ impl Listing {
     pub fn new(ptx: &[u8]) -> Result<Self, Error> {
         let (module, mut statements) = (Module::parse(ptx)?, Vec::new());
         for outline in &module.functions {
-            add_statements(&Graph::new(Function::parse(&module, outline)?), &mut statements);
+            let has_copy = memchr::memmem::find(outline.body.text(ptx), COPY_MARK.as_bytes()).is_some();
+            add_statements(&Graph::new(Function::parse(&module, outline)?), has_copy, &mut statements);
         }
         let (mut text, mut copied, mut line, mut follows_float) = (Vec::with_capacity(ptx.len()), 0, 1, false);
         let line_ends = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count() as u32;
@@ -79,7 +83,7 @@ impl Listing {
     }
 }
 
-fn add_statements(graph: &Graph, statements: &mut Vec<Statement>) {
+fn add_statements(graph: &Graph, has_copy: bool, statements: &mut Vec<Statement>) {
     let (absorbable, foldings) = (Contraction::absorbable_multiplies(graph), foldings(graph));
     let (first, contraction) = (statements.len(), Contraction::new(graph));
     let stores = graph
@@ -100,6 +104,7 @@ fn add_statements(graph: &Graph, statements: &mut Vec<Statement>) {
             rival_products: rival_products(graph, id).into_iter().map(|product| first + product.index()).collect(),
             depends_on_unrolling: !contraction.may_rewrite(id),
             folding: foldings[id.index()],
+            is_beside_copy: has_copy,
         });
     }
 }

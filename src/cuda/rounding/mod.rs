@@ -150,7 +150,9 @@ impl Versions<'_> {
             let has_lost_sum = !copies.is_empty() && !copies.iter().any(|&copy| self.after[copy].form.is_float_sum());
             let kind = |statement: &Statement| (statement.form.is_float_sum(), statement.form.is_approximate());
             let is_alike = |&&copy: &&usize| kind(&self.after[copy]) == kind(original);
-            let is_cloned = self.copies[&index].iter().filter(is_alike).count() > 1;
+            // A group test clones instructions too, but leaves their operands and trip counts as they were.
+            let in_copied_kernel = self.copies[&index].iter().filter(|&&copy| self.after[copy].is_beside_copy);
+            let is_cloned = in_copied_kernel.filter(is_alike).count() > 1;
             let cause = if original.form.is_float_sum() && was.fused > 0 && has_lost_sum {
                 Cause::Fusion
             } else {
