@@ -7,6 +7,7 @@ mod functions;
 #[path = "../random_functions/templates.rs"]
 mod templates;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -14,7 +15,7 @@ use fastrand::Rng;
 use ptx_opt::Example;
 use ptx_opt::cuda::driver::LaunchConfig;
 use ptx_opt::semantics::Sampler;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::twins::{OPTIMIZER, Twin, versions};
 
@@ -56,45 +57,57 @@ pub fn function(seed: u64) -> Option<Twin> {
         let examples = OPTIMIZER.rules().iter().filter_map(|rule| rule.example());
         examples.filter(|example| example.target.len() == "sm_90".len()).collect()
     });
-    // Jumps skip definitions, and loops may not end. The rest race, leave the buffers, or differ from run to run.
-    static IS_OPEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"%result|L0:|EXAMPLE|\[(tile|%r)|\.sync|%clock|%warpid|%smid|sm_1|(addc|subc|madc)\.").unwrap()
-    });
-    static DIVISION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^(@\S+ )?((?:div|rem)\.[us](\d+) [^;]*), (%[\w.]+|0|-1);").unwrap());
-    static SHARED_MEMORY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(ld|st)\.shared([^;]*)\[tile").unwrap());
-    static BACK_EDGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"@(%p\d+) bra LOOP").unwrap());
-
-    let source = functions::random_module(seed, &EXAMPLES);
-    let source = SHARED_MEMORY.replace_all(&source, "$1.global$2[%out").replace("[%a+", "[%out+");
-    if IS_OPEN.is_match(&source) {
-        return None;
-    }
-    let pointers = own_words(&["%in", "%out"]);
-    let source =
-        source.replace(".version 9.4", ".version 8.0").replace("%trips, 0;", &format!("%trips, 0; {pointers}"));
-    let source = source.replace("%t, 1024;\nadd.s64 %in", "%t, 0;\nadd.s64 %in");
-    let source = DIVISION.replace_all(
-        &source,
-        "{ .reg .b$3 y; .reg .pred is_open; mov.b$3 y, $4; add.s$3 y, y, 1; setp.lt.u$3 is_open, y, 2;
-        selp.b$3 y, 3, $4, is_open; $1$2, y; }",
-    );
-    let source = BACK_EDGE.replace_all(&source, "add.u32 %trips, %trips, 1; setp.lt.and.u32 $1, %trips, 40, $1; $0");
-    let block = match () {
-        _ if source.contains(".reqntid 128") => [128, 1, 1],
-        _ if source.contains(".reqntid 32, 4") => [32, 4, 1],
-        _ if source.contains(".maxntid 32") => [32, 1, 1],
-        _ => [256, 1, 1],
-    };
-    let versions = versions(source.into_owned())?;
+    let source = with_defined_results(&functions::random_module(seed, &EXAMPLES))?;
+    let bounds = [(".reqntid 128", [128, 1, 1]), (".reqntid 32, 4", [32, 4, 1]), (".maxntid 32", [32, 1, 1])];
+    let block = bounds.iter().find(|(bound, _)| source.contains(bound)).map_or([256, 1, 1], |&(_, block)| block);
     let (mut sampler, words) = (Sampler::new(seed), (block[0] * block[1]) as usize * WORDS);
     let inputs = (0..words / 2).map(|_| sampler.bits(64)).flat_map(|bits| [bits as u32, (bits >> 32) as u32]);
-    let config = LaunchConfig { grid: [1; 3], block, shared: 0 };
     Some(Twin {
         name: format!("seed {seed}"),
         kernel: "f".into(),
-        versions,
-        config,
+        versions: versions(source)?,
+        config: LaunchConfig { grid: [1; 3], block, shared: 0 },
         buffers: vec![inputs.collect(), vec![0; words]],
     })
+}
+
+/// The interpreter follows what is undefined, but a GPU cannot. So this edits it out, or else gives `None`.
+fn with_defined_results(source: &str) -> Option<String> {
+    const EDITS: [(&str, &str); 7] = [
+        (r"\.version 9\.4", ".version 8.0"),
+        // Each thread reads its own input and writes its own output.
+        (r"%t, 1024;\nadd\.s64 %in", "%t, 0;\nadd.s64 %in"),
+        (r"ld\.(?:shared|global)([^;]*)\[(?:tile|%a)", "ld.global$1[%in"),
+        (r"st\.(?:shared|global)([^;]*)\[(?:tile|%a)", "st.global$1[%out"),
+        // An atomic would let integers see the payload of a stored NaN.
+        (r"(atom[^;]*\[%out\+)", "${1}1024+"),
+        // No divisor is 0 or -1.
+        (
+            r"(?m)^(@\S+ )?((?:div|rem)\.[us](\d+) [^;]*), (%[\w.]+|0|-1);",
+            "{ .reg .b$3 y; .reg .pred is_open; mov.b$3 y, $4; add.s$3 y, y, 1; setp.lt.u$3 is_open, y, 2;
+            selp.b$3 y, 3, $4, is_open; $1$2, y; }",
+        ),
+        (r"@(%p\d+) bra LOOP", "add.u32 %trips, %trips, 1; setp.lt.and.u32 $1, %trips, 40, $1; $0"),
+    ];
+    // What is no kernel for sm_90, may not end, leaves its memory, or differs from run to run.
+    const UNFIT: &str =
+        r"%result|sm_1|EXAMPLE|\[(tile|%r)|\.local \.align|\.sync|%clock|%warpid|%smid|(add|sub|mad)c\.";
+    static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| EDITS.map(|(pattern, _)| Regex::new(pattern).unwrap()));
+    static IS_UNFIT: LazyLock<Regex> = LazyLock::new(|| Regex::new(UNFIT).unwrap());
+    static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%(p|h|rd|r)\d+").unwrap());
+
+    let edit = |text: String, (pattern, (_, new)): (&Regex, (_, &str))| pattern.replace_all(&text, new).into_owned();
+    let source = PATTERNS.iter().zip(EDITS).fold(source.to_owned(), edit);
+    let clear = |register: Captures| {
+        let ty = [("p", "pred"), ("h", "b16"), ("r", "b32"), ("rd", "b64")].into_iter().find(|it| *it.0 == register[1]);
+        format!("mov.{} {}, 0;\n", ty.unwrap().1, &register[0])
+    };
+    let cleared: BTreeSet<_> = REGISTER.captures_iter(&source).map(clear).collect();
+    let start = format!(
+        "%trips, 0; {} {}mov.b32 %t, 0; mov.b64 %a, 0; mov.pred %probe, 0; mov.b32 %float, 0; mov.b16 %half, %h0;
+        mov.b32 %signed, 0; cvt.u8.u32 %byte, 0; st.local.b64 [stack], 0;",
+        own_words(&["%in", "%out"]),
+        String::from_iter(cleared)
+    );
+    (!IS_UNFIT.is_match(&source)).then(|| source.replace("%trips, 0;", &start))
 }
