@@ -73,14 +73,12 @@ pub fn function(seed: u64) -> Option<Twin> {
 
 /// The interpreter follows what is undefined, but a GPU cannot. So this edits it out, or else gives `None`.
 fn with_defined_results(source: &str) -> Option<String> {
-    const EDITS: [(&str, &str); 7] = [
+    const EDITS: [(&str, &str); 6] = [
         (r"\.version 9\.4", ".version 8.0"),
         // Each thread reads its own input and writes its own output.
         (r"%t, 1024;\nadd\.s64 %in", "%t, 0;\nadd.s64 %in"),
         (r"ld\.(?:shared|global)([^;]*)\[(?:tile|%a)", "ld.global$1[%in"),
         (r"st\.(?:shared|global)([^;]*)\[(?:tile|%a)", "st.global$1[%out"),
-        // An atomic would let integers see the payload of a stored NaN.
-        (r"(atom[^;]*\[%out\+)", "${1}1024+"),
         // No divisor is 0 or -1.
         (
             r"(?m)^(@\S+ )?((?:div|rem)\.[us](\d+) [^;]*), (%[\w.]+|0|-1);",
@@ -92,12 +90,16 @@ fn with_defined_results(source: &str) -> Option<String> {
     // What is no kernel for sm_90, may not end, leaves its memory, or differs from run to run.
     const UNFIT: &str =
         r"%result|sm_1|EXAMPLE|\[(tile|%r)|\.local \.align|\.sync|%clock|%warpid|%smid|(add|sub|mad)c\.";
-    static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| EDITS.map(|(pattern, _)| Regex::new(pattern).unwrap()));
+    static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| EDITS.map(|(pattern, _)| Regex::new(pattern).unwrap()));
     static IS_UNFIT: LazyLock<Regex> = LazyLock::new(|| Regex::new(UNFIT).unwrap());
     static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%(p|h|rd|r)\d+").unwrap());
+    static OUTPUT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[%out[^]]*]").unwrap());
 
     let edit = |text: String, (pattern, (_, new)): (&Regex, (_, &str))| pattern.replace_all(&text, new).into_owned();
     let source = PATTERNS.iter().zip(EDITS).fold(source.to_owned(), edit);
+    // The payload of a stored NaN may differ, so nothing may overwrite a part of one, or add to it.
+    let mut offsets = (0..4 * WORDS).step_by(16);
+    let source = OUTPUT.replace_all(&source, |_: &Captures| format!("[%out+{}]", offsets.next().unwrap()));
     let clear = |register: Captures| {
         let ty = [("p", "pred"), ("h", "b16"), ("r", "b32"), ("rd", "b64")].into_iter().find(|it| *it.0 == register[1]);
         format!("mov.{} {}, 0;\n", ty.unwrap().1, &register[0])
