@@ -73,12 +73,17 @@ pub fn function(seed: u64) -> Option<Twin> {
 
 /// The interpreter follows what is undefined, but a GPU cannot. So this edits it out, or else gives `None`.
 fn with_defined_results(source: &str) -> Option<String> {
-    const EDITS: [(&str, &str); 6] = [
+    const EDITS: [(&str, &str); 7] = [
         (r"\.version 9\.4", ".version 8.0"),
         // Each thread reads its own input and writes its own output.
         (r"%t, 1024;\nadd\.s64 %in", "%t, 0;\nadd.s64 %in"),
         (r"ld\.(?:shared|global)([^;]*)\[(?:tile|%a)", "ld.global$1[%in"),
         (r"st\.(?:shared|global)([^;]*)\[(?:tile|%a)", "st.global$1[%out"),
+        // The first values of a scope's registers may come from each other.
+        (
+            r"(?m)^\.reg \.(b\d+) (%\w+)<\d>;$",
+            ".reg .$1 $2<4>; mov.$1 ${2}0, 0; mov.$1 ${2}1, 0; mov.$1 ${2}2, 0; mov.$1 ${2}3, 0;",
+        ),
         // No divisor is 0 or -1.
         (
             r"(?m)^(@\S+ )?((?:div|rem)\.[us](\d+) [^;]*), (%[\w.]+|0|-1);",
@@ -90,7 +95,7 @@ fn with_defined_results(source: &str) -> Option<String> {
     // What is no kernel for sm_90, may not end, leaves its memory, or differs from run to run.
     const UNFIT: &str =
         r"%result|sm_1|EXAMPLE|\[(tile|%r)|\.local \.align|\.sync|%clock|%warpid|%smid|(add|sub|mad)c\.";
-    static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| EDITS.map(|(pattern, _)| Regex::new(pattern).unwrap()));
+    static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| EDITS.map(|(pattern, _)| Regex::new(pattern).unwrap()));
     static IS_UNFIT: LazyLock<Regex> = LazyLock::new(|| Regex::new(UNFIT).unwrap());
     static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%(p|h|rd|r)\d+").unwrap());
     static OUTPUT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[%out[^]]*]").unwrap());
