@@ -19,11 +19,7 @@ pub fn is_contractible(form: &Form) -> bool {
 pub fn may_take_product(form: &Form) -> bool {
     matches!(form.opcode, Opcode::St | Opcode::Call)
         || form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub)
-        || is_approximate(form)
-}
-
-pub fn is_approximate(form: &Form) -> bool {
-    form.has_float && form.modifiers.intersects(Modifiers::of(&[Modifier::Approx, Modifier::Full]))
+        || form.is_approximate()
 }
 
 pub fn format(form: &Form) -> Formats {
@@ -69,7 +65,7 @@ pub fn is_transparent(form: &Form) -> bool {
 pub fn may_split_block(form: &Form) -> bool {
     match form.opcode {
         Opcode::Div | Opcode::Rem | Opcode::Rcp | Opcode::Sqrt | Opcode::Rsqrt => {
-            !is_approximate(form) || format(form) != F32
+            !form.is_approximate() || format(form) != F32
         }
         _ => matches!(form.effect, Effect::Call | Effect::Unknown),
     }

@@ -27,9 +27,7 @@ use std::collections::BTreeSet;
 
 use foldability::Foldability;
 pub use forms::is_contractible;
-use forms::{
-    ANY_FORMAT, F32, Formats, format, is_approximate, is_transparent, may_split_block, may_take_product, product_format,
-};
+use forms::{ANY_FORMAT, F32, Formats, format, is_transparent, may_split_block, may_take_product, product_format};
 use memory::{Memory, Private};
 use pairs::own_formats;
 use regions::Line;
@@ -101,7 +99,7 @@ impl Contraction {
         let mut result = Self::default();
         let sites = graph.function.instructions().filter(|(_, instruction)| may_take_product(instruction.form));
         let sites = with_room(graph.function.instruction_count() / 4, sites.map(|(id, _)| id));
-        let matters = |form: &Form| form.has_float && (is_contractible(form) || is_approximate(form));
+        let matters = |form: &Form| form.has_float && (is_contractible(form) || form.is_approximate());
         // A caller without floats still carries products and literals from one callee to another.
         let may_carry = graph.has_calls() && graph.function.callees_may_round;
         if !may_carry && !sites.iter().any(|&id| matters(graph[id].form)) {
@@ -177,8 +175,7 @@ impl Contraction {
             let producers = graph.sources(id).iter().flat_map(|&source| Self::possible_products(graph, source));
             producers.filter(|&id| graph[id].form.opcode == Opcode::Mul)
         };
-        let is_sum = |form: &Form| form.has_float && matches!(form.opcode, Opcode::Add | Opcode::Sub);
-        let sums = graph.function.instructions().filter(|(_, instruction)| is_sum(instruction.form));
+        let sums = graph.function.instructions().filter(|(_, instruction)| instruction.form.is_float_sum());
         sums.flat_map(|(sum, _)| multiplies_before(sum)).flat_map(|id| multiplies_before(id).chain([id])).collect()
     }
 

@@ -1,6 +1,6 @@
 //! Protects the backward slices of the values that ptxas must not come to see as constants.
 
-use super::forms::{is_approximate, may_split_block};
+use super::forms::may_split_block;
 use super::memory::Private;
 use super::{Contraction, FRAGILE, GUARDED, LOCKED, PINNED, Propagator, SENSITIVE, SEPARATES, TRACED};
 use crate::ir::{BlockId, Definition, InstructionId, ValueId};
@@ -39,7 +39,7 @@ impl Propagator<'_, '_> {
             let multiplies = form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div);
             let is_passed = matches!(form.opcode, Opcode::St | Opcode::Call)
                 && self.foldability.memory.private(graph, id) == Some(Private::Call);
-            if !multiplies && !is_passed && !is_approximate(form) {
+            if !multiplies && !is_passed && !form.is_approximate() {
                 continue;
             }
             let (results, sources) = (graph.destinations(id), graph.sources(id));
@@ -49,7 +49,7 @@ impl Propagator<'_, '_> {
             }
             for (index, &source) in sources.iter().enumerate() {
                 let meets_product = || sources.len() == 2 && self.foldability.may_be_product(sources[1 - index]);
-                if (!multiplies || is_approximate(form) || is_paired || meets_product()) && source != ValueId::NONE {
+                if (!multiplies || form.is_approximate() || is_paired || meets_product()) && source != ValueId::NONE {
                     self.hide(source, Level::Constant);
                     // A rule could copy a constant that it knows into the instruction itself.
                     if !self.foldability.is_opaque(source) {
