@@ -214,6 +214,26 @@ fn a_loop_whose_next_trip_uses_a_product_keeps_its_back_edge() {
     protects(&bounded(), frame, "bra LOOP");
 }
 
+/// Rules would turn each mask into code from which ptxas knows that it is zero.
+#[test]
+fn a_mask_on_a_use_of_a_product_stays_opaque() {
+    let masks = [
+        ("and.b32 %t6, %e, 7; div.u32 %t6, %t6, 2; shr.u32 %t5, %t6, 2;", "div.u32"),
+        ("shl.b32 %t6, %e, 2; rem.u32 %t5, %t6, 4;", "rem.u32"),
+    ];
+    for (mask, fragile) in masks {
+        for tail in ["and.b32 %e, %t3, %t5;", "mul.lo.u32 %e, %t3, %t5;"] {
+            protects(&sm_90(), &format!("{mask} {SHARED} {tail}"), fragile);
+        }
+    }
+}
+
+#[test]
+fn a_division_between_a_scaled_product_and_its_sum_stays() {
+    let frame = "MUL.f32 %t2, %a, %b; mul.rn.f32 %t3, %t2, 1.0; div.u32 %e, %e, 2; add.f32 %d, %t3, %c;";
+    sm_90().optimize(&frame.replace("MUL", "mul")).has("div.u32");
+}
+
 #[test]
 fn a_use_of_a_product_stays_alive_through_a_local_array() {
     let tail = "st.local.b32 [slot], %t3; ld.local.b32 %t6, [slot]; and.b32 %e, %t6, %t5;";

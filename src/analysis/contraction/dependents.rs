@@ -1,7 +1,7 @@
 //! Keeps the other uses of a product alive. ptxas fuses a product that only sums read, so no edit may let ptxas delete
 //! what depends on one: by data, by control, or through a local array or a call.
 
-use super::forms::is_transparent;
+use super::forms::{is_transparent, may_mask};
 use super::memory::Private;
 use super::slices::Level;
 use super::{DEPENDENT, FRAGILE, LOCKED, Propagator, SEPARATES};
@@ -74,6 +74,7 @@ impl Propagator<'_, '_> {
         graph.guard(id).inspect(|&guard| self.hide(guard, level));
         let mask_level = match form.opcode {
             Opcode::Setp | Opcode::Set => Some(Level::Inputs),
+            _ if may_mask(form) => Some(Level::Bits),
             _ => is_transparent(form).then_some(level),
         };
         if let Some(level) = mask_level {

@@ -72,11 +72,8 @@ impl Foldability {
             };
             (all, any) = (all & flags, any | flags);
         }
-        let product = if form.has_float && product_format(form) != 0 || any & PRODUCT != 0 && is_transparent(form) {
-            PRODUCT
-        } else {
-            0
-        };
+        let is_product = form.has_float && (product_format(form) != 0 || self.may_scale_product(graph, id));
+        let product = if is_product || any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
         product
             | match form.opcode {
                 Opcode::Mov => all & !PRODUCT,

@@ -61,6 +61,12 @@ pub fn is_transparent(form: &Form) -> bool {
     }
 }
 
+/// Whether known bits of one source can make the result independent of another, as a zero does in an `and`.
+pub fn may_mask(form: &Form) -> bool {
+    use Opcode::*;
+    !form.has_float && matches!(form.opcode, And | Or | Lop3 | Mul | Mad | Shl | Shr | Min | Max)
+}
+
 /// Whether ptxas may expand an instruction into several blocks. It fuses only within one.
 pub fn may_split_block(form: &Form) -> bool {
     match form.opcode {
