@@ -221,8 +221,15 @@ fn a_mask_on_a_use_of_a_product_stays_opaque() {
         ("and.b32 %t6, %e, 7; div.u32 %t6, %t6, 2; shr.u32 %t5, %t6, 2;", "div.u32"),
         ("shl.b32 %t6, %e, 2; rem.u32 %t5, %t6, 4;", "rem.u32"),
     ];
+    let tails = [
+        "and.b32 %e, %t3, %t5;",
+        "mul.lo.u32 %e, %t3, %t5;",
+        "setp.ne.u32 %v0, %t5, 0; selp.b32 %e, %t3, 3, %v0;",
+        "setp.ne.u32 %v0, %t5, 0; @%v0 st.global.b32 [%at], %t3;",
+        "setp.lt.u32 %v0, %t3, %t5; selp.b32 %e, %a, 3, %v0;",
+    ];
     for (mask, fragile) in masks {
-        for tail in ["and.b32 %e, %t3, %t5;", "mul.lo.u32 %e, %t3, %t5;"] {
+        for tail in tails {
             protects(&sm_90(), &format!("{mask} {SHARED} {tail}"), fragile);
         }
     }

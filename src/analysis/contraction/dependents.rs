@@ -70,15 +70,15 @@ impl Propagator<'_, '_> {
         if is_direct && (graph[id].is_guarded || form.opcode == Opcode::Selp) {
             self.result.instructions[id.index()] |= SEPARATES;
         }
-        let level = if is_direct { Level::Constant } else { Level::Inputs };
-        graph.guard(id).inspect(|&guard| self.hide(guard, level));
-        let mask_level = match form.opcode {
-            Opcode::Setp | Opcode::Set => Some(Level::Inputs),
-            _ if may_mask(form) => Some(Level::Bits),
-            _ => is_transparent(form).then_some(level),
-        };
-        if let Some(level) = mask_level {
-            graph.sources(id).iter().filter(|&&source| source != value).for_each(|&mask| self.hide(mask, level));
+        graph.guard(id).inspect(|&guard| self.hide(guard, Level::Constant));
+        for &other in graph.sources(id).iter().filter(|&&source| source != value) {
+            match form.opcode {
+                _ if may_mask(form) => self.hide(other, Level::Bits),
+                Opcode::Selp if other != ValueId::NONE && graph.width(other) == 1 => self.hide(other, Level::Constant),
+                Opcode::Setp | Opcode::Set => self.hide(other, Level::Inputs),
+                _ if is_transparent(form) => self.hide(other, if is_direct { Level::Constant } else { Level::Inputs }),
+                _ => {}
+            }
         }
         match form.effect {
             Effect::Pure => {}

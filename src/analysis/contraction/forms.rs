@@ -64,7 +64,7 @@ pub fn is_transparent(form: &Form) -> bool {
 /// Whether known bits of one source can make the result independent of another, as a zero does in an `and`.
 pub fn may_mask(form: &Form) -> bool {
     use Opcode::*;
-    !form.has_float && matches!(form.opcode, And | Or | Lop3 | Mul | Mad | Shl | Shr | Min | Max)
+    !form.has_float && form.effect == Effect::Pure && !matches!(form.opcode, Add | Sub | Xor | Mov | Selp)
 }
 
 /// Whether ptxas may expand an instruction into several blocks. It fuses only within one.
