@@ -64,15 +64,21 @@ impl Pipeline {
     }
 
     /// Makes at most `rewrites_left` rewrites, and counts them off. A function that reaches no fixed point within
-    /// linear time gives `None`: left as it is, it does the same on a second run.
+    /// linear time gives `None`: left as it is, it does the same on a second run. So does one in which the rewrites have
+    /// made two products alike that ptxas would fuse, or have told two apart.
     pub fn run<'a>(
         &self,
         function: Function<'a>,
         rewrites_left: &mut u64,
         at_fixed_point: impl FnOnce(&mut Context),
     ) -> Result<Option<(Function<'a>, History)>, Error> {
-        let graph = self.optimize(Editor::new(function, *rewrites_left), &mut |_| {}, at_fixed_point)?;
-        Ok(graph.inspect(|graph| *rewrites_left = graph.rewrites_left).map(Editor::finish))
+        let mut rounds_the_same = true;
+        let check = |context: &mut Context| {
+            rounds_the_same = context.has_same_duplicates();
+            at_fixed_point(context);
+        };
+        let graph = self.optimize(Editor::new(function, *rewrites_left), &mut |_| {}, check)?;
+        Ok(graph.filter(|_| rounds_the_same).inspect(|graph| *rewrites_left = graph.rewrites_left).map(Editor::finish))
     }
 
     /// Turns a kernel into a guarded copy, for `rule`. `None` if it cannot be one.

@@ -32,6 +32,8 @@ pub struct Context<'a, 't> {
     pub facts: Facts<'t>,
     pub block: BlockId,
     pub contraction: Contraction,
+    /// The [duplicates](Contraction::duplicates) of the source.
+    duplicates: usize,
     pub uses: UseQueries,
     pub(super) features: FeatureTable,
     has_packed_sums: OnceCell<bool>,
@@ -51,6 +53,7 @@ impl<'a, 't> Context<'a, 't> {
             graph,
             facts,
             block: BlockId::ENTRY,
+            duplicates: contraction.duplicates,
             contraction,
             uses,
             features,
@@ -67,6 +70,10 @@ impl<'a, 't> Context<'a, 't> {
         let contraction = self.contraction.after_edits(&self.graph);
         let earlier = std::mem::replace(&mut self.contraction, contraction);
         commit == Commit::InPlace && earlier.locks_the_same(&self.contraction)
+    }
+
+    pub fn has_same_duplicates(&self) -> bool {
+        self.contraction.duplicates == self.duplicates
     }
 
     /// Moves `facts` to the block of an instruction, and returns whether that can run.

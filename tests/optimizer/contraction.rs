@@ -269,3 +269,39 @@ fn a_branch_on_literals_that_ptxas_does_not_fold_stays() {
         protects(&sm_90(), &frame, "st.global.f32 [%at], %t2;");
     }
 }
+
+/// Zero, which ptxas sees only once the remainder is a mask.
+const REMAINDER: &str = "rem.u32 %t5, %t6, 4;";
+
+#[test]
+fn a_remainder_that_hides_a_factor_stays() {
+    let frame = format!("shl.b32 %t6, %e, 2; {REMAINDER} cvt.rn.f32.u32 %t7, %t5; MUL.f32 %t2, %a, %t7;");
+    protects(&sm_90(), &(frame + "add.f32 %d, %t2, %c;"), REMAINDER);
+}
+
+#[test]
+fn a_choice_on_a_product_keeps_its_alternatives_apart() {
+    let start = "MUL.f32 %t2, %a, %b; add.f32 %d, %t2, %c; setp.gt.f32 %v0, %t2, %c; shl.b32 %t6, %t0, 2;";
+    for choice in [
+        "@%v0 bra END; add.s32 %e, %e, %t5; END:",
+        "@%v0 add.s32 %e, %e, %t5;",
+        "add.s32 %t7, %e, %t5; mov.b32 %t8, %t7; selp.b32 %e, %e, %t8, %v0;",
+        "add.s32 %t7, %e, %t5; @%v0 bra ELSE; st.global.b32 [%at], %t7; bra.uni END; ELSE: st.global.b32 [%at], %e; END:",
+    ] {
+        protects(&sm_90(), &format!("{start} {REMAINDER} {choice}"), REMAINDER);
+    }
+}
+
+#[test]
+fn a_product_times_what_launch_bounds_make_one_keeps_its_other_uses() {
+    let one = "mov.u32 %t8, %tid.x; and.b32 %t6, %t8, 64; add.s32 %t6, %t6, 1; cvt.rn.f32.u32 %t7, %t6;";
+    let pair = "MUL.f32 %t2, %a, %b; mul.rn.f32 %t3, %t2, %t7; add.f32 %d, %t3, %c;";
+    protects(&bounded(), &format!("{one} {pair} mov.u32 %t4, %tid.x; {ZERO} and.b32 %e, %t2, %t5;"), ZERO);
+}
+
+#[test]
+fn two_products_do_not_become_one() {
+    let stored = "shr.u32 %t2, %t0, 4; and.b32 %t3, %t2, 15; cvt.rn.f32.u32 %t4, %t3; MUL.f32 %e, %t4, %a;";
+    let summed = "bfe.u32 %t5, %t0, 4, 4; cvt.rn.f32.u32 %t6, %t5; MUL.f32 %t7, %t6, %a; add.f32 %d, %t7, %c;";
+    protects(&sm_90(), &format!("{stored} {summed}"), "bfe.u32");
+}

@@ -195,7 +195,11 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
     }
 
     fn factor(&mut self) -> String {
-        match self.rng.u32(..6) {
+        match self.rng.u32(..7) {
+            6 => {
+                let odd = compute!(self, "%r", "or.b32", "{}, 1", compute!(self, "%r", "shl.b32", "%i, 2"));
+                compute!(self, "%r", "cvt.rn.f32.u32", "{}", compute!(self, "%r", "rem.u32", "{odd}, 4"))
+            }
             0 | 1 => self.secret_float(),
             2 => compute!(self, "%r", "cvt.rn.f32.u32", "{}", compute!(self, "%r", "bfe.u32", "%i, 4, 4")),
             _ => self.load(),
@@ -291,26 +295,8 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
                 let [x, y] = [value, scale].map(|float| compute!(self, "%rd", "cvt.f64.f32", "{float}"));
                 compute!(self, "%r", "cvt.rn.f32.f64", "{}", compute!(self, "%rd", "mul.rn.f64", "{x}, {y}"))
             }
-            8 => {
-                emit!(self, "@!{} st.global.b32 [%at+24], {value};", self.truth());
-                value
-            }
-            9 => {
-                let masked = compute!(self, "%r", "and.b32", "{value}, {}", self.secret_zero());
-                self.store(&masked);
-                value
-            }
-            10 => {
-                let (label, kept) = (self.name("SKIP"), self.load());
-                emit!(self, "@{} bra {label};", compute!(self, "%p", "setp.gt.f32", "{value}, %c"));
-                emit!(self, "add.s32 {kept}, {kept}, {};\n{label}:", self.secret_zero());
-                self.store(&kept);
-                value
-            }
-            11 => {
-                let integer = compute!(self, "%r", "cvt.rzi.u32.f32", "{value}");
-                let masked = compute!(self, "%r", "and.b32", "{}, {}", self.spilled(&integer), self.secret_zero());
-                self.store(&masked);
+            8..12 => {
+                self.other_use(&value);
                 value
             }
             _ => {
@@ -320,18 +306,124 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
         }
     }
 
+    /// An instruction, without its destination, that computes `value` once more. `value` must be below 128.
+    fn secret_copy(&mut self, value: &str) -> (&'static str, String) {
+        match self.rng.u32(..8) {
+            0 => (self.pick(&["and.b32", "min.u32"]), format!("{value}, 127")),
+            1 => ("rem.u32", format!("{value}, 128")),
+            2 => ("mul.lo.u32", format!("{value}, {}", self.secret(1))),
+            3 => {
+                let (mnemonic, sources) = self.secret_copy(value);
+                let copy = compute!(self, "%r", mnemonic, "{sources}");
+                if self.rng.bool() { ("mov.b32", copy) } else { ("add.s32", copy + ", 0") }
+            }
+            _ => (self.pick(&["add.s32", "xor.b32", "shl.b32"]), format!("{value}, {}", self.secret_zero())),
+        }
+    }
+
+    /// A choice between two values that are secretly the same.
+    fn idle_choice(&mut self, condition: &str) -> String {
+        let source = if self.rng.bool() { "%t".into() } else { compute!(self, "%r", "and.b32", "%n, 127") };
+        let (kept, label) = (compute!(self, "%r", "mov.b32", "{source}"), self.name("SKIP"));
+        let way = self.rng.u32(..4);
+        if way < 2 {
+            emit!(self, "@{condition} bra {label};");
+        }
+        let (mnemonic, sources) = self.secret_copy(&kept);
+        match way {
+            0 => emit!(self, "{mnemonic} {kept}, {sources};\n{label}:"),
+            1 => {
+                let (copy, end) = (compute!(self, "%r", mnemonic, "{sources}"), self.name("END"));
+                emit!(self, "st.global.b32 [%at+24], {copy};\nbra.uni {end};");
+                emit!(self, "{label}:\nst.global.b32 [%at+24], {kept};\n{end}:");
+            }
+            2 => emit!(self, "@{condition} {mnemonic} {kept}, {sources};"),
+            _ => emit!(self, "selp.b32 {kept}, {kept}, {}, {condition};", compute!(self, "%r", mnemonic, "{sources}")),
+        }
+        kept
+    }
+
+    /// A use of a product that keeps ptxas from fusing it, unless ptxas finds that the use has no effect.
+    fn other_use(&mut self, value: &str) {
+        let result = match self.rng.u32(..12) {
+            0 => return emit!(self, "@!{} st.global.b32 [%at+24], {value};", self.truth()),
+            1 | 8 | 9 => {
+                let condition = compute!(self, "%p", "setp.gt.f32", "{value}, %c");
+                self.idle_choice(&condition)
+            }
+            2 => {
+                let integer = compute!(self, "%r", "cvt.rzi.u32.f32", "{value}");
+                compute!(self, "%r", "and.b32", "{}, {}", self.spilled(&integer), self.secret_zero())
+            }
+            3 => compute!(self, "%r", "selp.b32", "%c, {value}, {}", self.truth()),
+            4 => {
+                let is_below = compute!(self, "%p", "setp.lt.u32", "{value}, {}", self.secret_zero());
+                compute!(self, "%r", "selp.b32", "%b, %c, {is_below}")
+            }
+            5 => {
+                let label = self.name("SKIP");
+                emit!(self, "@{} bra {label};", self.truth());
+                self.store(value);
+                return emit!(self, "{label}:");
+            }
+            6 => {
+                let operand = compute!(self, "%r", self.pick(&["cvt.rzi.u32.f32", "abs.f32", "not.b32"]), "{value}");
+                return self.other_use(&operand);
+            }
+            7 => compute!(self, "%r", self.pick(&["shr.u32", "shl.b32"]), "{value}, {}", self.secret(32)),
+            _ => compute!(
+                self,
+                "%r",
+                self.pick(&["and.b32", "mul.lo.u32", "min.u32"]),
+                "{value}, {}",
+                self.secret_zero()
+            ),
+        };
+        self.store(&result);
+    }
+
     fn pair(&mut self) {
-        let mut value = if self.rng.u32(..6) == 0 { self.conditional_product() } else { self.product() };
+        let product = if self.rng.u32(..6) == 0 { self.conditional_product() } else { self.product() };
+        let mut value = product.clone();
         for _ in 0..self.rng.u32(..3) {
             value = self.step(value);
         }
         let other = if self.rng.u32(..4) == 0 { self.product() } else { self.load() };
         let sum = match self.rng.u32(..10) {
             0 => self.call("add.f32 r, x, y;", &value, &other),
-            1 => value,
+            1 => value.clone(),
             2..5 => compute!(self, "%r", "sub.f32", "{other}, {value}"),
             _ => compute!(self, "%r", "add.f32", "{value}, {other}"),
         };
+        self.store(&sum);
+        // The code between a product and its sum is frozen, but not the code after them.
+        match self.rng.u32(..4) {
+            0 => self.other_use(&product),
+            1 => self.other_use(&value),
+            _ => {}
+        }
+    }
+
+    /// Two products of the same numbers, of which a sum takes the second. Each extracts its factor in its own way.
+    fn twin_products(&mut self) {
+        let (word, other) = (self.load(), self.load());
+        let product = |this: &mut Self| {
+            let field = match this.rng.u32(..3) {
+                0 => compute!(this, "%r", "bfe.u32", "{word}, 4, 4"),
+                1 => compute!(this, "%r", "and.b32", "{}, 15", compute!(this, "%r", "shr.u32", "{word}, 4")),
+                _ => compute!(this, "%r", "rem.u32", "{}, 16", compute!(this, "%r", "div.u32", "{word}, 16")),
+            };
+            compute!(this, "%r", "mul.f32", "{}, {other}", compute!(this, "%r", "cvt.rn.f32.u32", "{field}"))
+        };
+        let mut first = product(self);
+        if self.rng.bool() {
+            first = compute!(self, "%r", "add.f32", "{first}, %b");
+        }
+        self.store(&first);
+        if self.rng.bool() {
+            self.filler();
+        }
+        let sum = compute!(self, "%r", "add.f32", "{}, %c", product(self));
         self.store(&sum);
     }
 
@@ -405,8 +497,9 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
     }
 
     fn gadget(&mut self) {
-        match self.rng.u32(..10) {
+        match self.rng.u32(..11) {
             0..5 => self.pair(),
+            10 => self.twin_products(),
             5 => self.pair_in_other_format(),
             6 | 7 => {
                 let argument = self.factor();

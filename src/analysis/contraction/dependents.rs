@@ -4,9 +4,10 @@
 use super::forms::{is_transparent, may_mask};
 use super::memory::Private;
 use super::slices::Level;
-use super::{DEPENDENT, FRAGILE, LOCKED, Propagator, SEPARATES};
-use crate::ir::{BlockId, Definition, InstructionId, OperandKind, User, ValueId};
+use super::{DEPENDENT, DISTINCT, FRAGILE, LOCKED, Propagator, SEPARATES};
+use crate::ir::{BlockId, Definition, InstructionId, OperandKind, User, ValueId, View};
 use crate::isa::{Effect, Opcode};
+use crate::syntax::Place;
 
 impl Propagator<'_, '_> {
     /// A callee may compute what it returns, or leaves in a local array, from a product of its own.
@@ -71,14 +72,26 @@ impl Propagator<'_, '_> {
             self.result.instructions[id.index()] |= SEPARATES;
         }
         graph.guard(id).inspect(|&guard| self.hide(guard, Level::Constant));
-        for &other in graph.sources(id).iter().filter(|&&source| source != value) {
-            match form.opcode {
-                _ if may_mask(form) => self.hide(other, Level::Bits),
-                Opcode::Selp if other != ValueId::NONE && graph.width(other) == 1 => self.hide(other, Level::Constant),
-                Opcode::Setp | Opcode::Set => self.hide(other, Level::Inputs),
-                _ if is_transparent(form) => self.hide(other, if is_direct { Level::Constant } else { Level::Inputs }),
-                _ => {}
+        let level = match form.opcode {
+            _ if may_mask(form) => Some(Level::Bits),
+            _ if is_transparent(form) && is_direct => Some(Level::Constant),
+            _ if is_transparent(form) => Some(Level::Inputs),
+            // A comparison of integers is a mask.
+            Opcode::Setp | Opcode::Set => Some(Level::Inputs),
+            _ => None,
+        };
+        if let Some(level) = level {
+            graph.sources(id).iter().filter(|&&other| other != value).for_each(|&other| self.hide(other, level));
+        }
+        match (form.opcode, graph.sources(id)) {
+            (Opcode::Selp | Opcode::Slct, &[one, other, condition]) if condition == value => {
+                [one, other].into_iter().for_each(|alternative| self.keep_distinct(alternative))
             }
+            (Opcode::Selp, &[.., condition]) => self.hide(condition, Level::Constant),
+            _ => {}
+        }
+        if graph.guard(id) == Some(value) {
+            self.keep_outputs_distinct(id, |_| true);
         }
         match form.effect {
             Effect::Pure => {}
@@ -127,6 +140,37 @@ impl Propagator<'_, '_> {
         graph.reads(id).iter().for_each(|&read| self.hide(read, Level::Inputs));
         self.anchor_results(id);
         self.keep_readers_of_store(id);
+        // The first value of a loop's variable is no alternative to anything.
+        let (cfg, block) = (&graph.cfg, graph.cfg.block_of(id));
+        let starts_loop = |head| cfg.rank(head) > cfg.rank(block) && cfg.latches(head).next().is_some();
+        let is_choice = |user| matches!(user, User::Value(choice) if !starts_loop(graph.chains[choice].block));
+        self.keep_outputs_distinct(id, |result| graph.users(result).any(is_choice));
+    }
+
+    /// For an instruction that runs under a condition: what it stores, and those of its results that are `chosen`.
+    fn keep_outputs_distinct(&mut self, id: InstructionId, is_chosen: impl Fn(ValueId) -> bool) {
+        let View { instruction, read, results, sources, .. } = self.graph.view(id);
+        if instruction.form.effect == Effect::Store {
+            let data = read.iter().zip(sources).filter(|(operand, _)| operand.place != Place::Address);
+            data.for_each(|(_, &value)| self.keep_distinct(value));
+        }
+        results.iter().filter(|&&result| is_chosen(result)).for_each(|&result| self.keep_distinct(result));
+    }
+
+    /// Keeps an alternative from becoming a copy of the other, as `x + 0` is of `x`.
+    fn keep_distinct(&mut self, mut value: ValueId) {
+        let graph = self.graph;
+        while self.result.mark(value, DISTINCT)
+            && let Definition::Instruction(id) = graph.chains[value].definition
+            && is_transparent(graph[id].form)
+        {
+            self.pin_with_operands(id);
+            // With literals alone beside its source, ptxas may see a copy here already.
+            let is_variable = |&&source: &&ValueId| source != ValueId::NONE && !self.foldability.is_foldable(source);
+            let mut variables = graph.sources(id).iter().filter(is_variable);
+            let (Some(&source), None) = (variables.next(), variables.next()) else { return };
+            value = source;
+        }
     }
 
     fn anchor_results(&mut self, id: InstructionId) {

@@ -1,5 +1,6 @@
 //! Where each value comes from: whether ptxas could ever take it for a literal, or for an unrounded product.
 
+use super::duplicates::ValueNumbers;
 use super::forms::{is_transparent, product_format};
 use super::memory::{Memory, Private};
 use crate::ir::{Definition, Graph, InstructionId, OperandKind, ValueId, View, filled};
@@ -12,16 +13,20 @@ const UNKNOWN: u8 = 2;
 /// On some path the value comes from literals alone, so unrolling or inlining may fold it.
 const FOLDABLE: u8 = 4;
 const PRODUCT: u8 = 8;
+/// It comes from literals and special registers alone, so launch bounds may make it a constant.
+const INDEXED: u8 = 16;
 
 pub struct Foldability {
     flags: Vec<u8>,
+    pub numbers: ValueNumbers,
     pub memory: Memory,
 }
 
 impl Foldability {
     pub fn new(graph: &Graph) -> Self {
         // What the pass does not reach is an argument, undefined, or carried round a loop.
-        let mut this = Self { flags: filled(PRODUCT, graph.chains.value_count()), memory: Memory::of(graph) };
+        let flags = filled(PRODUCT, graph.chains.value_count());
+        let mut this = Self { flags, numbers: ValueNumbers::new(graph), memory: Memory::of(graph) };
         for &block in graph.cfg.order() {
             for &phi in graph.chains.phis(block) {
                 let inputs = graph.phi_inputs(phi).iter().filter(|&&input| input != ValueId::NONE);
@@ -39,6 +44,7 @@ impl Foldability {
 
     #[inline(always)]
     fn define(&mut self, graph: &Graph, id: InstructionId, view: View) {
+        self.numbers.define(view);
         for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
             let mut flags = self.of_results(graph, id, view);
             if view.instruction.is_guarded {
@@ -67,7 +73,8 @@ impl Foldability {
             }
             let flags = match operand.kind {
                 OperandKind::Register(_) => self.flags[source.index()],
-                OperandKind::Constant => FOLDABLE,
+                OperandKind::Constant => FOLDABLE | INDEXED,
+                OperandKind::Special(_) => INDEXED,
                 _ => 0,
             };
             (all, any) = (all & flags, any | flags);
@@ -75,6 +82,7 @@ impl Foldability {
         let is_product = form.has_float && (product_format(form) != 0 || self.may_scale_product(graph, id));
         let product = if is_product || any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
         product
+            | all & INDEXED
             | match form.opcode {
                 Opcode::Mov => all & !PRODUCT,
                 Opcode::Selp => all & (OPAQUE | UNKNOWN) | any & FOLDABLE,
@@ -115,7 +123,7 @@ impl Foldability {
             }
             Some(bits) if form.types[0].lanes() == 1 && form.types[0].bits() == 64 => f64::from_bits(bits).abs() == 1.0,
             Some(_) => true,
-            None => self.is_foldable(sources[index]),
+            None => self.has(sources[index], FOLDABLE | INDEXED),
         };
         matches!(form.opcode, Opcode::Mul | Opcode::Div)
             && form.has_float
@@ -126,7 +134,7 @@ impl Foldability {
 
 /// The flags of a value that is one of two.
 fn either(one: u8, other: u8) -> u8 {
-    one & other & (OPAQUE | UNKNOWN) | (one | other) & (FOLDABLE | PRODUCT)
+    one & other & (OPAQUE | UNKNOWN) | (one | other) & (FOLDABLE | PRODUCT | INDEXED)
 }
 
 /// The bits of a source that is a literal, or a copy of one.

@@ -18,7 +18,8 @@ pub fn is_contractible(form: &Form) -> bool {
 #[inline]
 pub fn may_take_product(form: &Form) -> bool {
     matches!(form.opcode, Opcode::St | Opcode::Call)
-        || form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub)
+        || form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div)
+        || form.is_float_sum()
         || form.is_approximate()
 }
 

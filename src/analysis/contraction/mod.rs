@@ -13,6 +13,7 @@
 
 mod callees;
 mod dependents;
+mod duplicates;
 mod foldability;
 mod forms;
 mod memory;
@@ -49,6 +50,8 @@ const DEPENDENT: u16 = 0x80;
 const TRACED: u16 = 0x100;
 const SENSITIVE: u16 = 0x200;
 const GUARDED: u16 = 0x400;
+/// It is one of two values that a dependent condition chooses between.
+const DISTINCT: u16 = 0x800;
 
 // Flags of an instruction.
 /// It lies between a product and a sum.
@@ -71,6 +74,8 @@ pub struct Contraction {
     pins_callees: bool,
     /// Whether every instruction is pinned.
     pins_all: bool,
+    /// How many products ptxas will merge with another, where that decides what it fuses. It must not change.
+    pub duplicates: usize,
 }
 
 impl Contraction {

@@ -45,6 +45,7 @@ impl Propagator<'_, '_> {
                 self.result.values[product.index()] |= CLOSED;
             }
         }
+        self.result.duplicates = self.count_duplicates(sites);
         let open = self.result.locked.iter().copied().filter(|&value| !self.result.has(value, CLOSED));
         let carriers = self.lock_carriers(open.collect());
         carriers.iter().for_each(|&carrier| self.add_stretches(carrier, &mut stretches));

@@ -117,8 +117,11 @@ impl Propagator<'_, '_> {
         if chooses && graph.destinations(id).iter().any(|&it| self.foldability.is_foldable(it)) {
             self.result.instructions[id.index()] |= SEPARATES;
         }
-        // ptxas folds no division of literals, nor what rounds a double, but it folds what rules make of them.
-        let hides_literals = form.has_float && (may_split_block(form) || *form.types == [Type::F32, Type::F64]);
+        // ptxas sees through no division, nor what rounds a double, but it sees through what rules make of them.
+        let hides_literals = match form.has_float {
+            true => may_split_block(form) || *form.types == [Type::F32, Type::F64],
+            false => may_split_block(form) && !sources.last().is_some_and(|&it| self.foldability.is_unknown(it)),
+        };
         if level == Level::Bits || hides_literals {
             self.result.instructions[id.index()] |= PINNED;
         }
