@@ -15,6 +15,8 @@ mod random;
 mod recording;
 mod rules;
 mod runner;
+#[path = "../seeds/mod.rs"]
+mod seeds;
 mod self_tests;
 #[path = "../stand_in/mod.rs"]
 mod stand_in;
@@ -27,6 +29,7 @@ use std::{env, fs};
 use ptx_opt::cuda::driver::Gpu;
 use ptx_opt::isa::Version;
 use rayon::prelude::*;
+use seeds::seeds;
 
 use case::{Case, Scale};
 use module::Module;
@@ -79,19 +82,20 @@ fn gpu_assumptions() {
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_passes() {
-    run_on_the_gpu("passes", |gpu| twins::run(gpu, passes::twins()));
+    run_on_the_gpu("passes", |gpu| twins::run(gpu, passes::twins(gpu.info.sm)));
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_contraction() {
-    run_on_the_gpu("contraction", |gpu| twins::run(gpu, random::seeds(0..1000).filter_map(random::float_kernel)));
+    let kernels = |sm| seeds(0..1000).filter_map(move |seed| random::float_kernel(seed, sm));
+    run_on_the_gpu("contraction", |gpu| twins::run(gpu, kernels(gpu.info.sm)));
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_functions() {
-    run_on_the_gpu("functions", |gpu| twins::run(gpu, random::seeds(0..5000).filter_map(random::function)));
+    run_on_the_gpu("functions", |gpu| twins::run(gpu, seeds(0..5000).filter_map(random::function)));
 }
 
 /// Fills the folder `CUBINS` for the GPUs in `SMS`, as in `90 120`.

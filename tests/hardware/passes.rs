@@ -3,18 +3,19 @@
 use ptx_opt::cuda::driver::LaunchConfig;
 
 use crate::ptx::declarations;
-use crate::twins::{OPTIMIZER, Twin, versions};
+use crate::twins::{OPTIMIZER, Twin, header};
 
 const BLOCKS: u32 = 1024;
 const THREADS: u32 = 256;
 
-pub fn twins() -> Vec<Twin> {
-    [divisions(), float_groups(), tables()].into_iter().flatten().collect()
+/// Those for a GPU of this compute capability.
+pub fn twins(sm: u32) -> Vec<Twin> {
+    [divisions(sm), float_groups(sm), tables(sm)].into_iter().flatten().collect()
 }
 
 /// `code` makes `results` from `%r_x`, which takes every value, and from `%r_other`, a hash of it.
 /// Each thread stores a checksum of its results.
-fn sweep(name: &str, rule: &str, code: &str, results: &[String]) -> Twin {
+fn sweep(sm: u32, name: &str, rule: &str, code: &str, results: &[String]) -> Twin {
     let share = (1_u64 << 32) / u64::from(BLOCKS * THREADS);
     let checksum = |result| format!("mad.lo.u32 %r_sum, %r_sum, 0x01000193, {result};\n");
     let body = format!(
@@ -37,7 +38,7 @@ fn sweep(name: &str, rule: &str, code: &str, results: &[String]) -> Twin {
         st.global.b32 [%d_at], %r_sum;\n",
         results.iter().map(checksum).collect::<String>()
     );
-    let header = ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry sweep(.param .u64 sums)";
+    let header = header(sm) + ".visible .entry sweep(.param .u64 sums)";
     let source = format!("{header} {{\n{}{body}ret;\n}}\n", declarations(&body));
     let optimized = OPTIMIZER.optimize(source.as_bytes()).unwrap();
     let has_fired = optimized.edits().flat_map(|edit| &edit.fired).any(|&id| OPTIMIZER.rule(id).name() == rule);
@@ -45,7 +46,7 @@ fn sweep(name: &str, rule: &str, code: &str, results: &[String]) -> Twin {
     Twin {
         name: format!("{rule}: {name}"),
         kernel: "sweep".into(),
-        versions: versions(source).unwrap(),
+        versions: [source.as_bytes().to_vec(), optimized.to_vec()],
         config: LaunchConfig { grid: [BLOCKS, 1, 1], block: [THREADS, 1, 1], shared: 0 },
         buffers: vec![(0..BLOCKS * THREADS).map(|row| row * share as u32).collect()],
     }
@@ -56,7 +57,7 @@ fn numbered(name: &str, count: usize) -> Vec<String> {
 }
 
 /// Every divisor, with the dividends where a quotient is likeliest to be wrong: the greatest multiple, and one less.
-fn divisions() -> Vec<Twin> {
+fn divisions(sm: u32) -> Vec<Twin> {
     let case = |(name, rule, ty, greatest): (&str, &str, &str, u32)| {
         let code = format!(
             "setp.eq.b32 %p_zero, %r_x, 0;
@@ -83,7 +84,7 @@ fn divisions() -> Vec<Twin> {
             )
         };
         let results = [numbered("%r_q", 4), numbered("%r_r", 4)].concat();
-        sweep(name, rule, &(code + &(0..4).map(divide).collect::<String>()), &results)
+        sweep(sm, name, rule, &(code + &(0..4).map(divide).collect::<String>()), &results)
     };
     let cases = [
         ("unsigned", "divide/test-divisor", "u32", u32::MAX),
@@ -94,7 +95,7 @@ fn divisions() -> Vec<Twin> {
 }
 
 /// One argument takes every value, and its neighbours are ordinary, so that it alone decides the test.
-fn float_groups() -> Vec<Twin> {
+fn float_groups(sm: u32) -> Vec<Twin> {
     let arguments = |count| {
         let ordinary = |index| format!("lop3.b32 %r_a{index}, %r_other, 0x007fffff, {}, 0xea;\n", (120 + index) << 23);
         format!("mov.b32 %r_a0, %r_x;\n{}", (1..count).map(ordinary).collect::<String>())
@@ -116,13 +117,13 @@ fn float_groups() -> Vec<Twin> {
     };
     let group = |rule, count, member: &dyn Fn(usize) -> String| {
         let code = arguments(count) + &(0..count).map(member).collect::<String>();
-        sweep("every first argument", rule, &code, &numbered("%r_y", count))
+        sweep(sm, "every first argument", rule, &code, &numbered("%r_y", count))
     };
-    vec![group("ftz/ex2-group", 8, &ex2), group("float/log-group", 3, &log)]
+    vec![group("ftz/ex2-group", 12, &ex2), group("float/log-group", 3, &log)]
 }
 
 /// The eight nibbles of every word, as pairs of halves.
-fn tables() -> Vec<Twin> {
+fn tables(sm: u32) -> Vec<Twin> {
     let case = |(pair, offset): (&str, i32)| {
         let nibble = |index: usize| {
             format!(
@@ -135,7 +136,8 @@ fn tables() -> Vec<Twin> {
         };
         let pack = |index| format!("cvt.rn.{pair}.f32 %r_y{index}, %r_f{}, %r_f{index};\n", index + 4);
         let code: String = (0..8).map(nibble).chain((0..4).map(pack)).collect();
-        sweep(&format!("nibbles plus {offset} to {pair}"), "bits/table", &code, &numbered("%r_y", 4))
+        sweep(sm, &format!("nibbles plus {offset} to {pair}"), "bits/table", &code, &numbered("%r_y", 4))
     };
-    [("f16x2", -8), ("bf16x2", -8), ("bf16x2", 0)].map(case).into()
+    // Conversions to a pair of halves start with sm_80.
+    [("f16x2", -8), ("bf16x2", -8), ("bf16x2", 0)].into_iter().filter(|_| sm >= 80).map(case).collect()
 }

@@ -8,7 +8,6 @@ mod functions;
 mod templates;
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
@@ -17,16 +16,10 @@ use ptx_opt::cuda::driver::LaunchConfig;
 use ptx_opt::semantics::Sampler;
 use regex::{Captures, Regex};
 
-use crate::twins::{OPTIMIZER, Twin, versions};
+use crate::twins::{OPTIMIZER, Twin, header, versions};
 
 /// The words that each thread has of a buffer.
 const WORDS: usize = 1024;
-
-pub fn seeds(default: Range<u64>) -> Range<u64> {
-    let Ok(range) = std::env::var("SEEDS") else { return default };
-    let (first, end) = range.split_once("..").expect("SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 /// Moves each of the pointers to the thread's own words.
 fn own_words(pointers: &[&str]) -> String {
@@ -36,10 +29,10 @@ fn own_words(pointers: &[&str]) -> String {
 }
 
 /// A kernel of `tests/rounding`, on floats whose products are inexact. `None` if the optimizer leaves it alone.
-pub fn float_kernel(seed: u64) -> Option<Twin> {
+pub fn float_kernel(seed: u64, sm: u32) -> Option<Twin> {
     const LOAD: &str = "ld.param.u64 %at, [data];";
     let kernel = floats::kernel(seed).replace(LOAD, &format!("{LOAD} {}", own_words(&["%at"])));
-    let versions = versions(format!(".version 8.0\n.target sm_90\n.address_size 64\n{kernel}"))?;
+    let versions = versions(header(sm) + &kernel)?;
     let mut rng = Rng::with_seed(seed);
     let word = |index| match index % WORDS {
         // The kernel counts trips with this word, and divides by it.

@@ -24,6 +24,11 @@ pub struct Twin {
     pub buffers: Vec<Vec<u32>>,
 }
 
+/// The start of a module that a GPU of this compute capability can load.
+pub fn header(sm: u32) -> String {
+    format!(".version 8.0\n.target sm_{}\n.address_size 64\n", sm.min(90))
+}
+
 /// The module before and after, unless they are the same.
 pub fn versions(source: String) -> Option<[Vec<u8>; 2]> {
     let optimized = OPTIMIZER.optimize(source.as_bytes()).unwrap().to_vec();

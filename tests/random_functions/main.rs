@@ -3,10 +3,11 @@
 //! `SEEDS=1000..50000 cargo test --release --test random_functions optimizing` tries others. A failure is shrunk.
 
 mod generator;
+#[path = "../seeds/mod.rs"]
+mod seeds;
 mod templates;
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::sync::Mutex;
@@ -15,6 +16,7 @@ use generator::random_module;
 use ptx_opt::verify::{Settings, Verdict, verify};
 use ptx_opt::{Example, Optimizer, Options, validate};
 use rayon::prelude::*;
+use seeds::seeds;
 
 const SEARCH: Settings = Settings { seed: 0, effort: 0.1 };
 
@@ -77,12 +79,6 @@ impl Subject {
         }
         format!("{}\n{fault}", lines.join("\n"))
     }
-}
-
-fn seeds(default: Range<u64>) -> Range<u64> {
-    let Ok(range) = std::env::var("SEEDS") else { return default };
-    let (first, end) = range.split_once("..").expect("SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
 }
 
 #[test]

@@ -3,6 +3,8 @@
 
 mod check;
 mod generator;
+#[path = "../seeds/mod.rs"]
+mod seeds;
 
 use std::ops::Range;
 
@@ -50,9 +52,7 @@ fn check_kernels(optimizer: &Optimizer, target: &str, seeds: Range<u64>) -> (usi
 /// `SEEDS=1000..21000` runs others.
 #[test]
 fn random_kernels_round_as_before() {
-    let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "0..400".into());
-    let (start, end) = seeds.split_once("..").expect("SEEDS is a range such as 0..400");
-    let (start, end): (u64, u64) = (start.parse().unwrap(), end.parse().unwrap());
+    let Range { start, end } = seeds::seeds(0..400);
     let optimizer = Optimizer::new(&Options { speculative: true, ..Options::default() }).unwrap();
     let firsts: Vec<_> = (start..end).step_by(KERNELS_PER_MODULE as usize).collect();
     let check_module = |first: u64| {

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use crate::analysis::{Contraction, LoopForest};
-use crate::ir::{Definition, Graph, InstructionId, OperandKind, User, ValueId};
+use crate::ir::{Definition, Graph, InstructionId, User, ValueId};
 use crate::isa::{Effect, Modifier, Opcode};
 
 /// When an approximate instruction or a sum has operands with which ptxas would round otherwise, such as literals.
@@ -124,13 +124,13 @@ impl<'g> Literals<'g> {
     }
 
     fn has_source(&self, id: InstructionId, index: usize) -> bool {
-        self.graph.function.sources(id)[index].kind == OperandKind::Constant || self.has(self.graph.sources(id)[index])
+        self.graph.function.sources(id)[index].literal().is_some() || self.has(self.graph.sources(id)[index])
     }
 
     fn is_zero(&self, id: InstructionId, index: usize) -> bool {
         let (graph, value) = (self.graph, self.graph.sources(id)[index]);
         let setter = graph.producer(graph.origin(value)).filter(|&id| graph[id].form.opcode == Opcode::Mov);
         let operands = setter.map_or(&graph.function.sources(id)[index..=index], |id| graph.function.sources(id));
-        operands.iter().all(|operand| operand.kind == OperandKind::Constant && operand.bits == 0)
+        operands.iter().all(|operand| operand.literal() == Some(0))
     }
 }
