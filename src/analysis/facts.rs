@@ -136,6 +136,7 @@ impl<'t> Facts<'t> {
         }
     }
 
+    #[inline]
     pub fn floats(&self, operand: &Operand, value: ValueId) -> FloatFacts {
         match operand.kind {
             OperandKind::Constant => FloatFacts::of_constant(operand.bits as u32),
@@ -183,7 +184,7 @@ impl<'t> Facts<'t> {
         match view.instruction.form.opcode {
             Opcode::Cvt => self.values[result].keeps_number = self.keeps_number(view),
             Opcode::Sub => {
-                if let Some(bound) = self.remainder_bound(graph, view) {
+                if let Some(bound) = self.remainder_bound(graph, view.instruction.form, view.sources) {
                     let (known, bound) = (self.values[result].known, self.sets.intern(bound));
                     self.values[result].known = self.sets.meet(known, bound).unwrap_or(known);
                 }
@@ -250,7 +251,7 @@ impl<'t> Facts<'t> {
     #[inline(always)]
     fn evaluate_floats(&self, View { instruction, written, read, sources, .. }: View) -> FloatFacts {
         let form = instruction.form;
-        let source = |index: usize| self.floats(&read[index], sources[index]);
+        let source = move |index: usize| self.floats(&read[index], sources[index]);
         if form.effect != Effect::Pure || instruction.is_irregular || !matches!(written, [Operand { width: 32, .. }]) {
             return FloatFacts::default();
         }

@@ -43,8 +43,9 @@ impl Facts<'_> {
                 let Some(transfer) = self.transfer(graph, view) else { return Some(()) };
                 let narrowed = self.sets.narrow_sources(view.instruction.form, transfer, result);
                 let start = self.mark();
-                for (index, &source) in view.sources.iter().enumerate().filter(|&(_, &it)| it != ValueId::NONE) {
+                for (index, &source) in view.sources.iter().enumerate() {
                     match narrowed[index] {
+                        _ if source == ValueId::NONE => {}
                         Narrowed::Same => {}
                         Narrowed::Empty => return None,
                         Narrowed::To(set) if view.read[index].is_negated => {

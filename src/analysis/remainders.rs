@@ -4,19 +4,19 @@
 
 use super::{Facts, Known};
 use crate::ir::{Definition, Graph, ValueId, View};
-use crate::isa::{Modifier, Opcode, Type};
+use crate::isa::{Form, Modifier, Opcode, Type};
 
 /// How many phis and conversions are looked through.
 const DEPTH: u32 = 4;
 
 impl Facts<'_> {
     /// A bound on the result of a subtraction, if that is a remainder.
-    pub(super) fn remainder_bound(&self, graph: &Graph, View { instruction, sources, .. }: View) -> Option<Known> {
+    pub(super) fn remainder_bound(&self, graph: &Graph, subtraction: &Form, sources: &[ValueId]) -> Option<Known> {
         let &[dividend, product] = sources else { return None };
         let multiply = graph.view(graph.producer(graph.origin(product))?);
         let (form, &[a, b]) = (multiply.instruction.form, multiply.sources) else { return None };
         let is_exact = form.has(Modifier::Lo) || form.has(Modifier::Wide) && !form.types[0].is_signed();
-        let is_plain = instruction.form.modifiers.is_empty() && instruction.form.types[0].lanes() == 1;
+        let is_plain = subtraction.modifiers.is_empty() && subtraction.types[0].lanes() == 1;
         if form.opcode != Opcode::Mul || !is_exact || !is_plain || [dividend, a, b].contains(&ValueId::NONE) {
             return None;
         }
@@ -61,7 +61,7 @@ impl Facts<'_> {
     }
 
     /// Whether a `cvt` is a zero extension, or a truncation that loses nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn keeps_number(&self, View { instruction, written, read, sources, .. }: View) -> bool {
         let is_plain = instruction.form.modifiers.is_empty() && sources[0] != ValueId::NONE;
         is_plain

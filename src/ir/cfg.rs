@@ -172,7 +172,7 @@ impl Cfg {
 /// The block of each instruction, from where each block starts.
 pub(super) fn blocks_of(starts: &[u32]) -> Vec<BlockId> {
     let mut blocks = with_room(starts[starts.len() - 1] as usize, []);
-    starts.windows(2).zip(0..).for_each(|(span, block)| blocks.extend((span[0]..span[1]).map(|_| BlockId(block))));
+    starts[1..].iter().zip(0..).for_each(|(&end, block)| blocks.resize(end as usize, BlockId(block)));
     blocks
 }
 

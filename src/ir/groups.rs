@@ -35,6 +35,7 @@ impl<T: Copy> Groups<T> {
 
     #[inline]
     pub fn of(&self, key: usize) -> &[T] {
-        &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
+        let (end, start) = (self.starts[key + 1], self.starts[key]);
+        &self.items[start as usize..end as usize]
     }
 }

@@ -67,6 +67,14 @@ pub(crate) fn with_room<T>(count: usize, items: impl IntoIterator<Item = T>) -> 
     list
 }
 
+/// As [`with_room`], and quicker for items that a filter picks.
+#[inline(always)]
+pub(crate) fn gathered<T>(count: usize, items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut list = with_room(count, []);
+    items.for_each(|item| list.push(item));
+    list
+}
+
 pub(crate) fn filled<T: Clone>(item: T, count: usize) -> Vec<T> {
     with_room(count, std::iter::repeat_n(item, count))
 }

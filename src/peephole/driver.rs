@@ -4,6 +4,8 @@
 //! while a rule matches. What a rule sees before its root is then final. What it asked about later code may change,
 //! and so may the bounds of a loop's phis. Those go back on the worklist, and so does all that a late rewrite feeds.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::catalog::{Action, Catalog, FormEntry};
@@ -106,9 +108,7 @@ impl<'d> Driver<'d, '_, '_> {
             if facts.enter(graph, block) {
                 self.context.block = block;
                 self.define_phis(block);
-                for id in self.context.graph.cfg.instructions(block) {
-                    self.visit(id)?;
-                }
+                self.visit(self.context.graph.cfg.span(block))?;
             }
             self.context.facts.leave(&self.context.graph, block);
         }
@@ -170,7 +170,7 @@ impl<'d> Driver<'d, '_, '_> {
             results.iter().map(|&result| (facts.snapshot(result), features.of(result))).collect()
         };
         let before = snapshot(self.context);
-        let is_rewritten = self.visit(id)?;
+        let is_rewritten = self.visit(id.0..id.0 + 1)?;
         if is_rewritten || reason == Reason::InputChanged || snapshot(self.context) != before {
             results.iter().filter(|&&result| result != ValueId::NONE).for_each(|&result| self.queue_dependents(result));
             let graph = &self.context.graph;
@@ -210,14 +210,13 @@ impl<'d> Driver<'d, '_, '_> {
         }
     }
 
-    /// Defines an instruction's results, and rewrites it and its replacements while a rule matches. Returns whether
-    /// one did.
-    #[inline(always)]
-    fn visit(&mut self, id: InstructionId) -> Result<bool, Stalled> {
-        let first_new = FirstNew::of(&self.context.graph);
-        let is_rewritten = self.try_rules(id);
-        if is_rewritten {
-            self.visit_replacement(id, first_new)?;
+    /// Defines the results of the instructions with these ids, and rewrites each and its replacements while a rule
+    /// matches. Returns whether one did.
+    fn visit(&mut self, mut ids: Range<u32>) -> Result<bool, Stalled> {
+        let mut is_rewritten = false;
+        while let Some((root, first_new)) = self.rewrite_next(&mut ids) {
+            self.visit_replacement(root, first_new)?;
+            is_rewritten = true;
         }
         Ok(is_rewritten)
     }
@@ -229,8 +228,7 @@ impl<'d> Driver<'d, '_, '_> {
         self.schedule(root, first_new, &mut pending);
         while let Some(id) = pending.pop() {
             self.context.forward_copies(id);
-            let first_new = FirstNew::of(&self.context.graph);
-            if self.try_rules(id) {
+            if let Some((_, first_new)) = self.rewrite_next(&mut (id.0..id.0 + 1)) {
                 rewrites += 1;
                 self.schedule(id, first_new, &mut pending);
             }
@@ -280,25 +278,26 @@ impl<'d> Driver<'d, '_, '_> {
         )
     }
 
-    /// Defines an instruction, applies the first rule that matches, and returns whether one did.
+    /// Takes instructions and defines them, until a rule matches at one. Applies that rule, and returns the root.
     #[inline(never)]
-    fn try_rules(&mut self, root: InstructionId) -> bool {
-        if self.context.graph.is_removed(root) {
-            return false;
+    fn rewrite_next(&mut self, ids: &mut Range<u32>) -> Option<(InstructionId, FirstNew)> {
+        let first_new = FirstNew::of(&self.context.graph);
+        for root in ids.clone().map(InstructionId) {
+            if !self.context.graph.is_removed(root)
+                && let Some((key, entry)) = self.define(root)
+                && let places = self.index.find(key, entry)
+                && !places.is_empty()
+                && self.try_candidates(root, key, entry, places)
+            {
+                ids.start = root.0 + 1;
+                return Some((root, first_new));
+            }
         }
-        let Some((key, entry)) = self.define(root) else { return false };
-        let places = self.index.find(key, entry);
-        !places.is_empty() && self.try_candidates(root, key, entry, places)
+        None
     }
 
     #[inline(never)]
-    fn try_candidates(
-        &mut self,
-        root: InstructionId,
-        key: IndexKey,
-        entry: &FormEntry,
-        places: std::ops::Range<u32>,
-    ) -> bool {
+    fn try_candidates(&mut self, root: InstructionId, key: IndexKey, entry: &FormEntry, places: Range<u32>) -> bool {
         let Context { graph, uses, contraction, .. } = &mut *self.context;
         uses.asker =
             graph.destinations(root).iter().copied().find(|&result| result != ValueId::NONE).unwrap_or_default();

@@ -143,7 +143,7 @@ impl FeatureTable {
             far = far | self.of(source).far;
         }
         let mut given = LocalFeatures { near: form.shape, far: near };
-        for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
+        for &result in view.results {
             near = near | self.of(result).near & Features::CLOSED;
             near = near | Features::CONSTANT_RESULT.only_if(facts.is_constant(result));
         }
@@ -166,9 +166,11 @@ impl FeatureTable {
             given.near = given.near | Features::fed_by(Shape::WIDEN_BF16.into());
         }
         given.near = given.near | is_new | Features::OPEN.only_if(is_open);
-        for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
-            let own = &mut self.0[result.index()];
-            *own = LocalFeatures { near: given.near | own.near & Features::CLOSED, ..given };
+        for &result in view.results {
+            if result != ValueId::NONE {
+                let own = &mut self.0[result.index()];
+                *own = LocalFeatures { near: given.near | own.near & Features::CLOSED, ..given };
+            }
         }
         LocalFeatures { near, far }
     }
@@ -208,20 +210,21 @@ pub fn moves_bits(form: &Form) -> bool {
 #[inline(always)]
 fn keeps_bits_apart(facts: &Facts, View { instruction, read, sources, .. }: View) -> bool {
     let form = instruction.form;
-    let is_constant = |index: usize| read[index].kind == OperandKind::Constant || facts.is_constant(sources[index]);
-    let zeros = |index: usize| match read[index].kind {
-        OperandKind::Constant => !read[index].bits & mask(read[index].width.into()),
-        _ => facts.of_value(sources[index]).zeros,
+    let ([first, second, ..], &[a, b, ..]) = (read, sources) else { return true };
+    let is_constant = |operand: &Operand, value| operand.kind == OperandKind::Constant || facts.is_constant(value);
+    let zeros = |operand: &Operand, value| match operand.kind {
+        OperandKind::Constant => !operand.bits & mask(operand.width.into()),
+        _ => facts.of_value(value).zeros,
     };
     match form.opcode {
         Opcode::Or | Opcode::Xor | Opcode::Add => {
             // Adding a constant is free in an address, and setting its bits is not.
-            zeros(0) | zeros(1) == mask(read[0].width.into())
-                && (form.opcode == Opcode::Or || !is_constant(0) && !is_constant(1))
+            zeros(first, a) | zeros(second, b) == mask(first.width.into())
+                && (form.opcode == Opcode::Or || !is_constant(first, a) && !is_constant(second, b))
         }
-        Opcode::And => is_constant(1) || is_constant(0),
-        Opcode::Shl | Opcode::Shr => is_constant(1),
-        Opcode::Mul => is_constant(1) && zeros(0).count_ones() >= 16,
+        Opcode::And => is_constant(second, b) || is_constant(first, a),
+        Opcode::Shl | Opcode::Shr => is_constant(second, b),
+        Opcode::Mul => is_constant(second, b) && zeros(first, a).count_ones() >= 16,
         _ => true,
     }
 }

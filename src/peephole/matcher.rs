@@ -164,9 +164,6 @@ impl Matcher {
         root: InstructionId,
         observer: &mut O,
     ) -> Result<Consumed, MatchOutcome> {
-        if self.unavailable_form(context).is_some() {
-            return Err(MatchOutcome::NeverMatches);
-        }
         if !O::WANTS_REASONS && self.lacks_sibling(context, siblings, root) {
             return Err(MatchOutcome::Failed);
         }
@@ -176,6 +173,7 @@ impl Matcher {
         let mut attempt =
             Attempt { matcher: self, context, bindings, siblings, root, consumed, has_looked_around: false, observer };
         match attempt.continue_at(0) {
+            true if self.unavailable_form(context).is_some() => Err(MatchOutcome::NeverMatches),
             true => Ok(attempt.consumed),
             false if attempt.has_looked_around => Err(MatchOutcome::Failed),
             false => Err(MatchOutcome::NeverMatches),

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::context::Context;
-use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId, with_room};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
 use crate::isa::Shape;
 
 /// How many instructions with the same operand are tried.
@@ -98,9 +98,10 @@ fn readers(graph: &Graph, shape: Shape, block: Option<BlockId>) -> BySource {
     let ids = block.map_or(0..graph.function.instruction_count() as u32, |block| graph.cfg.span(block));
     let all = ids.clone().map(InstructionId).zip(&graph.function.instructions[ids.start as usize..ids.end as usize]);
     let ids = all.filter(|(id, instruction)| instruction.form.shape == shape && !graph.is_removed(*id));
-    let ids = with_room(0, ids.map(|(id, _)| id));
-    let mut readers = BySource::with_capacity_and_hasher(2 * ids.len(), Default::default());
-    for id in ids {
+    let mut found = SmallVec::<[InstructionId; 32]>::new();
+    ids.for_each(|(id, _)| found.push(id));
+    let mut readers = BySource::with_capacity_and_hasher(2 * found.len(), Default::default());
+    for id in found {
         for &source in graph.sources(id).iter().take(1 + usize::from(graph[id].form.is_commutative)) {
             let readers = readers.entry(graph.origin(source)).or_default();
             readers.extend((readers.len() < LIMIT).then_some(id));

@@ -24,6 +24,16 @@ static CLASSES: [u8; 256] = {
     classes
 };
 
+/// By their number, a mask of the low bytes.
+static LOW_BYTES: [u128; 17] = {
+    let (mut masks, mut count) = ([u128::MAX; 17], 0);
+    while count < 16 {
+        masks[count] = (1 << (8 * count)) - 1;
+        count += 1;
+    }
+    masks
+};
+
 const fn in_each_byte(byte: u8) -> u64 {
     u64::from_le_bytes([byte; 8])
 }
@@ -117,8 +127,10 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(always)]
     fn skip_some(&mut self, class: u8) -> Option<()> {
-        let count = self.rest.iter().take_while(|&&byte| CLASSES[usize::from(byte)] & class != 0).count();
+        let is_other = |&byte: &u8| CLASSES[usize::from(byte)] & class == 0;
+        let count = self.rest.iter().position(is_other).unwrap_or(self.rest.len());
         self.advance(count);
         (count > 0).then_some(())
     }
@@ -184,9 +196,8 @@ impl<'a> Cursor<'a> {
                 break;
             }
         }
-        let mnemonic = text[..length].strip_suffix(b";").unwrap_or(&text[..length]);
-        let head =
-            u128::from_le_bytes(*text.first_chunk()?) & u128::MAX >> (8 * 16usize.saturating_sub(mnemonic.len()) % 128);
+        let mnemonic = &text[..length - usize::from(text[..length].ends_with(b";"))];
+        let head = u128::from_le_bytes(*text.first_chunk()?) & LOW_BYTES[mnemonic.len().min(16)];
         self.advance(mnemonic.len());
         Some(Mnemonic { head, text: mnemonic })
     }

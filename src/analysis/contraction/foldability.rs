@@ -44,12 +44,17 @@ impl Foldability {
 
     #[inline(always)]
     fn define(&mut self, graph: &Graph, id: InstructionId, view: View) {
+        if view.results.is_empty() {
+            return;
+        }
         self.numbers.define(view);
-        for &result in view.results.iter().filter(|&&result| result != ValueId::NONE) {
-            let mut flags = self.of_results(graph, id, view);
-            if view.instruction.is_guarded {
-                flags = either(flags, self.flags[graph.chains[result].overwritten.index()]);
-            }
+        let computed = self.of_results(graph, id, view);
+        for &result in view.results {
+            let flags = match view.instruction.is_guarded {
+                _ if result == ValueId::NONE => continue,
+                true => either(computed, self.flags[graph.chains[result].overwritten.index()]),
+                false => computed,
+            };
             self.flags[result.index()] = flags;
         }
     }

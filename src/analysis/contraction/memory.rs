@@ -22,7 +22,7 @@ impl Memory {
         Self { has_locals: graph.has_locals() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn private(self, graph: &Graph, id: InstructionId) -> Option<Private> {
         match graph[id].form.opcode {
             Opcode::Call => Some(Private::Call),

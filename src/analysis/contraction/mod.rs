@@ -36,7 +36,7 @@ use rustc_hash::FxHashSet;
 use slices::Level;
 
 use super::{Facts, Transfers};
-use crate::ir::{BlockId, Definition, Graph, InstructionId, User, ValueId, filled, with_room};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, User, ValueId, filled, gathered, with_room};
 use crate::isa::{Effect, Form, Opcode, Type};
 
 // Flags of a value. The bits below them are the formats of the unrounded sums that it may reach.
@@ -103,7 +103,7 @@ impl Contraction {
     fn propagate(graph: &Graph) -> Self {
         let mut result = Self::default();
         let sites = graph.function.instructions().filter(|(_, instruction)| may_take_product(instruction.form));
-        let sites = with_room(graph.function.instruction_count() / 4, sites.map(|(id, _)| id));
+        let sites = gathered(graph.function.instruction_count() / 4, sites.map(|(id, _)| id));
         let matters = |form: &Form| form.has_float && (is_contractible(form) || form.is_approximate());
         // A caller without floats still carries products and literals from one callee to another.
         let may_carry = graph.has_calls() && graph.function.callees_may_round;

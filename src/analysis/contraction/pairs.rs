@@ -49,7 +49,9 @@ impl Propagator<'_, '_> {
         let open = self.result.locked.iter().copied().filter(|&value| !self.result.has(value, CLOSED));
         let carriers = self.lock_carriers(open.collect());
         carriers.iter().for_each(|&carrier| self.add_stretches(carrier, &mut stretches));
-        self.add_private_stretches(&mut stretches);
+        if sites.iter().any(|&id| self.foldability.memory.private(graph, id).is_some()) {
+            self.add_private_stretches(&mut stretches);
+        }
         // A join keeps a product from its sum only while the branches before the product stay undecided.
         for &phi in carriers.iter().filter(|&&carrier| graph.chains[carrier].is_phi()) {
             if self.result.reached_formats(phi) != 0 && self.foldability.may_be_product(phi) {

@@ -20,13 +20,13 @@ impl Editor<'_> {
             match statement {
                 Statement::Instruction(first) => {
                     let last = layout.end_of_run(first);
-                    let run = first.index()..last.index() + 1;
-                    let old = function.instructions[run.clone()].iter().zip(&is_removed[run.clone()]);
-                    for ((instruction, &is_removed), new_id) in old.zip(&mut new_ids[run]) {
-                        *new_id = InstructionId::new(instructions.len());
-                        if !is_removed {
-                            instructions.push(*instruction);
-                        }
+                    let mut start = first.index();
+                    for kept in is_removed[start..=last.index()].split(|&is_removed| is_removed) {
+                        // The removed one that follows gets the id of the next.
+                        let ids = new_ids[start..=last.index().min(start + kept.len())].iter_mut();
+                        ids.zip(instructions.len()..).for_each(|(id, new)| *id = InstructionId::new(new));
+                        instructions.extend_from_slice(&function.instructions[start..start + kept.len()]);
+                        start += kept.len() + 1;
                     }
                     statement = last.into();
                 }

@@ -11,7 +11,7 @@ mod splice;
 
 use crate::Error;
 use crate::edit::Edit;
-use crate::ir::{Function, History, Provenance, with_room};
+use crate::ir::{Function, History, Provenance, gathered};
 use crate::syntax::Module;
 
 /// The edits, in order.
@@ -34,7 +34,7 @@ pub fn emit(module: &Module, mut function: Function, history: History) -> Result
     let mut written = Vec::new();
     if let Some(rule) = first_rule {
         let changed = function.instructions().filter(|(_, instruction)| instruction.provenance != Provenance::Source);
-        written = with_room(changes.len(), changed.map(|(id, _)| id));
+        written = gathered(changes.len(), changed.map(|(id, _)| id));
         splicer.prefix = names::unused_prefix(module, &function);
         edits.extend(names::declare_new_registers(&mut function, &written, &splicer.prefix, rule));
         splicer.retyped = edits.iter().filter(|edit| !edit.range.is_empty()).cloned().collect();

@@ -6,15 +6,16 @@ use super::print::NEW_TYPES;
 use super::spacing;
 use crate::edit::{Edit, RuleId};
 use crate::ir::{DirectiveKind, Function, InstructionId, with_room};
-use crate::syntax::{Module, Span};
+use crate::syntax::Module;
 
 /// `opt_`, with one more underscore than any name in sight has after `%opt` or `$opt`.
 pub fn unused_prefix(module: &Module, function: &Function) -> String {
-    let outline = function.outline;
-    let start = outline.returns.first().map_or(outline.name.start, |result| result.span.start);
-    let text = Span { start: start - 1, end: outline.body.end }.text(function.source);
-    let local = memchr::memmem::find_iter(&text[1..], b"opt").map(|at| &text[at..]);
-    let names = local.chain(module.reserved_names.iter().copied()).filter(|name| matches!(name[0], b'%' | b'$'));
+    let declared = function.visibility[1..].iter().map(|visible| visible.start);
+    let labels = function.labels.iter().map(|label| label.name).filter(|name| !name.range().is_empty());
+    let signatures = function.directives.iter().filter(|it| it.kind == DirectiveKind::CallSignature).map(|it| it.span);
+    let starts = declared.chain(labels.chain(signatures).map(|name| name.start));
+    let names = starts.map(|start| &function.source[start as usize..]).chain(module.reserved_names.iter().copied());
+    let names = names.filter(|name| matches!(name, [b'%' | b'$', b'o', b'p', b't', ..]));
     let underscores = names.map(|name| name[4..].iter().take_while(|&&byte| byte == b'_').count());
     format!("opt{}", "_".repeat(1 + underscores.max().unwrap_or(0)))
 }

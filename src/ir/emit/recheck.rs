@@ -7,7 +7,7 @@ use crate::ir::{
     with_room,
 };
 use crate::isa::Effect;
-use crate::syntax::{FunctionOutline, Module, Span};
+use crate::syntax::{FunctionOutline, Module, Space, Span};
 use crate::{Error, ErrorKind};
 
 /// `written` are the instructions that the edits hold.
@@ -47,7 +47,11 @@ impl Skeleton {
         let source = function.source;
         let size = edits.iter().map(|edit| edit.text.len() + 1).sum::<usize>() + 1024;
         let mut this = Self { text: with_room(size, *b"{"), prefix: prefix.into(), ..Self::default() };
-        for formal in function.outline.returns.iter().chain(&function.outline.parameters) {
+        // Parameters have long names, and few edits read one.
+        let is_symbol = |operand: &Operand| matches!(operand.kind, OperandKind::Symbol(_));
+        let has_symbols = written.iter().any(|&id| operands(function, id).iter().any(is_symbol));
+        let formals = function.outline.returns.iter().chain(&function.outline.parameters);
+        for formal in formals.filter(|formal| has_symbols || formal.space == Space::Register) {
             this.declare(source, formal.span);
             this.text.push(b';');
         }

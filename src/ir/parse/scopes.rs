@@ -47,7 +47,6 @@ struct RecentRange {
 }
 
 /// The innermost binding of each name.
-#[derive(Default)]
 struct NameTable<'a> {
     bindings: FxHashMap<&'a [u8], u32>,
     /// A bit for the first byte of each name, modulo 64. That tells most labels and outside names from them.
@@ -55,6 +54,10 @@ struct NameTable<'a> {
 }
 
 impl<'a> NameTable<'a> {
+    fn with_capacity(capacity: usize) -> Self {
+        Self { bindings: FxHashMap::with_capacity_and_hasher(capacity, FxBuildHasher), initials: 0 }
+    }
+
     /// Returns the binding that the name had.
     fn bind(&mut self, name: &'a [u8], binding: u32) -> u32 {
         self.initials |= 1 << (name[0] % 64);
@@ -62,9 +65,14 @@ impl<'a> NameTable<'a> {
     }
 
     /// `None` if the name was never bound, and `NONE` if it no longer is.
-    #[inline]
+    #[inline(always)]
     fn get(&self, name: &[u8]) -> Option<u32> {
-        (self.initials >> (name[0] % 64) & 1 != 0).then(|| self.bindings.get(name).copied())?
+        self.may_have(name).then(|| self.bindings.get(name).copied())?
+    }
+
+    #[inline(always)]
+    fn may_have(&self, name: &[u8]) -> bool {
+        self.initials >> (name[0] % 64) & 1 != 0
     }
 }
 
@@ -101,8 +109,8 @@ impl<'a> Scopes<'a> {
         Self {
             source,
             bindings: with_room(1, [everywhere]),
-            single: NameTable { bindings: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher), initials: 0 },
-            ranges: NameTable::default(),
+            single: NameTable::with_capacity(28),
+            ranges: NameTable::with_capacity(14),
             numbered_singles: 0,
             visible: with_room(0, []),
             block_starts: Vec::new(),
@@ -111,7 +119,7 @@ impl<'a> Scopes<'a> {
             sparse_slots: FxHashMap::default(),
             recent: [None; RECENT_RANGES],
             registers,
-            symbols: Vec::new(),
+            symbols: with_room(0, []),
             visibility: with_room(1, [Span { start: 0, end: NONE }]),
         }
     }
@@ -197,8 +205,12 @@ impl<'a> Scopes<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, name: &[u8]) -> Option<(u32, u64)> {
+        (self.single.may_have(name) || self.ranges.may_have(name)).then(|| self.search(name))?
+    }
+
+    fn search(&self, name: &[u8]) -> Option<(u32, u64)> {
         let single = || self.single.get(name).filter(|&binding| binding != NONE).map(|binding| (binding, 0));
         let Some((prefix, number)) = split_number(name) else { return single() };
         let mut range = self.ranges.get(prefix).unwrap_or(NONE);

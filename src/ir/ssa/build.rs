@@ -31,15 +31,18 @@ impl DefUse {
             );
         }
         // Compilers define most registers once, before all their uses.
-        exposed.retain(|&Exposed { register, block, reader }| {
-            let (defined_in, value) = latest[register.index()];
-            let is_plain =
-                defined_in != block && chains.has_one_definition(register) && cfg.dominates(defined_in, block);
-            if is_plain {
-                chains.link(reader, value);
-            }
-            !is_plain
-        });
+        exposed.retain(
+            #[inline(always)]
+            |&Exposed { register, block, reader }| {
+                let (defined_in, value) = latest[register.index()];
+                let is_plain =
+                    defined_in != block && chains.has_one_definition(register) && cfg.dominates(defined_in, block);
+                if is_plain {
+                    chains.link(reader, value);
+                }
+                !is_plain
+            },
+        );
         place_phis(&mut chains, cfg, exposed);
         chains.has_escapes = chains.registers.iter().any(|register| register.escapes);
         if chains.has_escapes {

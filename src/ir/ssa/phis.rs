@@ -3,7 +3,7 @@
 
 use super::chains::{DefUse, Definition, Use, ValueId};
 use crate::ir::groups::Groups;
-use crate::ir::{BlockId, Cfg, RegisterId, filled, with_room};
+use crate::ir::{BlockId, Cfg, RegisterId, filled, gathered, with_room};
 
 /// How many edges may be looked at for each operand before registers go untraced.
 const EDGES_PER_OPERAND: usize = 16;
@@ -60,7 +60,7 @@ pub(super) fn place_phis(chains: &mut DefUse, cfg: &Cfg, exposed: Vec<Exposed>) 
     let reads: Vec<_> = exposed.into_iter().map(numbered).collect();
     let written = chains.values.iter().enumerate().skip(1);
     let written = written.map(|(index, value)| (numbers[value.register.index()], ValueId::new(index)));
-    let definitions = with_room(reads.len(), written.filter(|&(number, _)| number != u32::MAX));
+    let definitions = gathered(reads.len(), written.filter(|&(number, _)| number != u32::MAX));
     let (reads, definitions) = (Groups::new(count as usize, &reads), Groups::new(count as usize, &definitions));
 
     let budget = EDGES_PER_OPERAND * chains.operand_values.len() + 100_000;

@@ -86,16 +86,12 @@ impl DefUse {
         let mut links = with_room(self.operand_values.len(), []);
         let mut guarded = Vec::new();
         for (id, instruction) in function.instructions().rev() {
-            let mut link = |index: usize| {
-                let next = std::mem::replace(&mut heads[self.operand_values[index].index()], links.len() as u32);
-                links.push((User::Instruction(id).into(), next));
+            let link = |(value, index): (&ValueId, usize)| {
+                (User::Instruction(id).into(), std::mem::replace(&mut heads[value.index()], index as u32))
             };
-            instruction.unrolled(
-                #[inline(always)]
-                |instruction| instruction.sources().for_each(&mut link),
-            );
-            if let Some(guard) = instruction.guard() {
-                link(guard);
+            let read = &self.operand_values[instruction.reads()];
+            links.extend(read.iter().zip(links.len()..links.len() + read.len()).map(link));
+            if instruction.is_guarded {
                 guarded.extend(self.destinations(function, id));
             }
         }
