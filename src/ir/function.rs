@@ -241,7 +241,7 @@ pub struct Function<'a> {
     pub platform: Platform,
     /// Whether ptxas may find something to fuse or fold in a function that it inlines here.
     pub(crate) callees_may_round: bool,
-    /// Whether some `.func` of the module may multiply or divide floats. False unless they may round.
+    /// Whether some `.func` of the module may multiply, divide or approximate floats. False unless they may round.
     pub(crate) callees_multiply: bool,
     /// Whether debug information may name its variables.
     pub(crate) may_be_described: bool,

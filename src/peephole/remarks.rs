@@ -97,11 +97,11 @@ fn attempt(context: &Context, instance: Instance, rule: RuleId, root: Instructio
             };
             ((usize::MAX, 0), vec![cause])
         }
-        (Err(_), Some((progress, step, miss, bindings))) => {
+        (Err(_), Some((progress, step, miss, bindings))) if matcher.unavailable_form(context).is_none() => {
             let remark = Remark { context, instance, root, bindings: &bindings };
             (progress, remark.of_miss(&instance.pattern[step], miss, &texts))
         }
-        (Err(_), None) => {
+        (Err(_), _) => {
             let form = matcher.unavailable_form(context).expect("all other failures are observed");
             ((usize::MAX - 1, 0), vec![describe_hazard(Hazard::Target(form), platform)])
         }

@@ -102,7 +102,7 @@ impl<'a> Module<'a> {
         })
     }
 
-    /// Whether the text of some `.func` may multiply or divide floats.
+    /// Whether the text of some `.func` may multiply, divide or approximate floats.
     pub(crate) fn callees_multiply(&self) -> bool {
         let multiplies = |it: &FunctionOutline| !it.is_kernel && may_multiply_floats(it.body.text(self.source));
         *self.callees_multiply.get_or_init(|| self.functions.iter().any(multiplies))
@@ -118,8 +118,8 @@ impl<'a> Module<'a> {
 
 /// Errs on the side of yes, and is far quicker than parsing the body.
 fn may_multiply_floats(body: &[u8]) -> bool {
-    let has_any = |words: [&str; 3]| words.iter().any(|word| memchr::memmem::find(body, word.as_bytes()).is_some());
-    has_any(["f32", "f64", "f16"]) && has_any(["mul", "div", "rcp"])
+    let has_any = |words: &[&str]| words.iter().any(|word| memchr::memmem::find(body, word.as_bytes()).is_some());
+    has_any(&["f32", "f64", "f16"]) && has_any(&["mul", "div", "rcp", "approx"])
 }
 
 const NO_VERSION: &str = "this is not a PTX module: it does not start with `.version`";

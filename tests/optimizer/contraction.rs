@@ -305,3 +305,60 @@ fn two_products_do_not_become_one() {
     let summed = "bfe.u32 %t5, %t0, 4, 4; cvt.rn.f32.u32 %t6, %t5; MUL.f32 %t7, %t6, %a; add.f32 %d, %t7, %c;";
     protects(&sm_90(), &format!("{stored} {summed}"), "bfe.u32");
 }
+
+#[test]
+fn float_arithmetic_on_literals_stays_where_ptxas_may_fold_it() {
+    let rounded = "cvt.rn.bf16.f32 %k0, %t4;";
+    let frame = format!("mov.b32 %t4, 0f3E99999A; {rounded} cvt.f32.bf16 %t5, %k0; MUL.f32 %t2, %t5, 0f3F333333;");
+    protects(&sm_90(), &(frame + "sub.f32 %d, %t2, %c;"), rounded);
+}
+
+#[test]
+fn a_loop_stays_whose_last_product_alone_has_another_use() {
+    let repeated = |tail| {
+        format!(
+            "NEXT: ld.volatile.global.f32 %t2, [%at]; MUL.f32 %t3, %t2, %a; sub.f32 %t4, %t3, %c;
+            st.volatile.global.f32 [%at+4], %t4; div.u32 %e, %e, 8; {tail}"
+        )
+    };
+    let (again, store) = ("setp.ne.u32 %v0, %e, 0; @%v0 bra NEXT;", "st.volatile.global.f32 [%at+8], %t3;");
+    protects(&sm_90(), &repeated(format!("{again} {store}")), "div.u32");
+    let each_trip = repeated(format!("div.u32 %t6, %t2, 10; st.global.b32 [%at+12], %t6; {store} {again}"));
+    sm_90().optimize(&each_trip.replace("MUL", "mul")).lacks("div.u32 %t6");
+}
+
+#[test]
+fn a_dead_call_stays_beside_one_that_passes_a_literal() {
+    let callee = ".func f(.reg .b32 x, .reg .b64 at) { .reg .b32 y; ld.global.f32 y, [at];
+        mul.f32 x, x, 0f3DCCCCCD; sub.f32 y, x, y; st.global.f32 [at], y; ret; }";
+    let calls = |last| format!("{ALWAYS} @%v0 bra LAST; call f, (%a, %at); LAST: call f, ({last}, %at);");
+    bounded().after(callee).optimize(&calls("0x40400000")).has(ALWAYS);
+    bounded().after(callee).optimize(&calls("%b")).lacks(ALWAYS);
+}
+
+#[test]
+fn a_use_of_a_product_does_not_come_to_mask_itself() {
+    for field in ["bfe.u32 %t5, %t3, 4, 4;", REMAINDER] {
+        let tail = format!("mov.b32 %t6, %t3; {field} shr.u32 %e, %t5, 4;");
+        protects(&sm_90(), &format!("{SHARED} {tail}"), field);
+    }
+}
+
+#[test]
+fn a_test_for_equality_goes_on_hiding_an_operand() {
+    let frame = "cvt.u64.u32 %u0, %e; setp.ne.u64 %v0, %u0, 3; @%v0 bra END; cvt.rn.f32.u32 %t2, %e;
+        MUL.f32 %d, %t2, 0f3DCCCCCD; END:";
+    protects(&sm_90(), frame, "setp.ne.u64");
+}
+
+#[test]
+fn unknown_data_hides_no_literal_that_is_chosen_over_it_or_left_when_it_cancels() {
+    for factor in [
+        "setp.eq.u32 %v0, %t5, 0; selp.f32 %t7, 0f40400000, %b, %v0;",
+        "add.s32 %t8, %t0, %t5; sub.s32 %t9, %t8, %t0; cvt.rn.f32.u32 %t7, %t9;",
+    ] {
+        let frame =
+            format!("shl.b32 %t6, %e, 2; {REMAINDER} {factor} MUL.f32 %t2, %t7, 0f3DCCCCCD; add.f32 %d, %t2, %c;");
+        protects(&sm_90(), &frame, REMAINDER);
+    }
+}

@@ -137,7 +137,11 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
     }
 
     fn secret(&mut self, value: u32) -> String {
-        compute!(self, "%r", "add.s32", "{}, {value}", self.secret_zero())
+        let sum = compute!(self, "%r", "add.s32", "{}, {value}", self.secret_zero());
+        if self.rng.u32(..8) > 0 {
+            return sum;
+        }
+        compute!(self, "%r", "sub.s32", "{}, %n", compute!(self, "%r", "add.s32", "{sum}, %n"))
     }
 
     /// A predicate that is true, or now and then one that varies.
@@ -156,7 +160,16 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
     fn chosen(&mut self, value: &str) -> String {
         let (truth, other) = (self.truth(), self.load());
         match self.rng.u32(..4) {
-            0 | 1 => return compute!(self, "%r", "selp.b32", "{value}, {other}, {truth}"),
+            0 => return compute!(self, "%r", "selp.b32", "{value}, {other}, {truth}"),
+            1 => {
+                return compute!(
+                    self,
+                    "%r",
+                    "selp.f32",
+                    "{}, {other}, {truth}",
+                    compute!(self, "%r", "mov.b32", "{value}")
+                );
+            }
             2 => emit!(self, "@{truth} mov.b32 {other}, {value};"),
             _ => {
                 let label = self.name("SKIP");
@@ -178,7 +191,13 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
 
     fn secret_float(&mut self) -> String {
         let bits = self.pick(&FACTORS).to_bits();
-        match self.rng.u32(..7) {
+        match self.rng.u32(..8) {
+            7 => {
+                let (half, literal) = (self.pick(&["f16", "bf16"]), compute!(self, "%r", "mov.b32", "{bits}"));
+                let result = self.name("%r");
+                emit!(self, "{{ .reg .b16 h; cvt.rn.{half}.f32 h, {literal}; cvt.f32.{half} {result}, h; }}");
+                result
+            }
             0 | 1 => {
                 let value = self.rng.u32(1..4);
                 compute!(self, "%r", "cvt.rn.f32.u32", "{}", self.secret(value))
@@ -345,7 +364,11 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
 
     /// A use of a product that keeps ptxas from fusing it, unless ptxas finds that the use has no effect.
     fn other_use(&mut self, value: &str) {
-        let result = match self.rng.u32(..12) {
+        let result = match self.rng.u32(..13) {
+            12 => {
+                let (mnemonic, rest) = self.pick(&[("bfe.u32", "4, 4"), ("rem.u32", "16"), ("div.u32", "0x10000000")]);
+                compute!(self, "%r", "shr.u32", "{}, 4", compute!(self, "%r", mnemonic, "{value}, {rest}"))
+            }
             0 => return emit!(self, "@!{} st.global.b32 [%at+24], {value};", self.truth()),
             1 | 8 | 9 => {
                 let condition = compute!(self, "%p", "setp.gt.f32", "{value}, %c");
@@ -471,7 +494,8 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
         let (counter, label) = (compute!(self, "%r", "mov.b32", "0"), self.name("LOOP"));
         emit!(self, "{label}:");
         let loaded = compute!(self, "%r", "ld.volatile.global.b32", "[%at+28]");
-        match self.rng.u32(..6) {
+        match self.rng.u32(..7) {
+            6 => emit!(self, "mul.f32 {carried}, {loaded}, %a;\nadd.f32 {sum}, {sum}, {carried};"),
             0 | 1 => emit!(self, "add.f32 {sum}, {sum}, {carried};\nmul.f32 {carried}, {loaded}, %a;"),
             2 => {
                 let index = compute!(self, "%r", "cvt.rn.f32.u32", "{counter}");
@@ -489,8 +513,10 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
         }
         emit!(self, "add.s32 {counter}, {counter}, 1;");
         emit!(self, "@{} bra {label};", compute!(self, "%p", "setp.lt.s32", "{counter}, {trips}"));
-        if self.rng.bool() {
-            emit!(self, "add.f32 {sum}, {sum}, {carried};");
+        match self.rng.u32(..3) {
+            0 => emit!(self, "add.f32 {sum}, {sum}, {carried};"),
+            1 => self.store(&carried),
+            _ => {}
         }
         self.store(&sum);
         self.store(&noise);

@@ -1,11 +1,13 @@
-//! The `.func`s whose code decides how a caller rounds, once ptxas has inlined them.
+//! The `.func`s whose code decides how a caller rounds once ptxas has inlined them, and the calls that decide how they do.
 
 use memchr::memmem;
 use rustc_hash::FxHashMap;
 
-use super::Contraction;
-use crate::ir::{Function, Graph, InstructionId, OperandKind};
-use crate::isa::Effect;
+use super::memory::Private;
+use super::slices::Level;
+use super::{Contraction, Propagator};
+use crate::ir::{BlockId, Function, Graph, InstructionId, Operand, OperandKind, ValueId, View};
+use crate::isa::{Effect, Opcode};
 use crate::syntax::{Module, Space};
 
 impl Contraction {
@@ -39,6 +41,32 @@ impl Contraction {
             }
         }
         (0..functions.len()).filter(move |&index| is_pinned[index])
+    }
+}
+
+impl Propagator<'_, '_> {
+    /// ptxas folds a callee on a literal if all calls pass it, so the other calls must not turn out to be dead.
+    pub(super) fn keep_calls(&mut self, sites: &[InstructionId]) {
+        let graph = self.graph;
+        if !graph.has_calls() || !graph.function.callees_multiply {
+            return;
+        }
+        let is_literal = |(operand, &value): (&Operand, &ValueId)| {
+            operand.literal().is_some() || self.foldability.may_be_constant(value)
+        };
+        let passes_literal = |&id: &InstructionId| {
+            let View { read, sources, .. } = graph.view(id);
+            self.foldability.memory.private(graph, id) == Some(Private::Call)
+                && read.iter().zip(sources).any(is_literal)
+        };
+        let calls: Vec<_> = graph.with_opcodes([Opcode::Call]).collect();
+        if calls.len() > 1 && sites.iter().any(passes_literal) {
+            self.hide_branches_to(BlockId::ENTRY);
+            for call in calls {
+                self.hide_branches_to(graph.cfg.block_of(call));
+                graph.guard(call).inspect(|&guard| self.hide(guard, Level::Constant));
+            }
+        }
     }
 }
 

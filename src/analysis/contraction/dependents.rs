@@ -4,7 +4,7 @@
 use super::forms::{is_transparent, may_mask};
 use super::memory::Private;
 use super::slices::Level;
-use super::{DEPENDENT, DISTINCT, FRAGILE, LOCKED, Propagator, SEPARATES};
+use super::{DEPENDENT, DISTINCT, FRAGILE, LOCKED, PINNED, Propagator, SEPARATES};
 use crate::ir::{BlockId, Definition, InstructionId, OperandKind, User, ValueId, View};
 use crate::isa::{Effect, Opcode};
 use crate::syntax::Place;
@@ -83,6 +83,10 @@ impl Propagator<'_, '_> {
         if let Some(level) = level {
             graph.sources(id).iter().filter(|&&other| other != value).for_each(|&other| self.hide(other, level));
         }
+        // Rewritten, a mask may show bits that decide the next one, as `bfe` of four bits does for `< 16`.
+        if may_mask(form) && self.foldability.is_from_float(value) {
+            self.result.instructions[id.index()] |= PINNED;
+        }
         match (form.opcode, graph.sources(id)) {
             (Opcode::Selp | Opcode::Slct, &[one, other, condition]) if condition == value => {
                 [one, other].into_iter().for_each(|alternative| self.keep_distinct(alternative))
@@ -158,7 +162,7 @@ impl Propagator<'_, '_> {
     }
 
     /// Keeps an alternative from becoming a copy of the other, as `x + 0` is of `x`.
-    fn keep_distinct(&mut self, mut value: ValueId) {
+    pub(super) fn keep_distinct(&mut self, mut value: ValueId) {
         let graph = self.graph;
         while self.result.mark(value, DISTINCT)
             && let Definition::Instruction(id) = graph.chains[value].definition
@@ -189,7 +193,7 @@ impl Propagator<'_, '_> {
 
     /// Extends the ranks that hold the uses of locked values to a block, and hides the branches among them.
     #[inline]
-    fn hide_branches_to(&mut self, block: BlockId) {
+    pub(super) fn hide_branches_to(&mut self, block: BlockId) {
         let cfg = &self.graph.cfg;
         let Some(rank) = cfg.rank(block) else { return };
         let (first, last) = *self.live_ranks.get_or_insert((rank, rank));

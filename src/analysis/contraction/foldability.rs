@@ -13,8 +13,10 @@ const UNKNOWN: u8 = 2;
 /// On some path the value comes from literals alone, so unrolling or inlining may fold it.
 const FOLDABLE: u8 = 4;
 const PRODUCT: u8 = 8;
-/// It comes from literals and special registers alone, so launch bounds may make it a constant.
+/// On every path it comes from literals and special registers alone, so launch bounds may make it a constant.
 const INDEXED: u8 = 16;
+/// Float arithmetic had a part in it.
+const FROM_FLOAT: u8 = 32;
 
 pub struct Foldability {
     flags: Vec<u8>,
@@ -88,6 +90,7 @@ impl Foldability {
         let product = if is_product || any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
         product
             | all & INDEXED
+            | if form.has_float { FROM_FLOAT } else { any & FROM_FLOAT }
             | match form.opcode {
                 Opcode::Mov => all & !PRODUCT,
                 Opcode::Selp => all & (OPAQUE | UNKNOWN) | any & FOLDABLE,
@@ -114,6 +117,21 @@ impl Foldability {
         self.has(value, FOLDABLE)
     }
 
+    /// Whether it takes float arithmetic on constants, which the facts of values do not follow.
+    pub fn is_float_constant(&self, value: ValueId) -> bool {
+        self.has(value, INDEXED) && self.has(value, FROM_FLOAT)
+    }
+
+    /// Whether it may be computed from a product, in the function or outside it.
+    pub fn is_from_float(&self, value: ValueId) -> bool {
+        self.has(value, FROM_FLOAT | PRODUCT)
+    }
+
+    /// Whether ptxas may find a constant, on some path or from the launch bounds.
+    pub fn may_be_constant(&self, value: ValueId) -> bool {
+        self.has(value, FOLDABLE | INDEXED)
+    }
+
     pub fn may_be_product(&self, value: ValueId) -> bool {
         self.has(value, PRODUCT)
     }
@@ -128,7 +146,8 @@ impl Foldability {
             }
             Some(bits) if form.types[0].lanes() == 1 && form.types[0].bits() == 64 => f64::from_bits(bits).abs() == 1.0,
             Some(_) => true,
-            None => self.has(sources[index], FOLDABLE | INDEXED),
+            // Bits that integer code alone has made may be any constant.
+            None => self.may_be_constant(sources[index]) || !self.has(sources[index], UNKNOWN | FROM_FLOAT | PRODUCT),
         };
         matches!(form.opcode, Opcode::Mul | Opcode::Div)
             && form.has_float
@@ -139,11 +158,11 @@ impl Foldability {
 
 /// The flags of a value that is one of two.
 fn either(one: u8, other: u8) -> u8 {
-    one & other & (OPAQUE | UNKNOWN) | (one | other) & (FOLDABLE | PRODUCT | INDEXED)
+    one & other & (OPAQUE | UNKNOWN | INDEXED) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT)
 }
 
 /// The bits of a source that is a literal, or a copy of one.
-fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
+pub fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
     let operand = match graph.chains[graph.origin(graph.sources(id)[index])].definition {
         Definition::Instruction(copy) if graph[copy].form.opcode == Opcode::Mov && !graph[copy].is_guarded => {
             let ([operand], [_]) = (graph.function.sources(copy), graph.destinations(copy)) else { return None };

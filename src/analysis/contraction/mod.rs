@@ -19,6 +19,7 @@ mod forms;
 mod memory;
 mod pairs;
 mod regions;
+mod repetition;
 mod screen;
 mod separators;
 mod slices;
@@ -304,7 +305,9 @@ impl<'g, 'a> Propagator<'g, 'a> {
     fn finish(mut self, sites: &[InstructionId]) -> Contraction {
         self.find_pairs(sites);
         self.hide_float_operands(sites);
+        self.pin_equalities();
         self.anchor_call_results();
+        self.keep_calls(sites);
         while !self.anchors.is_empty() || !self.hidden.is_empty() {
             self.keep_alive();
             while let Some((value, level)) = self.hidden.pop() {

@@ -47,7 +47,8 @@ impl Propagator<'_, '_> {
         }
         self.result.duplicates = self.count_duplicates(sites);
         let open = self.result.locked.iter().copied().filter(|&value| !self.result.has(value, CLOSED));
-        let carriers = self.lock_carriers(open.collect());
+        let open: Vec<_> = open.collect();
+        let carriers = self.lock_carriers(open.clone());
         carriers.iter().for_each(|&carrier| self.add_stretches(carrier, &mut stretches));
         if sites.iter().any(|&id| self.foldability.memory.private(graph, id).is_some()) {
             self.add_private_stretches(&mut stretches);
@@ -69,6 +70,7 @@ impl Propagator<'_, '_> {
                 self.freeze(id);
             }
         }
+        open.into_iter().for_each(|product| self.freeze_if_partly_used(product));
         let mut last_block = None;
         for position in stretches.long.positions(self.line().instructions.len()) {
             let id = self.line().instructions[position];

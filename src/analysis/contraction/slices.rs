@@ -1,13 +1,18 @@
 //! Protects the backward slices of the values that ptxas must not come to see as constants.
 
+use super::foldability::literal;
 use super::forms::may_split_block;
 use super::memory::Private;
-use super::{Contraction, FRAGILE, GUARDED, LOCKED, PINNED, Propagator, SENSITIVE, SEPARATES, TRACED};
-use crate::ir::{BlockId, Definition, InstructionId, ValueId};
-use crate::isa::{Effect, Opcode, Type};
+use super::{Contraction, FRAGILE, GUARDED, LOCKED, PINNED, Propagator, SEARCH_BUDGET, SENSITIVE, SEPARATES, TRACED};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, User, ValueId};
+use crate::isa::{Effect, Modifier, Opcode, Type};
+use crate::semantics::Word;
 
 /// How many blocks back the branch that decides a phi is sought. Beyond that, all earlier branches count.
 const MAX_BLOCKS_TO_BRANCH: usize = 64;
+
+/// How many additions are searched for a term that cancels out.
+const TERM_DEPTH: u32 = 3;
 
 /// How much of a value must stay hidden from ptxas. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -117,24 +122,57 @@ impl Propagator<'_, '_> {
         if chooses && graph.destinations(id).iter().any(|&it| self.foldability.is_foldable(it)) {
             self.result.instructions[id.index()] |= SEPARATES;
         }
-        // ptxas sees through no division, nor what rounds a double, but it sees through what rules make of them.
-        let hides_literals = match form.has_float {
-            true => may_split_block(form) || *form.types == [Type::F32, Type::F64],
-            false => may_split_block(form) && !sources.last().is_some_and(|&it| self.foldability.is_unknown(it)),
-        };
-        if level == Level::Bits || hides_literals {
+        if level == Level::Bits || self.may_fold_otherwise(id) {
             self.result.instructions[id.index()] |= PINNED;
         }
-        let mixes = matches!(form.opcode, Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor)
-            && sources.iter().take(2).any(|&source| self.foldability.is_unknown(source));
-        let next = match form.opcode {
-            _ if form.has_float && sources.iter().any(|&source| self.foldability.is_unknown(source)) => Level::Inputs,
-            Opcode::Mov | Opcode::Selp => level,
+        let unknown = sources.iter().copied().position(|source| self.foldability.is_unknown(source));
+        let next = match (form.opcode, unknown) {
+            (Opcode::Mov | Opcode::Selp, _) => level,
+            (_, Some(_)) if form.has_float => Level::Inputs,
             _ if form.has_float => Level::Constant,
-            _ if mixes => Level::Inputs,
+            (Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor, Some(index @ ..2)) => {
+                // The unknown may cancel out, as in `(n + x) - n`.
+                let (unknown, other) = (graph.origin(sources[index]), sources[1 - index]);
+                if is_term_of(graph, unknown, other, TERM_DEPTH) {
+                    self.keep_distinct(other);
+                }
+                Level::Inputs
+            }
             _ => Level::Bits,
         };
         sources.iter().for_each(|&source| self.hide(source, next));
+    }
+
+    /// Whether ptxas may see a constant in only one of an instruction and what a rule makes of it.
+    fn may_fold_otherwise(&self, id: InstructionId) -> bool {
+        let (graph, form) = (self.graph, self.graph[id].form);
+        // As a mask, a remainder shows the low bits of its dividend, which may be known.
+        let may_be_mask = || match literal(graph, id, 1) {
+            Some(bits) => Word::new(bits, form.types[0].bits()).signed().unsigned_abs().is_power_of_two(),
+            None => !self.foldability.is_unknown(graph.sources(id)[1]),
+        };
+        // ptxas folds some forms on literals and not others, such as divisions and conversions to pairs of halves.
+        graph.destinations(id).iter().any(|&result| self.foldability.is_float_constant(result))
+            || form.has_float && (may_split_block(form) || *form.types == [Type::F32, Type::F64])
+            || form.opcode == Opcode::Rem && may_be_mask()
+    }
+
+    /// Where a value has been found equal to a literal, ptxas computes with that, unless the test converts the value.
+    pub(super) fn pin_equalities(&mut self) {
+        let graph = self.graph;
+        let is_equality = |&id: &InstructionId| graph[id].form.has(Modifier::Eq) || graph[id].form.has(Modifier::Ne);
+        let has_float_use = |conversion: InstructionId| {
+            let mut users = graph.users(graph.origin(graph.sources(conversion)[0])).take(SEARCH_BUDGET as usize);
+            users.any(|user| matches!(user, User::Instruction(id) if id != conversion && graph[id].form.has_float))
+        };
+        for id in graph.with_opcodes([Opcode::Setp]).filter(is_equality) {
+            let producers = graph.sources(id).iter().filter_map(|&source| graph.producer(graph.origin(source)));
+            if producers.filter(|&id| graph[id].form.opcode == Opcode::Cvt).any(has_float_use)
+                && (0..2).any(|index| literal(graph, id, index).is_some())
+            {
+                self.result.instructions[id.index()] |= PINNED;
+            }
+        }
     }
 
     /// Keeps ptxas from learning by which edge control enters a block.
@@ -180,4 +218,11 @@ impl Propagator<'_, '_> {
             }
         }
     }
+}
+
+fn is_term_of(graph: &Graph, term: ValueId, sum: ValueId, depth: u32) -> bool {
+    let adds =
+        |&id: &InstructionId| depth > 0 && matches!(graph[id].form.opcode, Opcode::Add | Opcode::Sub | Opcode::Xor);
+    let has_term = |id| graph.sources(id).iter().any(|&part| is_term_of(graph, term, part, depth - 1));
+    graph.origin(sum) == term || graph.producer(graph.origin(sum)).filter(adds).is_some_and(has_term)
 }
