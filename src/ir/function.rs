@@ -243,6 +243,8 @@ pub struct Function<'a> {
     pub(crate) callees_may_round: bool,
     /// Whether some `.func` of the module may multiply, divide or approximate floats. False unless they may round.
     pub(crate) callees_multiply: bool,
+    /// Whether some `.func` may make a call. False unless they may round.
+    pub(crate) callees_call: bool,
     /// Whether debug information may name its variables.
     pub(crate) may_be_described: bool,
     pub registers: Vec<Register>,

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::analysis::may_be_made_by;
+use crate::analysis::{may_be_made_by, may_split_block};
 use crate::edit::RuleId;
 use crate::ir::{Definition, InstructionId, Operand, OperandKind, RegisterId, ValueId, Valued};
 use crate::isa::{Form, Modifier, Opcode, Type};
@@ -94,16 +94,35 @@ fn may_pair(context: &mut Context, id: InstructionId) -> bool {
         && context.graph.producer(view.results[0]).is_some()
         && context.is_open(id)
         && !context.contraction.is_fragile(view.results[0]);
-    let multiplies = |id| matches!(context.graph[id].form.opcode, Opcode::Mul | Opcode::Div);
-    // ptxas 12.9 fuses a packed product and a packed sum even if both are rounded.
+    let is_product = |id| match context.graph[id].form.opcode {
+        Opcode::Fma => only_multiplies(context, id),
+        opcode => matches!(opcode, Opcode::Mul | Opcode::Div),
+    };
+    let reads_product = |sources: &[ValueId]| sources.iter().any(|&it| may_be_made_by(&context.graph, it, is_product));
+    // ptxas 12.9 fuses a packed product and a packed sum even if both are rounded. Literals can make an `fma` either.
     is_free
         && match view.instruction.form.opcode {
-            Opcode::Add | Opcode::Sub => {
-                !view.sources.iter().any(|&source| may_be_made_by(&context.graph, source, multiplies))
-            }
+            Opcode::Add | Opcode::Sub => !reads_product(view.sources),
             Opcode::Mul => !context.has_packed_sums(),
-            _ => true,
+            _ => {
+                !(only_multiplies(context, id) && context.has_packed_sums()
+                    || only_adds(context, id) && reads_product(view.sources))
+            }
         }
+}
+
+/// Whether an `fma` adds a constant zero.
+fn only_multiplies(context: &Context, id: InstructionId) -> bool {
+    magnitude(context, id, 2) == Some(0.0)
+}
+
+/// Whether a factor of an `fma` is a constant 1 or -1.
+fn only_adds(context: &Context, id: InstructionId) -> bool {
+    (0..2).any(|index| magnitude(context, id, index) == Some(1.0))
+}
+
+fn magnitude(context: &Context, id: InstructionId, source: usize) -> Option<f32> {
+    context.known(&context.input(id, source)).constant().map(|bits| f32::from_bits(bits as u32).abs())
 }
 
 /// The nearest earlier instruction that can be the low lane, and before which of the two the pair can stand.
@@ -164,6 +183,7 @@ fn can_hoist(context: &Context, input: Input, place: InstructionId, depth: u32) 
                 && matches!(operand.width, 16 | 32 | 64)
         };
         id != place
+            && !may_split_block(view.instruction.form)
             && view.written.iter().chain(view.read).all(is_plain)
             && context.is_open(id)
             && (0..view.sources.len()).all(|index| can_hoist(context, context.input(id, index), place, depth - 1))

@@ -52,6 +52,7 @@ pub struct Module<'a> {
     /// False once the optimizer has seen that ptxas can fuse or fold nothing in the module.
     pub(crate) may_round: bool,
     callees_multiply: OnceLock<bool>,
+    callees_call: OnceLock<bool>,
     /// Whether it has a `.section`, whose debug information may name the variables of functions.
     pub(crate) has_sections: bool,
 }
@@ -96,6 +97,7 @@ impl<'a> Module<'a> {
             has_sections,
             has_registers: variables.iter().any(|variable| variable.space == Space::Register),
             callees_multiply: OnceLock::new(),
+            callees_call: OnceLock::new(),
             variables,
             functions,
             names,
@@ -104,8 +106,18 @@ impl<'a> Module<'a> {
 
     /// Whether the text of some `.func` may multiply, divide or approximate floats.
     pub(crate) fn callees_multiply(&self) -> bool {
-        let multiplies = |it: &FunctionOutline| !it.is_kernel && may_multiply_floats(it.body.text(self.source));
-        *self.callees_multiply.get_or_init(|| self.functions.iter().any(multiplies))
+        *self.callees_multiply.get_or_init(|| self.callee_bodies().any(may_multiply_floats))
+    }
+
+    /// Whether the text of some `.func` may make a call.
+    pub(crate) fn callees_call(&self) -> bool {
+        *self
+            .callees_call
+            .get_or_init(|| self.callee_bodies().any(|body| memchr::memmem::find(body, b"call").is_some()))
+    }
+
+    fn callee_bodies(&self) -> impl Iterator<Item = &[u8]> {
+        self.functions.iter().filter(|function| !function.is_kernel).map(|function| function.body.text(self.source))
     }
 
     /// Whether the name is that of a register at module scope, or has the prefix of a range of them.

@@ -145,7 +145,7 @@ fn an_index_into_a_local_array_of_products_stays_unknown() {
         mul.f32 %t2, %a, %b; st.local.b32 [%t6], %t2; ld.local.b32 %t3, [%t7]; add.f32 %d, %t3, %c;"
     );
     bounded().optimize(&frame).has(index);
-    bounded().optimize(&frame.replace("add.f32", "add.rn.f32")).lacks(index);
+    bounded().optimize(&frame.replace("mul.f32", "mul.rn.f32")).lacks(index);
 }
 
 #[test]
@@ -248,6 +248,13 @@ fn a_use_of_a_product_stays_alive_through_a_local_array() {
 }
 
 #[test]
+fn the_index_of_a_local_array_that_holds_a_use_of_a_product_stays_unknown() {
+    let tail = "mov.u32 %t7, slots; st.local.b32 [%t7], %t3; st.local.b32 [%t7+4], %c;
+        mad.lo.s32 %t8, %t5, 4, %t7; ld.local.b32 %e, [%t8+4];";
+    protects(&bounded(), &format!(".local .align 4 .b8 slots[16]; {SHARED} {ZERO} {tail}"), ZERO);
+}
+
+#[test]
 fn a_use_of_a_product_stays_alive_in_a_callee_and_in_a_caller() {
     let masks = ".func (.reg .b32 r) f(.reg .b32 x, .reg .b32 y) {
         .reg .b32 t; and.b32 t, y, 7; div.u32 t, t, 8; and.b32 r, x, t; ret; }";
@@ -306,11 +313,54 @@ fn two_products_do_not_become_one() {
     protects(&sm_90(), &format!("{stored} {summed}"), "bfe.u32");
 }
 
+/// The ways in which ptxas, and not ptx-opt, comes to know that `%t4` is 12.
+const TWELVE: [&str; 5] = [
+    "add.s32 %t8, %t0, 12; sub.s32 %t4, %t8, %t0;",
+    "xor.b32 %t8, %t0, 12; xor.b32 %t4, %t8, %t0;",
+    "call (%t4), twelve, ();",
+    ".local .b32 slot; st.local.b32 [slot], 12; ld.local.b32 %t4, [slot];",
+    "mov.b32 %t4, %e; setp.ne.u32 %v0, %e, 12; @%v0 bra END;",
+];
+
+fn with_twelve() -> Kernel {
+    sm_90().after(".func (.reg .b32 r) twelve() { mov.b32 r, 12; ret; }")
+}
+
 #[test]
 fn float_arithmetic_on_literals_stays_where_ptxas_may_fold_it() {
+    let rounded = "cvt.rn.bf16.f32 %k0, %t6;";
+    for start in TWELVE.into_iter().chain(["mov.b32 %t4, 12;"]) {
+        let factor = format!("{start} cvt.rn.f32.u32 %t6, %t4; {rounded} cvt.f32.bf16 %t5, %k0;");
+        with_twelve().optimize(&(factor + "mul.f32 %t2, %t5, 0f3F333333; sub.f32 %d, %t2, %c; END:")).has(rounded);
+    }
+    let unknown =
+        format!("mov.b32 %t6, %a; {rounded} cvt.f32.bf16 %t5, %k0; mul.f32 %t2, %t5, %b; sub.f32 %d, %t2, %c;");
+    with_twelve().optimize(&unknown).lacks(rounded);
+}
+
+#[test]
+fn a_division_of_what_ptxas_may_know_stays_before_a_factor() {
+    for start in TWELVE {
+        let frame = format!("{start} div.u32 %t5, %t4, 4; cvt.rn.f32.u32 %t6, %t5; MUL.f32 %t2, %t6, 0f3DCCCCCD;");
+        protects(&with_twelve(), &(frame + "sub.f32 %d, %t2, %c; END:"), "div.u32");
+    }
+}
+
+#[test]
+fn a_masked_load_gives_a_literal_only_if_ptxas_may_find_that_it_never_runs() {
     let rounded = "cvt.rn.bf16.f32 %k0, %t4;";
-    let frame = format!("mov.b32 %t4, 0f3E99999A; {rounded} cvt.f32.bf16 %t5, %k0; MUL.f32 %t2, %t5, 0f3F333333;");
-    protects(&sm_90(), &(frame + "sub.f32 %d, %t2, %c;"), rounded);
+    let frame = |mask: &str| {
+        format!(
+            "mov.b32 %t4, 0f3E99999A; {mask} @%v0 ld.global.b32 %t4, [%at]; {rounded} cvt.f32.bf16 %t5, %k0;
+            mul.f32 %t2, %t5, 0f3F333333; sub.f32 %d, %t2, %c;"
+        )
+    };
+    for mask in ["mov.pred %v0, -1;", "setp.gt.u32 %v0, %e, 3;", "mov.u32 %t6, %ctaid.x; setp.lt.u32 %v0, %t6, 9;"] {
+        bounded().optimize(&frame(mask)).lacks(rounded);
+    }
+    for mask in ["mov.pred %v0, 0;", "mov.u32 %t6, %tid.x; setp.gt.u32 %v0, %t6, 99;"] {
+        bounded().optimize(&frame(mask)).has(rounded);
+    }
 }
 
 #[test]
@@ -323,6 +373,14 @@ fn a_loop_stays_whose_last_product_alone_has_another_use() {
     };
     let (again, store) = ("setp.ne.u32 %v0, %e, 0; @%v0 bra NEXT;", "st.volatile.global.f32 [%at+8], %t3;");
     protects(&sm_90(), &repeated(format!("{again} {store}")), "div.u32");
+    let on_the_next_trip = format!("mul.rn.f32 %t5, %b, %c; mov.b32 %b, %t3; {again} st.global.f32 [%at+8], %t5;");
+    protects(&sm_90(), &repeated(on_the_next_trip), "div.u32");
+    for way in ["mul.rn.f32 %t5, %t3, 1.0;", "mov.b32 %t6, %t3; mov.b32 %t7, %t6; neg.f32 %t8, %t7; mov.b32 %t5, %t8;"]
+    {
+        let frame =
+            repeated(format!("{again} {store}")).replace("sub.f32 %t4, %t3", &format!("{way} sub.f32 %t4, %t5"));
+        protects(&sm_90(), &frame, "div.u32");
+    }
     let each_trip = repeated(format!("div.u32 %t6, %t2, 10; st.global.b32 [%at+12], %t6; {store} {again}"));
     sm_90().optimize(&each_trip.replace("MUL", "mul")).lacks("div.u32 %t6");
 }
@@ -334,21 +392,42 @@ fn a_dead_call_stays_beside_one_that_passes_a_literal() {
     let calls = |last| format!("{ALWAYS} @%v0 bra LAST; call f, (%a, %at); LAST: call f, ({last}, %at);");
     bounded().after(callee).optimize(&calls("0x40400000")).has(ALWAYS);
     bounded().after(callee).optimize(&calls("%b")).lacks(ALWAYS);
+    let both = format!("{callee} .func g(.reg .b64 at) {{ call f, (0x40400000, at); ret; }}");
+    bounded()
+        .after(both.leak())
+        .optimize(&format!("{ALWAYS} @%v0 bra LAST; call f, (%a, %at); LAST: call g, (%at);"))
+        .has(ALWAYS);
 }
 
 #[test]
 fn a_use_of_a_product_does_not_come_to_mask_itself() {
-    for field in ["bfe.u32 %t5, %t3, 4, 4;", REMAINDER] {
-        let tail = format!("mov.b32 %t6, %t3; {field} shr.u32 %e, %t5, 4;");
-        protects(&sm_90(), &format!("{SHARED} {tail}"), field);
+    let ways = [
+        "mov.b32 %t6, %t3;",
+        "setp.gt.f32 %v0, %t3, %c; selp.b32 %t6, %e, %t0, %v0;",
+        "setp.gt.f32 %v0, %t3, %c; mov.b32 %t6, %e; @%v0 mov.b32 %t6, %t0;",
+        "setp.gt.f32 %v0, %t3, %c; mov.b32 %t6, %e; @%v0 bra JOIN; ld.global.b32 %t6, [%at]; JOIN:",
+        "cvt.rzi.u64.f32 %u0, %t3; add.s64 %u0, %u0, %at; ld.global.u8 %t6, [%u0];",
+    ];
+    for way in ways {
+        for field in ["bfe.u32 %t5, %t6, 4, 4;", REMAINDER] {
+            protects(&sm_90(), &format!("{SHARED} {way} {field} shr.u32 %e, %t5, 4;"), field);
+        }
     }
 }
 
 #[test]
 fn a_test_for_equality_goes_on_hiding_an_operand() {
-    let frame = "cvt.u64.u32 %u0, %e; setp.ne.u64 %v0, %u0, 3; @%v0 bra END; cvt.rn.f32.u32 %t2, %e;
-        MUL.f32 %d, %t2, 0f3DCCCCCD; END:";
-    protects(&sm_90(), frame, "setp.ne.u64");
+    let widened = "cvt.u64.u32 %u0, %e; setp.ne.u64 %v0, %u0, 3;";
+    let swapped = "prmt.b32 %t4, %e, 0, 0x0123; prmt.b32 %t5, %t4, 0, 0x0123; setp.ne.u32 %v0, %t5, 3;";
+    for (test, factor) in [
+        (widened, "cvt.rn.f32.u32 %t2, %e;"),
+        (widened, "cvt.rn.f32.u64 %t2, %u0;"),
+        (widened, "add.s32 %t6, %e, 4; cvt.rn.f32.u32 %t2, %t6;"),
+        (swapped, "cvt.rn.f32.u32 %t2, %e;"),
+    ] {
+        let frame = format!("{test} @%v0 bra END; {factor} MUL.f32 %t3, %t2, 0f3DCCCCCD; sub.f32 %d, %t3, %c; END:");
+        protects(&sm_90(), &frame, test);
+    }
 }
 
 #[test]
@@ -356,6 +435,8 @@ fn unknown_data_hides_no_literal_that_is_chosen_over_it_or_left_when_it_cancels(
     for factor in [
         "setp.eq.u32 %v0, %t5, 0; selp.f32 %t7, 0f40400000, %b, %v0;",
         "add.s32 %t8, %t0, %t5; sub.s32 %t9, %t8, %t0; cvt.rn.f32.u32 %t7, %t9;",
+        "neg.s32 %t4, %t0; add.s32 %t8, %t4, %t5; add.s32 %t9, %t8, %t0; cvt.rn.f32.u32 %t7, %t9;",
+        "neg.s32 %t4, %t0; add.s32 %t8, %t0, %t5; add.s32 %t9, %t8, %t4; cvt.rn.f32.u32 %t7, %t9;",
     ] {
         let frame =
             format!("shl.b32 %t6, %e, 2; {REMAINDER} {factor} MUL.f32 %t2, %t7, 0f3DCCCCCD; add.f32 %d, %t2, %c;");

@@ -68,6 +68,24 @@ fn no_product_meets_a_sum_that_ptxas_could_fuse_it_with() {
 }
 
 #[test]
+fn an_fma_that_only_adds_or_only_multiplies_counts_as_such() {
+    let scaled = |factor: &str| {
+        format!(
+            "mul.rn.f32 %t2, %a, %c; mul.rn.f32 %t3, %b, %c; fma.rn.f32 %d, %t2, {factor}, %t0; fma.rn.f32 %e, %t3, {factor}, %t0;"
+        )
+    };
+    sm_100().fires(PAIR, &scaled("0f40400000")).has("fma.rn.f32x2");
+    sm_100().fires(PAIR, &scaled("0f3F800000")).lacks("fma.rn.f32x2");
+    let offset = |term: &str| {
+        format!(
+            "fma.rn.f32 %t2, %a, %c, {term}; fma.rn.f32 %t3, %b, %c, {term}; add.rn.f32 %d, %t2, %t0; add.rn.f32 %e, %t3, %t0;"
+        )
+    };
+    sm_100().fires(PAIR, &offset("0f40400000")).has("add.rn.f32x2");
+    sm_100().fires(PAIR, &offset("0f80000000")).lacks("add.rn.f32x2");
+}
+
+#[test]
 fn the_corpus_keeps_its_results() {
     for name in ["clang/activations.sm_100", "clang/norms.sm_100", "nvcc/norms.sm_107f"] {
         let source = std::fs::read(format!("{}/corpus/ptx/{name}.ptx", env!("CARGO_MANIFEST_DIR"))).unwrap();

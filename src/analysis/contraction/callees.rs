@@ -60,7 +60,8 @@ impl Propagator<'_, '_> {
                 && read.iter().zip(sources).any(is_literal)
         };
         let calls: Vec<_> = graph.with_opcodes([Opcode::Call]).collect();
-        if calls.len() > 1 && sites.iter().any(passes_literal) {
+        // Where calls nest, another function may be the one that passes it.
+        if graph.function.callees_call || calls.len() > 1 && sites.iter().any(passes_literal) {
             self.hide_branches_to(BlockId::ENTRY);
             for call in calls {
                 self.hide_branches_to(graph.cfg.block_of(call));

@@ -84,7 +84,7 @@ impl Propagator<'_, '_> {
             graph.sources(id).iter().filter(|&&other| other != value).for_each(|&other| self.hide(other, level));
         }
         // Rewritten, a mask may show bits that decide the next one, as `bfe` of four bits does for `< 16`.
-        if may_mask(form) && self.foldability.is_from_float(value) {
+        if may_mask(form) {
             self.result.instructions[id.index()] |= PINNED;
         }
         match (form.opcode, graph.sources(id)) {
@@ -162,7 +162,7 @@ impl Propagator<'_, '_> {
     }
 
     /// Keeps an alternative from becoming a copy of the other, as `x + 0` is of `x`.
-    pub(super) fn keep_distinct(&mut self, mut value: ValueId) {
+    fn keep_distinct(&mut self, mut value: ValueId) {
         let graph = self.graph;
         while self.result.mark(value, DISTINCT)
             && let Definition::Instruction(id) = graph.chains[value].definition
@@ -188,6 +188,8 @@ impl Propagator<'_, '_> {
     fn anchor_locals(&mut self) {
         if !std::mem::replace(&mut self.has_anchored_locals, true) {
             self.local_accesses().into_iter().for_each(|id| self.anchor_results(id));
+            // Once ptxas knows the addresses, it deletes the stores that no load reads.
+            self.hide_locals();
         }
     }
 

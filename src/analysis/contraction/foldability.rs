@@ -3,23 +3,32 @@
 use super::duplicates::ValueNumbers;
 use super::forms::{is_transparent, product_format};
 use super::memory::{Memory, Private};
-use crate::ir::{Definition, Graph, InstructionId, OperandKind, ValueId, View, filled};
-use crate::isa::{Effect, Modifier, Opcode};
+use crate::ir::{Graph, InstructionId, OperandKind, ValueId, View, filled, gathered};
+use crate::isa::{Effect, Form, Modifier, Opcode};
 
 /// Data that no rewrite can make a literal.
-const OPAQUE: u8 = 1;
+const OPAQUE: u16 = 1;
 /// Opaque data or a kernel's argument, of which ptxas knows no bit.
-const UNKNOWN: u8 = 2;
+const UNKNOWN: u16 = 2;
 /// On some path the value comes from literals alone, so unrolling or inlining may fold it.
-const FOLDABLE: u8 = 4;
-const PRODUCT: u8 = 8;
-/// On every path it comes from literals and special registers alone, so launch bounds may make it a constant.
-const INDEXED: u8 = 16;
+const FOLDABLE: u16 = 4;
+const PRODUCT: u16 = 8;
+/// On every path it comes from what ptxas may know: literals, tested values, and special registers, which launch
+/// bounds may fix.
+const KNOWABLE: u16 = 16;
 /// Float arithmetic had a part in it.
-const FROM_FLOAT: u8 = 32;
+const FROM_FLOAT: u16 = 32;
+/// It is tested for equality with a literal, or some integer made from it is.
+const TESTED: u16 = 64;
+/// It is unknown, or would be but for the literal that a masked load leaves where it does not run.
+const VARIABLE: u16 = 128;
+/// The index of the block had a part in it, and no launch bound fixes that.
+const FROM_BLOCK: u16 = 256;
+/// What a load from global memory gives.
+const DATA: u16 = OPAQUE | UNKNOWN | VARIABLE;
 
 pub struct Foldability {
-    flags: Vec<u8>,
+    flags: Vec<u16>,
     pub numbers: ValueNumbers,
     pub memory: Memory,
 }
@@ -27,12 +36,20 @@ pub struct Foldability {
 impl Foldability {
     pub fn new(graph: &Graph) -> Self {
         // What the pass does not reach is an argument, undefined, or carried round a loop.
-        let flags = filled(PRODUCT, graph.chains.value_count());
+        let mut flags = filled(PRODUCT, graph.chains.value_count());
+        let mut tested = gathered(0, equality_tests(graph).map(|(_, value)| value));
+        while let Some(value) = tested.pop() {
+            if value != ValueId::NONE && flags[value.index()] & TESTED == 0 {
+                flags[value.index()] |= TESTED | KNOWABLE;
+                let producer = graph.producer(value).filter(|&id| is_transparent(graph[id].form));
+                producer.inspect(|&id| tested.extend(graph.sources(id)));
+            }
+        }
         let mut this = Self { flags, numbers: ValueNumbers::new(graph), memory: Memory::of(graph) };
         for &block in graph.cfg.order() {
             for &phi in graph.chains.phis(block) {
                 let inputs = graph.phi_inputs(phi).iter().filter(|&&input| input != ValueId::NONE);
-                this.flags[phi.index()] = inputs.map(|input| this.flags[input.index()]).reduce(either).unwrap_or(0);
+                this.set(phi, inputs.map(|input| this.flags[input.index()]).reduce(either).unwrap_or(0));
             }
             for id in graph.cfg.instructions(block) {
                 graph[id].unrolled(
@@ -54,34 +71,53 @@ impl Foldability {
         for &result in view.results {
             let flags = match view.instruction.is_guarded {
                 _ if result == ValueId::NONE => continue,
-                true => either(computed, self.flags[graph.chains[result].overwritten.index()]),
+                true => {
+                    let kept = if self.may_never_run(graph, id) { 0 } else { computed & VARIABLE };
+                    kept | either(computed, self.flags[graph.chains[result].overwritten.index()])
+                }
                 false => computed,
             };
-            self.flags[result.index()] = flags;
+            self.set(result, flags);
+        }
+    }
+
+    /// Whether ptxas may find that a guard is false.
+    fn may_never_run(&self, graph: &Graph, id: InstructionId) -> bool {
+        let (Some(guard), Some(operand)) = (graph.guard(id), graph.function.guard(id)) else { return false };
+        match copied_literal(graph, guard) {
+            Some(truth) => (truth != 0) == operand.is_negated,
+            None => self.may_be_constant(guard) && !self.has(guard, FROM_BLOCK),
         }
     }
 
     #[inline(always)]
-    fn of_results(&self, graph: &Graph, id: InstructionId, view: View) -> u8 {
+    fn set(&mut self, value: ValueId, flags: u16) {
+        let own = &mut self.flags[value.index()];
+        *own = if *own & TESTED == 0 { flags & !TESTED } else { flags & !OPAQUE | TESTED | KNOWABLE };
+    }
+
+    #[inline(always)]
+    fn of_results(&self, graph: &Graph, id: InstructionId, view: View) -> u16 {
         let form = view.instruction.form;
         if form.effect != Effect::Pure {
             return match self.memory.private(graph, id) {
                 Some(Private::Local) => FOLDABLE | PRODUCT,
                 Some(Private::Call) => PRODUCT,
                 None if form.effect == Effect::Unknown => PRODUCT,
-                None if form.has(Modifier::Param) => UNKNOWN,
-                None => OPAQUE | UNKNOWN,
+                None if form.has(Modifier::Param) => UNKNOWN | VARIABLE,
+                None => DATA,
             };
         }
-        let (mut all, mut any) = (u8::MAX, 0);
+        let (mut all, mut any) = (u16::MAX, 0);
         for (index, (operand, &source)) in view.read.iter().zip(view.sources).enumerate() {
             if index == 2 && form.opcode == Opcode::Selp {
                 break;
             }
             let flags = match operand.kind {
                 OperandKind::Register(_) => self.flags[source.index()],
-                OperandKind::Constant => FOLDABLE | INDEXED,
-                OperandKind::Special(_) => INDEXED,
+                OperandKind::Constant => FOLDABLE | KNOWABLE,
+                OperandKind::Special(special) if special.name().starts_with("%ctaid") => KNOWABLE | FROM_BLOCK,
+                OperandKind::Special(_) => KNOWABLE,
                 _ => 0,
             };
             (all, any) = (all & flags, any | flags);
@@ -89,19 +125,21 @@ impl Foldability {
         let is_product = form.has_float && (product_format(form) != 0 || self.may_scale_product(graph, id));
         let product = if is_product || any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
         product
-            | all & INDEXED
+            | all & KNOWABLE
+            | any & FROM_BLOCK
             | if form.has_float { FROM_FLOAT } else { any & FROM_FLOAT }
             | match form.opcode {
                 Opcode::Mov => all & !PRODUCT,
-                Opcode::Selp => all & (OPAQUE | UNKNOWN) | any & FOLDABLE,
+                Opcode::Selp => all & DATA | any & FOLDABLE,
                 // Float arithmetic folds only if all of its operands are literals.
-                _ if form.has_float && form.opcode != Opcode::Slct => any & (OPAQUE | UNKNOWN) | all & FOLDABLE,
-                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | FOLDABLE),
+                _ if form.has_float && all & KNOWABLE != 0 => all & FOLDABLE,
+                _ if form.has_float && form.opcode != Opcode::Slct => any & DATA | all & FOLDABLE,
+                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE),
                 _ => all & FOLDABLE,
             }
     }
 
-    fn has(&self, value: ValueId, flag: u8) -> bool {
+    fn has(&self, value: ValueId, flag: u16) -> bool {
         value != ValueId::NONE && self.flags[value.index()] & flag != 0
     }
 
@@ -117,19 +155,22 @@ impl Foldability {
         self.has(value, FOLDABLE)
     }
 
-    /// Whether it takes float arithmetic on constants, which the facts of values do not follow.
-    pub fn is_float_constant(&self, value: ValueId) -> bool {
-        self.has(value, INDEXED) && self.has(value, FROM_FLOAT)
+    pub fn is_knowable(&self, value: ValueId) -> bool {
+        self.has(value, KNOWABLE)
     }
 
-    /// Whether it may be computed from a product, in the function or outside it.
-    pub fn is_from_float(&self, value: ValueId) -> bool {
-        self.has(value, FROM_FLOAT | PRODUCT)
+    pub fn is_tested(&self, value: ValueId) -> bool {
+        self.has(value, TESTED)
     }
 
-    /// Whether ptxas may find a constant, on some path or from the launch bounds.
+    /// Whether it may take float arithmetic on constants, which the facts of values do not follow.
+    pub fn may_be_float_constant(&self, value: ValueId) -> bool {
+        self.has(value, FROM_FLOAT) && !self.has(value, VARIABLE)
+    }
+
+    /// Whether ptxas may find a constant, on some path or from what it may know.
     pub fn may_be_constant(&self, value: ValueId) -> bool {
-        self.has(value, FOLDABLE | INDEXED)
+        self.has(value, FOLDABLE | KNOWABLE)
     }
 
     pub fn may_be_product(&self, value: ValueId) -> bool {
@@ -157,18 +198,25 @@ impl Foldability {
 }
 
 /// The flags of a value that is one of two.
-fn either(one: u8, other: u8) -> u8 {
-    one & other & (OPAQUE | UNKNOWN | INDEXED) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT)
+fn either(one: u16, other: u16) -> u16 {
+    one & other & (DATA | KNOWABLE) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT)
+}
+
+/// Each test of an integer for equality with a literal, and that integer.
+pub fn equality_tests(graph: &Graph) -> impl Iterator<Item = (InstructionId, ValueId)> {
+    let is_equality = |form: &Form| !form.has_float && (form.has(Modifier::Eq) || form.has(Modifier::Ne));
+    let tests = graph.with_opcodes([Opcode::Setp]).filter(move |&id| is_equality(graph[id].form));
+    tests
+        .filter_map(|id| Some((id, graph.sources(id)[[1, 0].iter().position(|&it| literal(graph, id, it).is_some())?])))
 }
 
 /// The bits of a source that is a literal, or a copy of one.
-pub fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
-    let operand = match graph.chains[graph.origin(graph.sources(id)[index])].definition {
-        Definition::Instruction(copy) if graph[copy].form.opcode == Opcode::Mov && !graph[copy].is_guarded => {
-            let ([operand], [_]) = (graph.function.sources(copy), graph.destinations(copy)) else { return None };
-            operand
-        }
-        _ => &graph.function.sources(id)[index],
-    };
+fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
+    graph.function.sources(id)[index].literal().or_else(|| copied_literal(graph, graph.sources(id)[index]))
+}
+
+fn copied_literal(graph: &Graph, value: ValueId) -> Option<u64> {
+    let copy = graph.producer(graph.origin(value)).filter(|&id| graph[id].form.opcode == Opcode::Mov)?;
+    let ([operand], [_]) = (graph.function.sources(copy), graph.destinations(copy)) else { return None };
     operand.literal()
 }

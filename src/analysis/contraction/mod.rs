@@ -16,6 +16,7 @@ mod dependents;
 mod duplicates;
 mod foldability;
 mod forms;
+mod literals;
 mod memory;
 mod pairs;
 mod regions;
@@ -28,8 +29,8 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
 use foldability::Foldability;
-pub use forms::is_contractible;
-use forms::{ANY_FORMAT, F32, Formats, format, is_transparent, may_split_block, may_take_product, product_format};
+use forms::{ANY_FORMAT, F32, Formats, format, is_transparent, may_take_product, product_format};
+pub use forms::{is_contractible, may_split_block};
 use memory::{Memory, Private};
 use pairs::own_formats;
 use regions::Line;
@@ -53,6 +54,8 @@ const SENSITIVE: u16 = 0x200;
 const GUARDED: u16 = 0x400;
 /// It is one of two values that a dependent condition chooses between.
 const DISTINCT: u16 = 0x800;
+/// ptxas may know it, and compute a float operand from it.
+const KEPT: u16 = 0x1000;
 
 // Flags of an instruction.
 /// It lies between a product and a sum.
@@ -276,6 +279,8 @@ struct Propagator<'g, 'a> {
     uncontrolled: Option<BTreeSet<u32>>,
     has_hidden_locals: bool,
     has_anchored_locals: bool,
+    /// Whether a test for equality bears on a value that is `KEPT`.
+    keeps_tested_value: bool,
 }
 
 impl<'g, 'a> Propagator<'g, 'a> {
@@ -294,6 +299,7 @@ impl<'g, 'a> Propagator<'g, 'a> {
             uncontrolled: None,
             has_hidden_locals: false,
             has_anchored_locals: false,
+            keeps_tested_value: false,
         }
     }
 
@@ -305,7 +311,6 @@ impl<'g, 'a> Propagator<'g, 'a> {
     fn finish(mut self, sites: &[InstructionId]) -> Contraction {
         self.find_pairs(sites);
         self.hide_float_operands(sites);
-        self.pin_equalities();
         self.anchor_call_results();
         self.keep_calls(sites);
         while !self.anchors.is_empty() || !self.hidden.is_empty() {
@@ -314,6 +319,7 @@ impl<'g, 'a> Propagator<'g, 'a> {
                 self.trace(value, level);
             }
         }
+        self.keep_equality_tests();
         self.result
     }
 

@@ -16,49 +16,57 @@ impl Propagator<'_, '_> {
         if !self.line().loop_around(graph, block).is_empty()
             && self.is_summed(product, COPY_DEPTH)
             && graph.users(product).any(|user| !self.is_sum(user))
-            && !self.is_used_on_each_trip(product, &mut { MOST_USES })
+            && !self.is_used_on_each_trip(product, ValueId::NONE, &mut { MOST_USES })
         {
             self.freeze_loop_around(block);
         }
     }
 
+    /// Scaling a product counts, since ptxas may do without it.
     fn is_sum(&self, user: User) -> bool {
-        matches!(user, User::Instruction(id) if sum_format(self.graph[id].form) != 0)
+        let User::Instruction(id) = user else { return false };
+        sum_format(self.graph[id].form) != 0 || self.foldability.may_scale_product(self.graph, id)
     }
 
-    /// Whether a sum reads the value, or a copy of it with either sign.
+    /// Whether a sum may read the value, or a copy of it with either sign.
     fn is_summed(&self, value: ValueId, depth: u32) -> bool {
         let graph = self.graph;
-        let passes =
-            |id: InstructionId| depth > 0 && matches!(graph[id].form.opcode, Opcode::Mov | Opcode::Neg | Opcode::Abs);
+        let passes = |id: InstructionId| matches!(graph[id].form.opcode, Opcode::Mov | Opcode::Neg | Opcode::Abs);
         graph.users(value).any(|user| match user {
             User::Instruction(id) if passes(id) => {
-                graph.destinations(id).iter().any(|&copy| self.is_summed(copy, depth - 1))
+                graph.destinations(id).iter().any(|&copy| depth == 0 || self.is_summed(copy, depth - 1))
             }
             _ => self.is_sum(user),
         })
     }
 
-    /// Whether a value is certain to reach a store in its own block, or the next trip, without being fused.
-    fn is_used_on_each_trip(&self, value: ValueId, budget: &mut usize) -> bool {
+    /// Whether a value is certain to reach a lasting store in its own block without being fused, or to go round for ever.
+    /// `passed` is the first phi on the way here.
+    fn is_used_on_each_trip(&self, value: ValueId, passed: ValueId, budget: &mut usize) -> bool {
         let (graph, block) = (self.graph, self.graph.chains[value].block);
         let may_fuse = self.foldability.may_be_product(value) && self.result.has(value, LOCKED);
         let runs_with_it = |id: InstructionId| {
             graph.cfg.block_of(id) == block && !graph.guard(id).is_some_and(|it| self.foldability.may_be_constant(it))
         };
+        let uses = |id: InstructionId, passed: ValueId, budget: &mut usize| {
+            let is_used = |&result: &ValueId| self.is_used_on_each_trip(result, passed, budget);
+            let stores = graph[id].form.effect == Effect::Store && self.foldability.memory.private(graph, id).is_none();
+            runs_with_it(id) && (stores || graph.destinations(id).iter().any(is_used))
+        };
         graph.users(value).any(|user| {
             let Some(left) = budget.checked_sub(1) else { return false };
             *budget = left;
             match user {
-                User::Instruction(id) if may_fuse && self.is_sum(user) || !runs_with_it(id) => false,
-                User::Instruction(id) => {
-                    graph[id].form.effect == Effect::Store
-                        || graph.destinations(id).iter().any(|&result| self.is_used_on_each_trip(result, budget))
-                }
+                User::Instruction(id) => !(may_fuse && self.is_sum(user)) && uses(id, passed, budget),
+                User::Value(phi) if phi == passed => true,
                 User::Value(phi) if graph.chains[phi].is_phi() => {
-                    graph.users(phi).take(left).any(|user| matches!(user, User::Instruction(id) if runs_with_it(id)))
+                    let passed = if passed == ValueId::NONE { phi } else { passed };
+                    graph
+                        .users(phi)
+                        .take(left)
+                        .any(|it| matches!(it, User::Instruction(id) if uses(id, passed, budget)))
                 }
-                User::Value(guarded) => self.is_used_on_each_trip(guarded, budget),
+                User::Value(guarded) => self.is_used_on_each_trip(guarded, passed, budget),
             }
         })
     }

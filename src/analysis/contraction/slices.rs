@@ -1,12 +1,10 @@
 //! Protects the backward slices of the values that ptxas must not come to see as constants.
 
-use super::foldability::literal;
 use super::forms::may_split_block;
 use super::memory::Private;
-use super::{Contraction, FRAGILE, GUARDED, LOCKED, PINNED, Propagator, SEARCH_BUDGET, SENSITIVE, SEPARATES, TRACED};
-use crate::ir::{BlockId, Definition, Graph, InstructionId, User, ValueId};
-use crate::isa::{Effect, Modifier, Opcode, Type};
-use crate::semantics::Word;
+use super::{Contraction, FRAGILE, GUARDED, LOCKED, PINNED, Propagator, SENSITIVE, SEPARATES, TRACED};
+use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
+use crate::isa::{Effect, Opcode, Type};
 
 /// How many blocks back the branch that decides a phi is sought. Beyond that, all earlier branches count.
 const MAX_BLOCKS_TO_BRANCH: usize = 64;
@@ -56,6 +54,7 @@ impl Propagator<'_, '_> {
                 let meets_product = || sources.len() == 2 && self.foldability.may_be_product(sources[1 - index]);
                 if (!multiplies || form.is_approximate() || is_paired || meets_product()) && source != ValueId::NONE {
                     self.hide(source, Level::Constant);
+                    self.keep_if_knowable(source);
                     // A rule could copy a constant that it knows into the instruction itself.
                     if !self.foldability.is_opaque(source) {
                         results.iter().for_each(|&result| self.result.set(result, FRAGILE));
@@ -125,54 +124,44 @@ impl Propagator<'_, '_> {
         if level == Level::Bits || self.may_fold_otherwise(id) {
             self.result.instructions[id.index()] |= PINNED;
         }
-        let unknown = sources.iter().copied().position(|source| self.foldability.is_unknown(source));
-        let next = match (form.opcode, unknown) {
+        if form.has_float {
+            graph.destinations(id).iter().for_each(|&result| self.keep_if_knowable(result));
+        }
+        let is_unknown = |source: &ValueId| self.foldability.is_unknown(*source);
+        let next = match (form.opcode, sources) {
             (Opcode::Mov | Opcode::Selp, _) => level,
-            (_, Some(_)) if form.has_float => Level::Inputs,
+            _ if form.has_float && sources.iter().any(is_unknown) => Level::Inputs,
             _ if form.has_float => Level::Constant,
-            (Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor, Some(index @ ..2)) => {
-                // The unknown may cancel out, as in `(n + x) - n`.
-                let (unknown, other) = (graph.origin(sources[index]), sources[1 - index]);
-                if is_term_of(graph, unknown, other, TERM_DEPTH) {
-                    self.keep_distinct(other);
+            (Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor, &[one, other, ..]) => {
+                let is_mixed = is_unknown(&one) || is_unknown(&other);
+                if self.share_a_term(one, other) {
+                    let mut hide = |term| {
+                        self.hide(term, Level::Bits);
+                        false
+                    };
+                    [one, other].into_iter().for_each(|sum| _ = any_term(graph, sum, TERM_DEPTH, &mut hide));
                 }
-                Level::Inputs
+                if is_mixed { Level::Inputs } else { Level::Bits }
             }
             _ => Level::Bits,
         };
         sources.iter().for_each(|&source| self.hide(source, next));
     }
 
-    /// Whether ptxas may see a constant in only one of an instruction and what a rule makes of it.
+    /// Whether ptxas may see a constant in only one of an instruction and what a rule makes of it. It sees through no
+    /// division, and through only some conversions.
     fn may_fold_otherwise(&self, id: InstructionId) -> bool {
         let (graph, form) = (self.graph, self.graph[id].form);
-        // As a mask, a remainder shows the low bits of its dividend, which may be known.
-        let may_be_mask = || match literal(graph, id, 1) {
-            Some(bits) => Word::new(bits, form.types[0].bits()).signed().unsigned_abs().is_power_of_two(),
-            None => !self.foldability.is_unknown(graph.sources(id)[1]),
-        };
-        // ptxas folds some forms on literals and not others, such as divisions and conversions to pairs of halves.
-        graph.destinations(id).iter().any(|&result| self.foldability.is_float_constant(result))
-            || form.has_float && (may_split_block(form) || *form.types == [Type::F32, Type::F64])
-            || form.opcode == Opcode::Rem && may_be_mask()
+        may_split_block(form) && (form.has_float || !self.foldability.is_unknown(graph.sources(id)[1]))
+            || *form.types == [Type::F32, Type::F64]
+            || graph.destinations(id).iter().any(|&result| self.foldability.may_be_float_constant(result))
     }
 
-    /// Where a value has been found equal to a literal, ptxas computes with that, unless the test converts the value.
-    pub(super) fn pin_equalities(&mut self) {
-        let graph = self.graph;
-        let is_equality = |&id: &InstructionId| graph[id].form.has(Modifier::Eq) || graph[id].form.has(Modifier::Ne);
-        let has_float_use = |conversion: InstructionId| {
-            let mut users = graph.users(graph.origin(graph.sources(conversion)[0])).take(SEARCH_BUDGET as usize);
-            users.any(|user| matches!(user, User::Instruction(id) if id != conversion && graph[id].form.has_float))
-        };
-        for id in graph.with_opcodes([Opcode::Setp]).filter(is_equality) {
-            let producers = graph.sources(id).iter().filter_map(|&source| graph.producer(graph.origin(source)));
-            if producers.filter(|&id| graph[id].form.opcode == Opcode::Cvt).any(has_float_use)
-                && (0..2).any(|index| literal(graph, id, index).is_some())
-            {
-                self.result.instructions[id.index()] |= PINNED;
-            }
-        }
+    /// Whether two sums have an unknown term in common, which may cancel out as in `(n + x) - n`.
+    fn share_a_term(&self, one: ValueId, other: ValueId) -> bool {
+        let is_shared =
+            |term| self.foldability.is_unknown(term) && any_term(self.graph, other, TERM_DEPTH, &mut |it| it == term);
+        any_term(self.graph, one, TERM_DEPTH, &mut { is_shared })
     }
 
     /// Keeps ptxas from learning by which edge control enters a block.
@@ -211,7 +200,7 @@ impl Propagator<'_, '_> {
     }
 
     /// What a local array holds is known once its addresses are, which unrolling can bring about.
-    fn hide_locals(&mut self) {
+    pub(super) fn hide_locals(&mut self) {
         if !std::mem::replace(&mut self.has_hidden_locals, true) {
             for id in self.local_accesses() {
                 self.pin_with_operands(id);
@@ -220,9 +209,11 @@ impl Propagator<'_, '_> {
     }
 }
 
-fn is_term_of(graph: &Graph, term: ValueId, sum: ValueId, depth: u32) -> bool {
-    let adds =
-        |&id: &InstructionId| depth > 0 && matches!(graph[id].form.opcode, Opcode::Add | Opcode::Sub | Opcode::Xor);
-    let has_term = |id| graph.sources(id).iter().any(|&part| is_term_of(graph, term, part, depth - 1));
-    graph.origin(sum) == term || graph.producer(graph.origin(sum)).filter(adds).is_some_and(has_term)
+/// Whether `accepts` takes a sum, or one of the terms that it adds up.
+fn any_term(graph: &Graph, sum: ValueId, depth: u32, accepts: &mut impl FnMut(ValueId) -> bool) -> bool {
+    use Opcode::{Add, Neg, Not, Sub, Xor};
+    let sum = graph.origin(sum);
+    let adds = |&id: &InstructionId| depth > 0 && matches!(graph[id].form.opcode, Add | Sub | Xor | Neg | Not);
+    let terms = || graph.producer(sum).filter(adds).map_or(&[][..], |id| graph.sources(id));
+    sum != ValueId::NONE && (accepts(sum) || terms().iter().any(|&term| any_term(graph, term, depth - 1, accepts)))
 }

@@ -60,6 +60,7 @@ impl<'a> Function<'a> {
             platform,
             callees_may_round: module.may_round,
             callees_multiply: module.may_round && module.callees_multiply(),
+            callees_call: module.may_round && module.callees_call(),
             may_be_described: module.has_sections,
             registers,
             symbols,
