@@ -4,11 +4,13 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::context::Context;
-use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
-use crate::isa::Shape;
+use crate::ir::{BlockId, Definition, Graph, InstructionId, User, ValueId};
+use crate::isa::{Opcode, Shape};
 
 /// How many instructions with the same operand are tried.
 const LIMIT: usize = 4;
+/// How many users of a value are looked at, before it is quicker to list all instructions of a shape.
+const SEARCHED_USERS: u32 = 24;
 
 type Readers = SmallVec<[InstructionId; LIMIT]>;
 
@@ -62,13 +64,18 @@ impl Siblings {
         graph.sources(root).iter().filter(|&&source| is_shared(context, source)).all(|&source| {
             let source = graph.origin(source);
             context.uses.watch_readers(source, shape);
-            !self.readers(graph, shape, (!is_read).then_some(context.block)).contains_key(&source)
+            !self.has_reader_in(graph, source, shape, (!is_read).then_some(context.block))
         })
     }
 
     /// Whether a value is the first source of any instruction of the shape with this index.
     pub fn has_reader(&mut self, graph: &Graph, value: ValueId, shape: u32) -> bool {
-        self.readers(graph, shape, None).contains_key(&value)
+        self.has_reader_in(graph, value, shape, None)
+    }
+
+    fn has_reader_in(&mut self, graph: &Graph, value: ValueId, shape: u32, block: Option<BlockId>) -> bool {
+        may_have_user(graph, value, self.shapes[shape as usize], &mut { SEARCHED_USERS })
+            && self.readers(graph, shape, block).contains_key(&value)
     }
 
     fn index_of(&mut self, shape: Shape) -> u32 {
@@ -92,6 +99,22 @@ impl Siblings {
 /// Whether anything but the pattern may read a source.
 fn is_shared(context: &Context, source: ValueId) -> bool {
     source != ValueId::NONE && (context.graph.origin(source) != source || !context.is_used_once(source))
+}
+
+/// False only if no instruction of the shape reads the value, or a copy of it.
+fn may_have_user(graph: &Graph, value: ValueId, shape: Shape, budget: &mut u32) -> bool {
+    graph.users(value).any(|user| {
+        *budget = budget.saturating_sub(1);
+        let User::Instruction(id) = user else { return *budget == 0 };
+        let form = graph[id].form;
+        *budget == 0
+            || form.shape == shape
+            || form.opcode == Opcode::Mov
+                && graph
+                    .destinations(id)
+                    .iter()
+                    .any(|&copy| graph.copied(copy) == value && may_have_user(graph, copy, shape, budget))
+    })
 }
 
 fn readers(graph: &Graph, shape: Shape, block: Option<BlockId>) -> BySource {

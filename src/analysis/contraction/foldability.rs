@@ -24,6 +24,8 @@ const TESTED: u16 = 64;
 const VARIABLE: u16 = 128;
 /// The index of the block had a part in it, and no launch bound fixes that.
 const FROM_BLOCK: u16 = 256;
+/// Its instruction [may scale a product](Foldability::may_scale_product).
+const SCALED: u16 = 512;
 /// What a load from global memory gives.
 const DATA: u16 = OPAQUE | UNKNOWN | VARIABLE;
 
@@ -72,8 +74,8 @@ impl Foldability {
             let flags = match view.instruction.is_guarded {
                 _ if result == ValueId::NONE => continue,
                 true => {
-                    let kept = if self.may_never_run(graph, id) { 0 } else { computed & VARIABLE };
-                    kept | either(computed, self.flags[graph.chains[result].overwritten.index()])
+                    let kept = if self.may_never_run(graph, id) { SCALED } else { SCALED | VARIABLE };
+                    computed & kept | either(computed, self.flags[graph.chains[result].overwritten.index()])
                 }
                 false => computed,
             };
@@ -122,14 +124,20 @@ impl Foldability {
             };
             (all, any) = (all & flags, any | flags);
         }
-        let is_product = form.has_float && (product_format(form) != 0 || self.may_scale_product(graph, id));
-        let product = if is_product || any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
+        let product =
+            if form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div) && self.find_scaling(graph, id) {
+                PRODUCT | SCALED
+            } else if form.has_float && product_format(form) != 0 || any & PRODUCT != 0 && is_transparent(form) {
+                PRODUCT
+            } else {
+                0
+            };
         product
             | all & KNOWABLE
             | any & FROM_BLOCK
             | if form.has_float { FROM_FLOAT } else { any & FROM_FLOAT }
             | match form.opcode {
-                Opcode::Mov => all & !PRODUCT,
+                Opcode::Mov => all & !(PRODUCT | SCALED),
                 Opcode::Selp => all & DATA | any & FOLDABLE,
                 // Float arithmetic folds only if all of its operands are literals.
                 _ if form.has_float && all & KNOWABLE != 0 => all & FOLDABLE,
@@ -179,7 +187,16 @@ impl Foldability {
 
     /// Whether an instruction may multiply a product by 1, which ptxas drops, or by 2, 4, 8 or their inverses, which it
     /// merges into the product.
+    #[inline]
     pub fn may_scale_product(&self, graph: &Graph, id: InstructionId) -> bool {
+        graph.destinations(id).first().is_some_and(|&result| self.is_scaled(result))
+    }
+
+    pub fn is_scaled(&self, value: ValueId) -> bool {
+        self.has(value, SCALED)
+    }
+
+    fn find_scaling(&self, graph: &Graph, id: InstructionId) -> bool {
         let (form, sources) = (graph[id].form, graph.sources(id));
         let may_be_scale = |index: usize| match literal(graph, id, index) {
             Some(bits) if form.types[0].bits() == 32 && form.types[0].lanes() == 1 => {
@@ -190,10 +207,7 @@ impl Foldability {
             // Bits that integer code alone has made may be any constant.
             None => self.may_be_constant(sources[index]) || !self.has(sources[index], UNKNOWN | FROM_FLOAT | PRODUCT),
         };
-        matches!(form.opcode, Opcode::Mul | Opcode::Div)
-            && form.has_float
-            && sources.len() == 2
-            && (0..2).any(|index| self.may_be_product(sources[1 - index]) && may_be_scale(index))
+        sources.len() == 2 && (0..2).any(|index| self.may_be_product(sources[1 - index]) && may_be_scale(index))
     }
 }
 

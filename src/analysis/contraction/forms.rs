@@ -17,10 +17,11 @@ pub fn is_contractible(form: &Form) -> bool {
 /// Whether ptxas may merge a product into an instruction, fold it on literals, or pass either on through it.
 #[inline]
 pub fn may_take_product(form: &Form) -> bool {
-    matches!(form.opcode, Opcode::St | Opcode::Call)
-        || form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div)
-        || form.is_float_sum()
-        || form.is_approximate()
+    if form.has_float && form.effect == Effect::Pure {
+        matches!(form.opcode, Opcode::Mul | Opcode::Div) || form.is_float_sum() || form.is_approximate()
+    } else {
+        matches!(form.opcode, Opcode::St | Opcode::Call)
+    }
 }
 
 pub fn format(form: &Form) -> Formats {

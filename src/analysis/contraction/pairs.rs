@@ -109,7 +109,8 @@ impl Propagator<'_, '_> {
         let graph = self.graph;
         match graph.chains[value].definition {
             Definition::Instruction(id) if graph[id].form.effect == Effect::Pure && !graph[id].form.has_float => 0,
-            Definition::Instruction(id) if self.foldability.may_scale_product(graph, id) => format(graph[id].form),
+            Definition::Instruction(id) if self.foldability.is_scaled(value) => format(graph[id].form),
+            Definition::Instruction(id) if graph[id].form.effect == Effect::Pure => product_format(graph[id].form),
             _ => own_formats(graph, self.foldability.memory, value),
         }
     }

@@ -64,7 +64,9 @@ impl Editor<'_> {
         let has_same_blocks = !cfg.starts.windows(2).any(is_emptied);
         cfg.starts.iter_mut().for_each(|start| *start = starts[*start as usize].0);
         cfg.block_of = blocks_of(&cfg.starts);
-        has_same_blocks && chains.escaping().next().is_none() && !has_dead_phi_cycle(&self.graph)
+        has_same_blocks
+            && chains.escaping().next().is_none()
+            && !(std::mem::take(&mut self.has_phi_lost_use) && has_dead_phi_cycle(&self.graph))
     }
 
     /// Drops the new labels that no branch names, and the copied scopes that are left without code.

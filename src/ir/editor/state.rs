@@ -44,6 +44,8 @@ pub struct Editor<'a> {
     pub(super) needs_relinking: bool,
     /// Whether there is an [expansion](Self::expanding), part of which may be unused.
     pub(super) has_expansions: bool,
+    /// Whether a phi has lost some of its uses, which may leave it only those of other phis.
+    pub(super) has_phi_lost_use: bool,
     /// Which directives are `.loc`s, once a copy has asked.
     pub(super) locations: OnceCell<Vec<usize>>,
 }
@@ -68,6 +70,7 @@ impl<'a> Editor<'a> {
             is_edited: false,
             needs_relinking: false,
             has_expansions: false,
+            has_phi_lost_use: false,
             locations: OnceCell::new(),
         }
     }

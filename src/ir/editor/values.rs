@@ -122,7 +122,7 @@ impl Editor<'_> {
             self.changed_uses.push(value);
             self.graph.chains[value].use_count -= 1;
             match self.chains[value].definition {
-                _ if self.chains[value].use_count > 0 => {}
+                _ if self.chains[value].use_count > 0 => self.has_phi_lost_use |= self.chains[value].is_phi(),
                 Definition::Instruction(id) if self.is_dead(id) => self.take_out(id, &mut values),
                 _ => {
                     let inputs = self.chains.phi_range(&self.cfg, value);

@@ -212,7 +212,9 @@ impl<'a> Scopes<'a> {
 
     fn search(&self, name: &[u8]) -> Option<(u32, u64)> {
         let single = || self.single.get(name).filter(|&binding| binding != NONE).map(|binding| (binding, 0));
-        let Some((prefix, number)) = split_number(name) else { return single() };
+        let Some((prefix, number)) = self.ranges.may_have(name).then(|| split_number(name)).flatten() else {
+            return single();
+        };
         let mut range = self.ranges.get(prefix).unwrap_or(NONE);
         while range != NONE && self.bindings[range as usize].count <= Some(number) {
             range = self.bindings[range as usize].hides;
@@ -299,8 +301,15 @@ fn split_number(name: &[u8]) -> Option<(&[u8], u64)> {
     (end < name.len()).then(|| (&name[..end], number))
 }
 
-/// The factor gives each of the prefixes that compilers use its own entry.
+/// The factor gives each of the prefixes that compilers and the emitter use its own entry.
 #[inline(always)]
 fn recent_index(prefix: Prefix) -> usize {
-    (prefix.0.wrapping_mul(0xc464_7159_c324_c985) >> 60) as usize % RECENT_RANGES
+    (prefix.0.wrapping_mul(0x4a28_19ea_a323_3a21) >> 60) as usize % RECENT_RANGES
+}
+
+#[test]
+fn the_usual_prefixes_have_entries_of_their_own() {
+    let prefixes = "%r %rd %rs %f %fd %p %h %hh %rl %rq %opt_r %opt_d %opt_p %opt_h".split(' ');
+    let entries = prefixes.clone().map(|prefix| recent_index(Prefix::new(prefix.as_bytes()).unwrap()));
+    assert_eq!(entries.collect::<rustc_hash::FxHashSet<_>>().len(), prefixes.count());
 }

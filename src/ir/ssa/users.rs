@@ -1,7 +1,7 @@
 //! Use lists: the chains in the other direction.
 
 use super::chains::{DefUse, ValueId};
-use crate::ir::{Cfg, Function, InstructionId, filled, with_room};
+use crate::ir::{Cfg, Function, InstructionId, filled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum User {
@@ -83,14 +83,19 @@ impl DefUse {
     /// Each value's list has the guarded definitions and the phis, and then the instructions in order.
     pub fn users(&self, function: &Function, cfg: &Cfg) -> Users {
         let mut heads = filled(END, self.value_count());
-        let mut links = with_room(self.operand_values.len(), []);
+        // Each operand has the link of its own index.
+        let mut links = filled((PackedUser(0), END), self.operand_values.len());
         let mut guarded = Vec::new();
         for (id, instruction) in function.instructions().rev() {
-            let link = |(value, index): (&ValueId, usize)| {
-                (User::Instruction(id).into(), std::mem::replace(&mut heads[value.index()], index as u32))
+            let (reads, user) = (instruction.reads(), User::Instruction(id).into());
+            let mut link = |index: usize| {
+                links[index] = (user, std::mem::replace(&mut heads[self.operand_values[index].index()], index as u32))
             };
-            let read = &self.operand_values[instruction.reads()];
-            links.extend(read.iter().zip(links.len()..links.len() + read.len()).map(link));
+            match reads.len() {
+                1 => link(reads.start),
+                2 => [reads.start, reads.start + 1].into_iter().for_each(link),
+                _ => reads.for_each(link),
+            }
             if instruction.is_guarded {
                 guarded.extend(self.destinations(function, id));
             }
