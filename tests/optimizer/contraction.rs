@@ -443,3 +443,51 @@ fn unknown_data_hides_no_literal_that_is_chosen_over_it_or_left_when_it_cancels(
         protects(&sm_90(), &frame, REMAINDER);
     }
 }
+
+/// Each sets `%v0`, which is always false. ptxas finds that from a range, but only once the first part is rewritten.
+const OUT_OF_RANGE: [(&str, &str); 3] = [
+    ("max.ftz.f32 %t5, %t4, 0f00000000; min.ftz.f32 %t6, %t5, 0f3F800000;", "setp.gt.ftz.f32 %v0, %t6, 0f3F800000;"),
+    ("abs.f32 %t5, %t4; cvt.f64.f32 %u0, %t5;", "setp.lt.f64 %v0, %u0, 0dBFB999999999999A;"),
+    ("cvt.f64.f32 %u0, %t4; abs.f64 %u1, %u0; cvt.rn.f32.f64 %t5, %u1;", "setp.lt.f32 %v0, %t5, 0f00000000;"),
+];
+
+#[test]
+fn the_range_of_a_float_does_not_come_to_decide_a_use_of_a_product() {
+    for (range, test) in OUT_OF_RANGE {
+        for (tested, chosen) in [("mov.b32 %t4, %e;", "%t3"), ("fma.rn.f32 %t4, %t3, %e, %e;", "%a")] {
+            protects(&sm_90(), &format!("{SHARED} {tested} {range} {test} selp.f32 %e, {chosen}, %b, %v0;"), range);
+        }
+    }
+}
+
+#[test]
+fn the_range_of_a_float_does_not_come_to_make_a_factor_one() {
+    let clamp = OUT_OF_RANGE[0].0;
+    let factor = format!("mov.b32 %t4, %e; {clamp} mul.rn.f32 %t7, %t6, 0f00000000; sub.rn.f32 %t8, 0f3F800000, %t7;");
+    protects(&sm_90(), &(factor + "MUL.f32 %t2, %a, %b; MUL.f32 %t3, %t2, %t8; sub.f32 %d, %t3, %c;"), clamp);
+}
+
+#[test]
+fn an_approximation_stays_whose_operand_a_range_makes_a_literal() {
+    let root = |start: &str| format!("{start} max.f32 %t3, %t2, 0f40400000; rsqrt.approx.f32 %d, %t3;");
+    sm_90().optimize(&root("mov.b32 %t2, %a;")).has("rsqrt.approx.ftz");
+    sm_90().optimize(&root("cvt.sat.f32.f32 %t2, %a;")).lacks("rsqrt.approx.ftz");
+    sm_90().optimize(&root("selp.f32 %t2, 0f3F800000, 0f00000000, %p;")).lacks("rsqrt.approx.ftz");
+}
+
+/// `verify` checks each output, and must not miss the pair.
+#[test]
+fn a_pair_may_go_whose_result_a_decided_branch_leaves_unused() {
+    let pair = "mul.f32 %t2, %a, %b; sub.f32 %d, %t2, %c;";
+    let frame = format!("{pair} {ALWAYS} @!%v0 bra END; ld.global.f32 %d, [%at+4]; END:");
+    bounded().optimize(&frame).lacks("mul.f32");
+}
+
+#[test]
+fn some_bits_of_loaded_data_are_no_literal_unless_a_second_mask_may_clear_them() {
+    let scaled = "mul.rn.f32 %t3, %t2, %t2; ex2.approx.f32 %t4, %t3; add.rn.f32 %d, %t4, 0f3F800000;";
+    for widened in ["mov.b32 %t2, {0, %h};", "shl.b32 %t2, %a, 16;", "and.b32 %t2, %a, 0xffff0000;"] {
+        sm_90().optimize(&format!("{widened} {scaled}")).has("ex2.approx.ftz");
+    }
+    sm_90().optimize(&format!("shl.b32 %t5, %a, 16; and.b32 %t2, %t5, 0xffff; {scaled}")).lacks("ex2.approx.ftz");
+}

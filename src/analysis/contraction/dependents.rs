@@ -86,6 +86,8 @@ impl Propagator<'_, '_> {
         // Rewritten, a mask may show bits that decide the next one, as `bfe` of four bits does for `< 16`.
         if may_mask(form) {
             self.result.instructions[id.index()] |= PINNED;
+        } else if form.has_float {
+            self.keep_ranges(id);
         }
         match (form.opcode, graph.sources(id)) {
             (Opcode::Selp | Opcode::Slct, &[one, other, condition]) if condition == value => {

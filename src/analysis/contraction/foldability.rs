@@ -1,10 +1,11 @@
 //! Where each value comes from: whether ptxas could ever take it for a literal, or for an unrounded product.
 
 use super::duplicates::ValueNumbers;
-use super::forms::{is_transparent, product_format};
+use super::forms::{gives_range, is_transparent, keeps_range, product_format};
 use super::memory::{Memory, Private};
 use crate::ir::{Graph, InstructionId, OperandKind, ValueId, View, filled, gathered};
 use crate::isa::{Effect, Form, Modifier, Opcode};
+use crate::semantics::mask;
 
 /// Data that no rewrite can make a literal.
 const OPAQUE: u16 = 1;
@@ -26,6 +27,10 @@ const VARIABLE: u16 = 128;
 const FROM_BLOCK: u16 = 256;
 /// Its instruction [may scale a product](Foldability::may_scale_product).
 const SCALED: u16 = 512;
+/// ptxas may know the range of the float, as it is or once rules have run.
+const BOUNDED: u16 = 1024;
+/// It has some bits of a variable value, as a widened bf16 does. One more mask may leave none.
+const PART: u16 = 2048;
 /// What a load from global memory gives.
 const DATA: u16 = OPAQUE | UNKNOWN | VARIABLE;
 
@@ -132,19 +137,52 @@ impl Foldability {
             } else {
                 0
             };
+        let bounded = if gives_range(form) {
+            BOUNDED
+        } else if keeps_range(form) {
+            any & BOUNDED
+        } else {
+            0
+        };
+        let part = if any & VARIABLE != 0 { PART } else { 0 };
         product
+            | bounded
             | all & KNOWABLE
             | any & FROM_BLOCK
             | if form.has_float { FROM_FLOAT } else { any & FROM_FLOAT }
             | match form.opcode {
-                Opcode::Mov => all & !(PRODUCT | SCALED),
+                Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !(PRODUCT | SCALED),
+                Opcode::Mov => all & !(PRODUCT | SCALED | PART) | part,
                 Opcode::Selp => all & DATA | any & FOLDABLE,
                 // Float arithmetic folds only if all of its operands are literals.
                 _ if form.has_float && all & KNOWABLE != 0 => all & FOLDABLE,
-                _ if form.has_float && form.opcode != Opcode::Slct => any & DATA | all & FOLDABLE,
+                _ if any & BOUNDED != 0 && self.may_fold_on_range(graph, id) => all & FOLDABLE,
+                _ if form.has_float && form.opcode != Opcode::Slct => any & (DATA | PART) | all & FOLDABLE,
                 Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE),
+                Opcode::And | Opcode::Shl | Opcode::Shr | Opcode::Prmt => all & FOLDABLE | part,
                 _ => all & FOLDABLE,
             }
+    }
+
+    /// Whether the range of an operand may make the result a constant, as in `abs(x) < -1` or `sin(x) * 0`.
+    pub fn may_fold_on_range(&self, graph: &Graph, id: InstructionId) -> bool {
+        let (form, sources) = (graph[id].form, graph.sources(id));
+        let decides = |index: usize| match form.opcode {
+            Opcode::Setp | Opcode::Set | Opcode::Min | Opcode::Max => {
+                !self.has(sources[index], VARIABLE) || self.is_bounded(sources[index])
+            }
+            Opcode::Mul | Opcode::Fma => {
+                literal(graph, id, index).is_some_and(|bits| bits & mask(form.types[0].bits() - 1) == 0)
+            }
+            _ => false,
+        };
+        form.has_float
+            && sources.len() >= 2
+            && (0..2).any(|index| self.is_bounded(sources[1 - index]) && decides(index))
+    }
+
+    pub fn is_bounded(&self, value: ValueId) -> bool {
+        self.has(value, BOUNDED)
     }
 
     fn has(&self, value: ValueId, flag: u16) -> bool {
@@ -173,7 +211,7 @@ impl Foldability {
 
     /// Whether it may take float arithmetic on constants, which the facts of values do not follow.
     pub fn may_be_float_constant(&self, value: ValueId) -> bool {
-        self.has(value, FROM_FLOAT) && !self.has(value, VARIABLE)
+        self.has(value, FROM_FLOAT) && !self.has(value, VARIABLE | PART)
     }
 
     /// Whether ptxas may find a constant, on some path or from what it may know.
@@ -213,7 +251,7 @@ impl Foldability {
 
 /// The flags of a value that is one of two.
 fn either(one: u16, other: u16) -> u16 {
-    one & other & (DATA | KNOWABLE) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT)
+    one & other & (DATA | KNOWABLE) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT | BOUNDED)
 }
 
 /// Each test of an integer for equality with a literal, and that integer.

@@ -63,6 +63,18 @@ pub fn is_transparent(form: &Form) -> bool {
     }
 }
 
+/// Whether ptxas knows the range of the result. It knows that of a clamp only once a rule has made it `.sat`.
+pub fn gives_range(form: &Form) -> bool {
+    use Opcode::*;
+    form.has_float && (matches!(form.opcode, Abs | Ex2 | Sin | Cos | Tanh | Min | Max) || form.has(Modifier::Sat))
+}
+
+/// Whether ptxas may carry the range of a float to the result, if need be once rules have dropped conversions.
+pub fn keeps_range(form: &Form) -> bool {
+    matches!(form.opcode, Opcode::Mov | Opcode::Selp)
+        || form.has_float && matches!(form.opcode, Opcode::Neg | Opcode::Cvt)
+}
+
 /// Whether known bits of one source can make the result independent of another, as a zero does in an `and`.
 pub fn may_mask(form: &Form) -> bool {
     use Opcode::*;

@@ -1,9 +1,10 @@
-//! Float operands that ptxas may compute from literals alone. It folds some forms and not others, so the code that
+//! Float operands that ptxas may compute from literals, or from the ranges of floats. It folds some forms and not others, so the code that
 //! makes such an operand stays as it is.
 
 use super::foldability::equality_tests;
-use super::{KEPT, PINNED, Propagator, may_come_from};
-use crate::ir::{Definition, ValueId};
+use super::forms::{gives_range, keeps_range};
+use super::{KEPT, PINNED, Propagator, RANGED, may_come_from};
+use crate::ir::{Definition, InstructionId, ValueId};
 use crate::isa::Effect;
 
 impl Propagator<'_, '_> {
@@ -22,6 +23,24 @@ impl Propagator<'_, '_> {
                     self.result.instructions[id.index()] |= PINNED;
                 }
                 pending.extend(graph.inputs(value, |form| form.effect == Effect::Pure));
+            }
+        }
+    }
+
+    /// If a range may decide an instruction, pins that and the code by which ptxas may or may not know the range.
+    pub(super) fn keep_ranges(&mut self, id: InstructionId) {
+        let graph = self.graph;
+        if !self.foldability.may_fold_on_range(graph, id) {
+            return;
+        }
+        self.result.instructions[id.index()] |= PINNED;
+        let mut pending = graph.sources(id).to_vec();
+        while let Some(value) = pending.pop() {
+            if self.foldability.is_bounded(value) && self.result.mark(value, RANGED) {
+                if let Definition::Instruction(id) = graph.chains[value].definition {
+                    self.result.instructions[id.index()] |= PINNED;
+                }
+                pending.extend(graph.inputs(value, |form| keeps_range(form) || gives_range(form)));
             }
         }
     }

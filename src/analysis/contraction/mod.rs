@@ -56,6 +56,8 @@ const GUARDED: u16 = 0x400;
 const DISTINCT: u16 = 0x800;
 /// ptxas may know it, and compute a float operand from it.
 const KEPT: u16 = 0x1000;
+/// Its range may decide what matters.
+const RANGED: u16 = 0x2000;
 
 // Flags of an instruction.
 /// It lies between a product and a sum.

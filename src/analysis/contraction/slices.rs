@@ -55,6 +55,10 @@ impl Propagator<'_, '_> {
                 if (!multiplies || form.is_approximate() || is_paired || meets_product()) && source != ValueId::NONE {
                     self.hide(source, Level::Constant);
                     self.keep_if_knowable(source);
+                    // With `.ftz`, ptxas folds it in fewer cases.
+                    if form.is_approximate() && sources.len() == 1 && self.foldability.may_be_float_constant(source) {
+                        self.result.instructions[id.index()] |= PINNED;
+                    }
                     // A rule could copy a constant that it knows into the instruction itself.
                     if !self.foldability.is_opaque(source) {
                         results.iter().for_each(|&result| self.result.set(result, FRAGILE));
@@ -126,6 +130,7 @@ impl Propagator<'_, '_> {
         }
         if form.has_float {
             graph.destinations(id).iter().for_each(|&result| self.keep_if_knowable(result));
+            self.keep_ranges(id);
         }
         let is_unknown = |source: &ValueId| self.foldability.is_unknown(*source);
         let next = match (form.opcode, sources) {

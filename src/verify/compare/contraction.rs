@@ -3,7 +3,8 @@
 //! ptxas decides that from the uses of the product and from what lies between the two, so no run can show it. Instead
 //! each version is reduced to the shapes of its contractible products, and the two lists must agree. Where
 //! the version after has new branches, it may hold copies of a product, and where it has lost some, it may lack a
-//! product that never ran. Then each run must execute as many products of each shape in both versions.
+//! product that never ran, or whose result is gone. Then each run must execute as many of the other products of each
+//! shape in both versions.
 //!
 //! ptxas also computes an approximate instruction on a literal itself, with other arithmetic than the GPU's.
 
@@ -44,7 +45,13 @@ impl Products {
         };
         let difference =
             shapes.iter().find(|(_, places)| !agree(places)).map(|(shape, places)| describe(programs, shape, places));
-        let copied = shapes.into_values().filter(|_| may_copy || may_drop).collect();
+        let mut copied: Vec<_> = shapes.into_values().filter(|_| may_copy || may_drop).collect();
+        if may_drop {
+            let is_written: FxHashSet<_> =
+                (0..programs[1].steps.len()).filter_map(|at| result_name(&programs[1], at)).collect();
+            let is_kept = |&at: &usize| result_name(&programs[0], at).is_none_or(|name| is_written.contains(&name));
+            copied.iter_mut().for_each(|[before, _]| before.retain(is_kept));
+        }
         Self { difference: difference.or_else(|| folded_approximation(programs)), copied }
     }
 
@@ -58,6 +65,10 @@ impl Products {
             ))
         })
     }
+}
+
+fn result_name(program: &Program, at: usize) -> Option<String> {
+    Some(program.function.register_name(program.steps[at].destinations.first()?.register()?))
 }
 
 /// An approximate instruction whose last operand is a literal only in the version after.
