@@ -381,6 +381,9 @@ fn a_loop_stays_whose_last_product_alone_has_another_use() {
             repeated(format!("{again} {store}")).replace("sub.f32 %t4, %t3", &format!("{way} sub.f32 %t4, %t5"));
         protects(&sm_90(), &frame, "div.u32");
     }
+    let never_chosen =
+        format!("mov.pred %v1, 1; selp.b32 %t5, %c, %t3, %v1; st.volatile.global.f32 [%at+12], %t5; {again}");
+    protects(&sm_90(), &repeated(never_chosen), "div.u32");
     let each_trip = repeated(format!("div.u32 %t6, %t2, 10; st.global.b32 [%at+12], %t6; {store} {again}"));
     sm_90().optimize(&each_trip.replace("MUL", "mul")).lacks("div.u32 %t6");
 }
@@ -490,4 +493,13 @@ fn some_bits_of_loaded_data_are_no_literal_unless_a_second_mask_may_clear_them()
         sm_90().optimize(&format!("{widened} {scaled}")).has("ex2.approx.ftz");
     }
     sm_90().optimize(&format!("shl.b32 %t5, %a, 16; and.b32 %t2, %t5, 0xffff; {scaled}")).lacks("ex2.approx.ftz");
+}
+
+#[test]
+fn the_branches_stay_before_a_call_that_passes_a_product() {
+    let callee = ".func (.reg .b32 r) f(.reg .b32 x, .reg .b32 y) { add.f32 r, x, y; ret; }";
+    let frame = format!(
+        "{ALWAYS} @!%v0 bra CALL; st.global.b32 [%at], %e; CALL: MUL.f32 %t2, %a, %b; call (%d), f, (%t2, %c);"
+    );
+    protects(&bounded().after(callee), &frame, ALWAYS);
 }

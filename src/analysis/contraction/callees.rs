@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 
 use super::memory::Private;
 use super::slices::Level;
-use super::{Contraction, Propagator};
-use crate::ir::{BlockId, Function, Graph, InstructionId, Operand, OperandKind, ValueId, View};
+use super::{Contraction, LOCKED, Propagator};
+use crate::ir::{BlockId, Function, Graph, InstructionId, Operand, OperandKind, ValueId};
 use crate::isa::{Effect, Opcode};
 use crate::syntax::{Module, Space};
 
@@ -45,23 +45,25 @@ impl Contraction {
 }
 
 impl Propagator<'_, '_> {
-    /// ptxas folds a callee on a literal if all calls pass it, so the other calls must not turn out to be dead.
+    /// ptxas folds a callee on a literal if all calls pass it, so the other calls must not turn out to be dead. It may
+    /// also move a product into a callee that it does not inline, depending on the branches before the call.
     pub(super) fn keep_calls(&mut self, sites: &[InstructionId]) {
         let graph = self.graph;
-        if !graph.has_calls() || !graph.function.callees_multiply {
+        if !graph.has_calls() || !graph.function.callees_may_round {
             return;
         }
-        let is_literal = |(operand, &value): (&Operand, &ValueId)| {
-            operand.literal().is_some() || self.foldability.may_be_constant(value)
+        let passes = |accepts: &dyn Fn((&Operand, &ValueId)) -> bool| {
+            let passing = sites.iter().filter(|&&id| self.foldability.memory.private(graph, id) == Some(Private::Call));
+            passing.map(|&id| graph.view(id)).any(|view| view.read.iter().zip(view.sources).any(accepts))
         };
-        let passes_literal = |&id: &InstructionId| {
-            let View { read, sources, .. } = graph.view(id);
-            self.foldability.memory.private(graph, id) == Some(Private::Call)
-                && read.iter().zip(sources).any(is_literal)
-        };
+        let passes_literal =
+            || passes(&|(operand, &value)| operand.literal().is_some() || self.foldability.may_be_constant(value));
+        let passes_product =
+            || passes(&|(_, &value)| self.result.has(value, LOCKED) && self.foldability.is_from_float(value));
         let calls: Vec<_> = graph.with_opcodes([Opcode::Call]).collect();
-        // Where calls nest, another function may be the one that passes it.
-        if graph.function.callees_call || calls.len() > 1 && sites.iter().any(passes_literal) {
+        // Where calls nest, another function may be the one that passes the literal.
+        let may_fold = graph.function.callees_call || calls.len() > 1 && passes_literal();
+        if graph.function.callees_multiply && may_fold || passes_product() {
             self.hide_branches_to(BlockId::ENTRY);
             for call in calls {
                 self.hide_branches_to(graph.cfg.block_of(call));

@@ -209,9 +209,13 @@ impl Foldability {
         self.has(value, TESTED)
     }
 
+    pub fn is_from_float(&self, value: ValueId) -> bool {
+        self.has(value, FROM_FLOAT)
+    }
+
     /// Whether it may take float arithmetic on constants, which the facts of values do not follow.
     pub fn may_be_float_constant(&self, value: ValueId) -> bool {
-        self.has(value, FROM_FLOAT) && !self.has(value, VARIABLE | PART)
+        self.is_from_float(value) && !self.has(value, VARIABLE | PART)
     }
 
     /// Whether ptxas may find a constant, on some path or from what it may know.

@@ -46,7 +46,9 @@ impl Propagator<'_, '_> {
         let (graph, block) = (self.graph, self.graph.chains[value].block);
         let may_fuse = self.foldability.may_be_product(value) && self.result.has(value, LOCKED);
         let runs_with_it = |id: InstructionId| {
-            graph.cfg.block_of(id) == block && !graph.guard(id).is_some_and(|it| self.foldability.may_be_constant(it))
+            let condition = graph.sources(id).get(2).copied().filter(|_| graph[id].form.opcode == Opcode::Selp);
+            let mut conditions = graph.guard(id).into_iter().chain(condition);
+            graph.cfg.block_of(id) == block && !conditions.any(|it| self.foldability.may_be_constant(it))
         };
         let uses = |id: InstructionId, passed: ValueId, budget: &mut usize| {
             let is_used = |&result: &ValueId| self.is_used_on_each_trip(result, passed, budget);
