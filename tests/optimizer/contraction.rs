@@ -384,6 +384,8 @@ fn a_loop_stays_whose_last_product_alone_has_another_use() {
     let never_chosen =
         format!("mov.pred %v1, 1; selp.b32 %t5, %c, %t3, %v1; st.volatile.global.f32 [%at+12], %t5; {again}");
     protects(&sm_90(), &repeated(never_chosen), "div.u32");
+    let masked = format!("shl.b32 %t5, %t3, %t0; st.volatile.global.f32 [%at+12], %t5; {again}");
+    protects(&sm_90(), &repeated(masked), "div.u32");
     let each_trip = repeated(format!("div.u32 %t6, %t2, 10; st.global.b32 [%at+12], %t6; {store} {again}"));
     sm_90().optimize(&each_trip.replace("MUL", "mul")).lacks("div.u32 %t6");
 }

@@ -1,7 +1,7 @@
 //! Products in loops. An unrolled loop fuses a product on the trips on which its other uses are dead, as is one that
 //! only sees the last trip. Which trips those are depends on the loop's size.
 
-use super::forms::sum_format;
+use super::forms::{may_mask, sum_format};
 use super::{LOCKED, Propagator};
 use crate::ir::{InstructionId, User, ValueId};
 use crate::isa::{Effect, Opcode};
@@ -40,8 +40,8 @@ impl Propagator<'_, '_> {
         })
     }
 
-    /// Whether a value is certain to reach a lasting store in its own block without being fused, or to go round for ever.
-    /// `passed` is the first phi on the way here.
+    /// Whether a value is certain to reach a lasting store in its own block without being fused or masked, or to go
+    /// round for ever. `passed` is the first phi on the way here.
     fn is_used_on_each_trip(&self, value: ValueId, passed: ValueId, budget: &mut usize) -> bool {
         let (graph, block) = (self.graph, self.graph.chains[value].block);
         let may_fuse = self.foldability.may_be_product(value) && self.result.has(value, LOCKED);
@@ -53,7 +53,7 @@ impl Propagator<'_, '_> {
         let uses = |id: InstructionId, passed: ValueId, budget: &mut usize| {
             let is_used = |&result: &ValueId| self.is_used_on_each_trip(result, passed, budget);
             let stores = graph[id].form.effect == Effect::Store && self.foldability.memory.private(graph, id).is_none();
-            runs_with_it(id) && (stores || graph.destinations(id).iter().any(is_used))
+            runs_with_it(id) && !may_mask(graph[id].form) && (stores || graph.destinations(id).iter().any(is_used))
         };
         graph.users(value).any(|user| {
             let Some(left) = budget.checked_sub(1) else { return false };
