@@ -1,5 +1,5 @@
-//! Float operands that ptxas may compute from literals, or from the ranges of floats. It folds some forms and not others, so the code that
-//! makes such an operand stays as it is.
+//! Float operands that ptxas may compute from literals, or from the ranges of floats. It folds some forms and
+//! not others, so the code that makes such an operand stays as it is.
 
 use super::foldability::equality_tests;
 use super::forms::{gives_range, keeps_range};

@@ -1,5 +1,7 @@
 //! Protects the backward slices of the values that ptxas must not come to see as constants.
 
+use smallvec::SmallVec;
+
 use super::forms::may_split_block;
 use super::memory::Private;
 use super::{Contraction, FRAGILE, GUARDED, LOCKED, PINNED, Propagator, SENSITIVE, SEPARATES, TRACED};
@@ -9,8 +11,8 @@ use crate::isa::{Effect, Opcode, Type};
 /// How many blocks back the branch that decides a phi is sought. Beyond that, all earlier branches count.
 const MAX_BLOCKS_TO_BRANCH: usize = 64;
 
-/// How many additions are searched for a term that cancels out.
-const TERM_DEPTH: u32 = 3;
+/// How many terms of a sum are taken apart, in search of one that cancels out.
+const MOST_TERMS: usize = 8;
 
 /// How much of a value must stay hidden from ptxas. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -139,12 +141,10 @@ impl Propagator<'_, '_> {
             _ if form.has_float => Level::Constant,
             (Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor, &[one, other, ..]) => {
                 let is_mixed = is_unknown(&one) || is_unknown(&other);
-                if self.share_a_term(one, other) {
-                    let mut hide = |term| {
-                        self.hide(term, Level::Bits);
-                        false
-                    };
-                    [one, other].into_iter().for_each(|sum| _ = any_term(graph, sum, TERM_DEPTH, &mut hide));
+                // An unknown term may cancel out, as in `(n + x) - n`.
+                let [ones, others] = [one, other].map(|sum| terms(graph, sum));
+                if ones.iter().any(|term| is_unknown(term) && others.contains(term)) {
+                    ones.into_iter().chain(others).for_each(|term| self.hide(term, Level::Bits));
                 }
                 if is_mixed { Level::Inputs } else { Level::Bits }
             }
@@ -160,13 +160,6 @@ impl Propagator<'_, '_> {
         may_split_block(form) && (form.has_float || !self.foldability.is_unknown(graph.sources(id)[1]))
             || *form.types == [Type::F32, Type::F64]
             || graph.destinations(id).iter().any(|&result| self.foldability.may_be_float_constant(result))
-    }
-
-    /// Whether two sums have an unknown term in common, which may cancel out as in `(n + x) - n`.
-    fn share_a_term(&self, one: ValueId, other: ValueId) -> bool {
-        let is_shared =
-            |term| self.foldability.is_unknown(term) && any_term(self.graph, other, TERM_DEPTH, &mut |it| it == term);
-        any_term(self.graph, one, TERM_DEPTH, &mut { is_shared })
     }
 
     /// Keeps ptxas from learning by which edge control enters a block.
@@ -214,11 +207,16 @@ impl Propagator<'_, '_> {
     }
 }
 
-/// Whether `accepts` takes a sum, or one of the terms that it adds up.
-fn any_term(graph: &Graph, sum: ValueId, depth: u32, accepts: &mut impl FnMut(ValueId) -> bool) -> bool {
+/// A sum, the terms that it adds up, and theirs in turn.
+fn terms(graph: &Graph, sum: ValueId) -> SmallVec<[ValueId; 2 * MOST_TERMS]> {
     use Opcode::{Add, Neg, Not, Sub, Xor};
-    let sum = graph.origin(sum);
-    let adds = |&id: &InstructionId| depth > 0 && matches!(graph[id].form.opcode, Add | Sub | Xor | Neg | Not);
-    let terms = || graph.producer(sum).filter(adds).map_or(&[][..], |id| graph.sources(id));
-    sum != ValueId::NONE && (accepts(sum) || terms().iter().any(|&term| any_term(graph, term, depth - 1, accepts)))
+    let (mut terms, mut next) = (SmallVec::from_elem(graph.origin(sum), 1), 0);
+    while next < MOST_TERMS.min(terms.len()) {
+        let producer = graph.producer(terms[next]);
+        if let Some(id) = producer.filter(|&id| matches!(graph[id].form.opcode, Add | Sub | Xor | Neg | Not)) {
+            terms.extend(graph.sources(id).iter().map(|&term| graph.origin(term)));
+        }
+        next += 1;
+    }
+    terms
 }
