@@ -82,7 +82,7 @@ fn no_word_of_a_table_folds_after_a_store_or_beside_a_barrier() {
 
 #[test]
 fn an_integer_that_becomes_a_float_still_comes_from_its_parameter() {
-    let scaled = "cvt.rn.f32.u32 %t1, %x;\ncvt.rn.f32.u32 %t2, %n;\ndiv.full.f32 %x, %t1, %t2;";
+    let scaled = "cvt.rn.f32.u32 %t1, %i;\ncvt.rn.f32.u32 %t2, %n;\ndiv.full.f32 %t3, %t1, %t2;\nxor.b32 %x, %x, %t3;";
     let (output, copies) = tuned(&kernel("", &format!("{DIVIDE}\n{scaled}")), &[launch("1", "100", "24")], "");
     assert_eq!(copies.len(), 1);
     let conversion = output.lines().find(|line| line.contains("cvt.rn.f32.u32 %t2")).unwrap();

@@ -3,7 +3,7 @@
 use super::duplicates::ValueNumbers;
 use super::forms::{gives_range, is_transparent, keeps_range, product_format};
 use super::memory::{Memory, Private};
-use crate::ir::{Graph, InstructionId, OperandKind, ValueId, View, filled, gathered};
+use crate::ir::{Definition, Graph, InstructionId, OperandKind, Value, ValueId, View, gathered, with_room};
 use crate::isa::{Effect, Form, Modifier, Opcode};
 use crate::semantics::mask;
 
@@ -43,7 +43,9 @@ pub struct Foldability {
 impl Foldability {
     pub fn new(graph: &Graph) -> Self {
         // What the pass does not reach is an argument, undefined, or carried round a loop.
-        let mut flags = filled(PRODUCT, graph.chains.value_count());
+        let is_undefined = |value: &Value| value.definition == Definition::Entry && graph.function.outline.is_kernel;
+        let initial = |value: &Value| if is_undefined(value) { PRODUCT | VARIABLE } else { PRODUCT };
+        let mut flags = with_room(graph.chains.value_count(), graph.chains.values.iter().map(initial));
         let mut tested = gathered(0, equality_tests(graph).map(|(_, value)| value));
         while let Some(value) = tested.pop() {
             if value != ValueId::NONE && flags[value.index()] & TESTED == 0 {
