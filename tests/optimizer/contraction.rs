@@ -498,10 +498,8 @@ fn some_bits_of_loaded_data_are_no_literal_unless_a_second_mask_may_clear_them()
 }
 
 #[test]
-fn the_branches_stay_before_a_call_that_passes_a_product() {
+fn a_function_stays_that_passes_a_product_to_another() {
     let callee = ".func (.reg .b32 r) f(.reg .b32 x, .reg .b32 y) { add.f32 r, x, y; ret; }";
-    let frame = format!(
-        "{ALWAYS} @!%v0 bra CALL; st.global.b32 [%at], %e; CALL: MUL.f32 %t2, %a, %b; call (%d), f, (%t2, %c);"
-    );
-    protects(&bounded().after(callee), &frame, ALWAYS);
+    let frame = "MUL.f32 %t2, %a, %b; call (%d), f, (%t2, %c); div.u32 %e, %e, 8;";
+    protects(&sm_90().after(callee), frame, "div.u32");
 }

@@ -46,7 +46,7 @@ impl Contraction {
 
 impl Propagator<'_, '_> {
     /// ptxas folds a callee on a literal if all calls pass it, so the other calls must not turn out to be dead. It may
-    /// also move a product into a callee that it does not inline, depending on the branches before the call.
+    /// also move a product into a callee that it does not inline, depending on unrelated code anywhere in the caller.
     pub(super) fn keep_calls(&mut self, sites: &[InstructionId]) {
         let graph = self.graph;
         if !graph.has_calls() || !graph.function.callees_may_round {
@@ -59,11 +59,13 @@ impl Propagator<'_, '_> {
         let passes_literal =
             || passes(&|(operand, &value)| operand.literal().is_some() || self.foldability.may_be_constant(value));
         let passes_product =
-            || passes(&|(_, &value)| self.result.has(value, LOCKED) && self.foldability.is_from_float(value));
+            passes(&|(_, &value)| self.result.has(value, LOCKED) && self.foldability.is_from_float(value));
         let calls: Vec<_> = graph.with_opcodes([Opcode::Call]).collect();
         // Where calls nest, another function may be the one that passes the literal.
         let may_fold = graph.function.callees_call || calls.len() > 1 && passes_literal();
-        if graph.function.callees_multiply && may_fold || passes_product() {
+        if passes_product {
+            self.result.pins_all = true;
+        } else if graph.function.callees_multiply && may_fold {
             self.hide_branches_to(BlockId::ENTRY);
             for call in calls {
                 self.hide_branches_to(graph.cfg.block_of(call));

@@ -92,7 +92,7 @@ impl Contraction {
     /// As [`new`](Self::new), for a caller that has `facts` to work in. It must reset them afterwards.
     pub fn with_facts(graph: &Graph, facts: &mut Facts) -> Self {
         let mut this = Self::propagate(graph);
-        this.pins_all = this.has_decidable_separator(graph, facts);
+        this.pins_all = this.pins_all || this.has_decidable_separator(graph, facts);
         this
     }
 
