@@ -336,6 +336,8 @@ fn float_arithmetic_on_literals_stays_where_ptxas_may_fold_it() {
     let unknown =
         format!("mov.b32 %t6, %a; {rounded} cvt.f32.bf16 %t5, %k0; mul.f32 %t2, %t5, %b; sub.f32 %d, %t2, %c;");
     with_twelve().optimize(&unknown).lacks(rounded);
+    let literal = format!("mov.b32 %t6, 0f3E99999A; {rounded} cvt.f32.bf16 %t5, %k0; MUL.f32 %t2, %t5, 0f3F333333;");
+    protects(&sm_90(), &(literal + "sub.f32 %d, %t2, %c;"), rounded);
 }
 
 #[test]
@@ -480,7 +482,7 @@ fn an_approximation_stays_whose_operand_a_range_makes_a_literal() {
     sm_90().optimize(&root("selp.f32 %t2, 0f3F800000, 0f00000000, %p;")).lacks("rsqrt.approx.ftz");
 }
 
-/// `verify` checks each output, and must not miss the pair.
+/// `verify` checks each output, and must not take the lost pair for a mismatch.
 #[test]
 fn a_pair_may_go_whose_result_a_decided_branch_leaves_unused() {
     let pair = "mul.f32 %t2, %a, %b; sub.f32 %d, %t2, %c;";

@@ -56,16 +56,19 @@ impl Propagator<'_, '_> {
             let passing = sites.iter().filter(|&&id| self.foldability.memory.private(graph, id) == Some(Private::Call));
             passing.map(|&id| graph.view(id)).any(|view| view.read.iter().zip(view.sources).any(accepts))
         };
-        let passes_literal =
-            || passes(&|(operand, &value)| operand.literal().is_some() || self.foldability.may_be_constant(value));
-        let passes_product =
-            passes(&|(_, &value)| self.result.has(value, LOCKED) && self.foldability.is_from_float(value));
+        if passes(&|(_, &value)| self.result.has(value, LOCKED) && self.foldability.is_from_float(value)) {
+            self.result.pins_all = true;
+            return;
+        }
+        if !graph.function.callees_multiply {
+            return;
+        }
+        let is_literal = |(operand, &value): (&Operand, &ValueId)| {
+            operand.literal().is_some() || self.foldability.may_be_constant(value)
+        };
         let calls: Vec<_> = graph.with_opcodes([Opcode::Call]).collect();
         // Where calls nest, another function may be the one that passes the literal.
-        let may_fold = graph.function.callees_call || calls.len() > 1 && passes_literal();
-        if passes_product {
-            self.result.pins_all = true;
-        } else if graph.function.callees_multiply && may_fold {
+        if graph.function.callees_call || calls.len() > 1 && passes(&is_literal) {
             self.hide_branches_to(BlockId::ENTRY);
             for call in calls {
                 self.hide_branches_to(graph.cfg.block_of(call));

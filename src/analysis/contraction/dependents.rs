@@ -4,7 +4,7 @@
 use super::forms::{is_transparent, may_mask};
 use super::memory::Private;
 use super::slices::Level;
-use super::{DEPENDENT, DISTINCT, FRAGILE, LOCKED, PINNED, Propagator, SEPARATES};
+use super::{DEPENDENT, DISTINCT, FRAGILE, LOCKED, Propagator, SEPARATES};
 use crate::ir::{BlockId, Definition, InstructionId, OperandKind, User, ValueId, View};
 use crate::isa::{Effect, Opcode};
 use crate::syntax::Place;
@@ -85,7 +85,7 @@ impl Propagator<'_, '_> {
         }
         // Rewritten, a mask may show bits that decide the next one, as `bfe` of four bits does for `< 16`.
         if may_mask(form) {
-            self.result.instructions[id.index()] |= PINNED;
+            self.pin(id);
         } else if form.has_float {
             self.keep_ranges(id);
         }

@@ -42,19 +42,8 @@ pub struct Foldability {
 
 impl Foldability {
     pub fn new(graph: &Graph) -> Self {
-        // What the pass does not reach is an argument, undefined, or carried round a loop.
-        let is_undefined = |value: &Value| value.definition == Definition::Entry && graph.function.outline.is_kernel;
-        let initial = |value: &Value| if is_undefined(value) { PRODUCT | VARIABLE } else { PRODUCT };
-        let mut flags = with_room(graph.chains.value_count(), graph.chains.values.iter().map(initial));
-        let mut tested = gathered(0, equality_tests(graph).map(|(_, value)| value));
-        while let Some(value) = tested.pop() {
-            if value != ValueId::NONE && flags[value.index()] & TESTED == 0 {
-                flags[value.index()] |= TESTED | KNOWABLE;
-                let producer = graph.producer(value).filter(|&id| is_transparent(graph[id].form));
-                producer.inspect(|&id| tested.extend(graph.sources(id)));
-            }
-        }
-        let mut this = Self { flags, numbers: ValueNumbers::new(graph), memory: Memory::of(graph) };
+        let mut this =
+            Self { flags: initial_flags(graph), numbers: ValueNumbers::new(graph), memory: Memory::of(graph) };
         for &block in graph.cfg.order() {
             for &phi in graph.chains.phis(block) {
                 let inputs = graph.phi_inputs(phi).iter().filter(|&&input| input != ValueId::NONE);
@@ -255,6 +244,22 @@ impl Foldability {
     }
 }
 
+/// Marks the tested values. What the walk then does not reach is an argument, undefined, or carried round a loop.
+fn initial_flags(graph: &Graph) -> Vec<u16> {
+    let is_undefined = |value: &Value| value.definition == Definition::Entry && graph.function.outline.is_kernel;
+    let initial = |value: &Value| if is_undefined(value) { PRODUCT | VARIABLE } else { PRODUCT };
+    let mut flags = with_room(graph.chains.value_count(), graph.chains.values.iter().map(initial));
+    let mut tested = gathered(0, equality_tests(graph).map(|(_, value)| value));
+    while let Some(value) = tested.pop() {
+        if value != ValueId::NONE && flags[value.index()] & TESTED == 0 {
+            flags[value.index()] |= TESTED | KNOWABLE;
+            let producer = graph.producer(value).filter(|&id| is_transparent(graph[id].form));
+            producer.inspect(|&id| tested.extend(graph.sources(id)));
+        }
+    }
+    flags
+}
+
 /// The flags of a value that is one of two.
 fn either(one: u16, other: u16) -> u16 {
     one & other & (DATA | KNOWABLE) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT | BOUNDED)
@@ -264,8 +269,10 @@ fn either(one: u16, other: u16) -> u16 {
 pub fn equality_tests(graph: &Graph) -> impl Iterator<Item = (InstructionId, ValueId)> {
     let is_equality = |form: &Form| !form.has_float && (form.has(Modifier::Eq) || form.has(Modifier::Ne));
     let tests = graph.with_opcodes([Opcode::Setp]).filter(move |&id| is_equality(graph[id].form));
-    tests
-        .filter_map(|id| Some((id, graph.sources(id)[[1, 0].iter().position(|&it| literal(graph, id, it).is_some())?])))
+    tests.filter_map(|id| {
+        let tested = (0..2).find(|index| literal(graph, id, 1 - index).is_some())?;
+        Some((id, graph.sources(id)[tested]))
+    })
 }
 
 /// The bits of a source that is a literal, or a copy of one.

@@ -3,7 +3,7 @@
 
 use super::foldability::equality_tests;
 use super::forms::{gives_range, keeps_range};
-use super::{KEPT, PINNED, Propagator, RANGED, may_come_from};
+use super::{KEPT, Propagator, RANGED, may_come_from};
 use crate::ir::{Definition, InstructionId, ValueId};
 use crate::isa::Effect;
 
@@ -20,7 +20,7 @@ impl Propagator<'_, '_> {
                 if let Definition::Instruction(id) = graph.chains[value].definition
                     && graph[id].form.effect == Effect::Pure
                 {
-                    self.result.instructions[id.index()] |= PINNED;
+                    self.pin(id);
                 }
                 pending.extend(graph.inputs(value, |form| form.effect == Effect::Pure));
             }
@@ -33,12 +33,12 @@ impl Propagator<'_, '_> {
         if !self.foldability.may_fold_on_range(graph, id) {
             return;
         }
-        self.result.instructions[id.index()] |= PINNED;
+        self.pin(id);
         let mut pending = graph.sources(id).to_vec();
         while let Some(value) = pending.pop() {
             if self.foldability.is_bounded(value) && self.result.mark(value, RANGED) {
                 if let Definition::Instruction(id) = graph.chains[value].definition {
-                    self.result.instructions[id.index()] |= PINNED;
+                    self.pin(id);
                 }
                 pending.extend(graph.inputs(value, |form| keeps_range(form) || gives_range(form)));
             }
@@ -54,7 +54,7 @@ impl Propagator<'_, '_> {
         let is_kept = |value| self.foldability.is_tested(value) && self.result.has(value, KEPT);
         let tests = equality_tests(self.graph).filter(|&(_, tested)| may_come_from(self.graph, tested, is_kept));
         for (test, tested) in Vec::from_iter(tests) {
-            self.result.instructions[test.index()] |= PINNED;
+            self.pin(test);
             self.keep_if_knowable(tested);
         }
     }

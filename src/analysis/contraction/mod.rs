@@ -350,9 +350,13 @@ impl<'g, 'a> Propagator<'g, 'a> {
         }
     }
 
+    fn pin(&mut self, id: InstructionId) {
+        self.result.instructions[id.index()] |= PINNED;
+    }
+
     fn pin_with_operands(&mut self, id: InstructionId) {
         let graph = self.graph;
-        self.result.instructions[id.index()] |= PINNED;
+        self.pin(id);
         graph.reads(id).iter().for_each(|&read| self.hide(read, Level::Constant));
     }
 

@@ -110,7 +110,6 @@ impl Propagator<'_, '_> {
         match graph.chains[value].definition {
             Definition::Instruction(id) if graph[id].form.effect == Effect::Pure && !graph[id].form.has_float => 0,
             Definition::Instruction(id) if self.foldability.is_scaled(value) => format(graph[id].form),
-            Definition::Instruction(id) if graph[id].form.effect == Effect::Pure => product_format(graph[id].form),
             _ => own_formats(graph, self.foldability.memory, value),
         }
     }

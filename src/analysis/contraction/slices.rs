@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::forms::may_split_block;
 use super::memory::Private;
-use super::{Contraction, FRAGILE, GUARDED, LOCKED, PINNED, Propagator, SENSITIVE, SEPARATES, TRACED};
+use super::{Contraction, FRAGILE, GUARDED, LOCKED, Propagator, SENSITIVE, SEPARATES, TRACED};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode, Type};
 
@@ -59,7 +59,7 @@ impl Propagator<'_, '_> {
                     self.keep_if_knowable(source);
                     // With `.ftz`, ptxas folds it in fewer cases.
                     if form.is_approximate() && sources.len() == 1 && self.foldability.may_be_float_constant(source) {
-                        self.result.instructions[id.index()] |= PINNED;
+                        self.pin(id);
                     }
                     // A rule could copy a constant that it knows into the instruction itself.
                     if !self.foldability.is_opaque(source) {
@@ -128,7 +128,7 @@ impl Propagator<'_, '_> {
             self.result.instructions[id.index()] |= SEPARATES;
         }
         if level == Level::Bits || self.may_fold_otherwise(id) {
-            self.result.instructions[id.index()] |= PINNED;
+            self.pin(id);
         }
         if form.has_float {
             graph.destinations(id).iter().for_each(|&result| self.keep_if_knowable(result));

@@ -162,12 +162,6 @@ impl<'a> Builder<'a, '_> {
         None
     }
 
-    /// Whether a name with a suffix of one letter is part of a register, as `v.x` is and `%tid.x` is not.
-    #[inline(always)]
-    fn is_part(&mut self, name: Span) -> bool {
-        matches!(name.text(self.source), [.., b'.', _]) && self.resolve_part(name).0.is_some()
-    }
-
     /// Fills in the operand, and returns its kind. A name from outside is left as a sink until its role is known.
     #[inline(always)]
     fn scan_term(&mut self, cursor: &mut Cursor, operand: &mut Operand, outside: &mut Option<Span>) -> Option<u8> {
@@ -192,7 +186,7 @@ impl<'a> Builder<'a, '_> {
                         operand.kind = OperandKind::Symbol(symbol);
                         return Some(SYMBOL);
                     }
-                    None if outside.replace(name).is_none() && !self.is_part(name) => {
+                    None if outside.replace(name).is_none() && self.resolve_part(name).0.is_none() => {
                         return Some(OUTSIDE);
                     }
                     _ => return None,
