@@ -285,9 +285,8 @@ impl<'d> Driver<'d, '_, '_> {
         for root in ids.clone().map(InstructionId) {
             if !self.context.graph.is_removed(root)
                 && let Some((key, entry)) = self.define(root)
-                && let places = self.index.find(key, entry)
-                && !places.is_empty()
-                && self.try_candidates(root, key, entry, places)
+                && let Some(first) = self.index.find(key, entry, 0)
+                && self.try_candidates(root, key, entry, first)
             {
                 ids.start = root.0 + 1;
                 return Some((root, first_new));
@@ -297,7 +296,7 @@ impl<'d> Driver<'d, '_, '_> {
     }
 
     #[inline(never)]
-    fn try_candidates(&mut self, root: InstructionId, key: IndexKey, entry: &FormEntry, places: Range<u32>) -> bool {
+    fn try_candidates(&mut self, root: InstructionId, key: IndexKey, entry: &FormEntry, first: usize) -> bool {
         let Context { graph, uses, contraction, .. } = &mut *self.context;
         uses.asker =
             graph.destinations(root).iter().copied().find(|&result| result != ValueId::NONE).unwrap_or_default();
@@ -305,9 +304,9 @@ impl<'d> Driver<'d, '_, '_> {
             uses.retry_after_edits();
             return false;
         }
-        let mark = uses.mark();
-        for place in places {
-            let candidate = &entry.candidates[self.index.candidate(place)];
+        let (mark, mut next) = (uses.mark(), Some(first));
+        while let Some(place) = next {
+            let candidate = &entry.candidates[place];
             let outcome = match candidate.action {
                 Action::Pass(pass) => (pass.run)(self.context, root, candidate.rule).into(),
                 Action::Match { instance, matcher } => self.try_instance(root, candidate.rule, instance, matcher),
@@ -320,6 +319,7 @@ impl<'d> Driver<'d, '_, '_> {
                 MatchOutcome::NeverMatches => self.index.rule_out(key, place),
                 MatchOutcome::Failed => {}
             }
+            next = self.index.find(key, entry, place + 1);
         }
         false
     }

@@ -20,7 +20,8 @@ struct Scanned {
 
 #[inline(always)]
 fn term_code(kind: u8, place: Place, starts_operand: bool) -> u8 {
-    let place_code = if place == Place::Second { 3 } else { place as u8 };
+    // The term before tells these two apart.
+    let place_code = if place == Place::Second { Place::List as u8 } else { place as u8 };
     kind | place_code << 5 | u8::from(starts_operand) << 7
 }
 
@@ -57,6 +58,7 @@ impl<'a> Builder<'a, '_> {
             let operand = &mut self.operands[first_operand + index];
             operand.width = width as u8;
             match (operand.kind, outside) {
+                (OperandKind::Constant, _) if width == 1 => operand.bits = operand.bits.min(1),
                 (OperandKind::Constant, _) => operand.bits &= mask(width),
                 (OperandKind::Sink, Some(name)) => {
                     self.operands[first_operand + index].kind = self.resolve_outside(name, entry.form, role);
@@ -124,14 +126,20 @@ impl<'a> Builder<'a, '_> {
         let (mut place, mut starts_operand) = (Place::Alone, true);
         for _ in position.into()..MAX_TERMS {
             cursor.skip_space();
-            if matches!(cursor.peek(), b'[' | b'{') && place == Place::Alone {
-                place = if cursor.peek() == b'[' { Place::Address } else { Place::Vector };
+            if matches!(cursor.peek(), b'[' | b'{' | b'(') && place == Place::Alone {
+                place = match cursor.peek() {
+                    b'[' => Place::Address,
+                    b'{' => Place::Vector,
+                    _ => Place::List,
+                };
                 cursor.advance(1);
                 cursor.skip_space();
             }
             let mut operand =
                 Operand { kind: OperandKind::Sink, bits: 0, width: 0, position, place, is_negated: false };
             let kind = self.scan_term(cursor, &mut operand, &mut scanned.outside)?;
+            // In parentheses, a constant may be an expression.
+            (place != Place::List || operand.kind != OperandKind::Constant).then_some(())?;
             scanned.kinds = scanned.kinds << 8 | u128::from(term_code(kind, place, starts_operand));
             if !matches!(cursor.peek(), b',' | b';') {
                 cursor.skip_space();
@@ -140,9 +148,12 @@ impl<'a> Builder<'a, '_> {
                     operand.bits = cursor.integer()?;
                     cursor.skip_space();
                 }
-                if place == Place::Address && cursor.eat(b']') || place == Place::Vector && cursor.eat(b'}') {
+                if matches!(
+                    (place, cursor.peek()),
+                    (Place::Address, b']') | (Place::Vector, b'}') | (Place::List, b')')
+                ) {
                     place = Place::Alone;
-                    cursor.skip_space();
+                    cursor.advance(1).skip_space();
                 }
             }
             self.operands.push(operand);
@@ -152,7 +163,7 @@ impl<'a> Builder<'a, '_> {
                 }
                 (b';', Place::Alone | Place::Second) => return cursor.eat(b';').then_some(scanned),
                 (b',', _) => starts_operand = false,
-                (b'|', Place::Alone) if operand.kind != OperandKind::Constant => {
+                (b'|', Place::Alone) if operand.kind != OperandKind::Constant && operand.place != Place::List => {
                     (place, starts_operand) = (Place::Second, false)
                 }
                 _ => return None,

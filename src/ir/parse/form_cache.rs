@@ -75,8 +75,7 @@ impl FormCache {
         let destination_count = roles().take_while(|role| role.access == Access::Write).count();
         let kind = |index: usize| (key.kinds >> (8 * (terms.len() - 1 - index))) as u8 & 31;
         let is_as_scanned = |(index, role): (usize, Role)| match kind(index) {
-            // Such constants are converted, not just cut to their width.
-            INTEGER => role.ty != Some(Type::Pred),
+            // Such a constant is converted, not just cut to its width.
             DOUBLE => role.ty != Some(Type::F32),
             kind => kind == OUTSIDE || role.takes != Takes::Label,
         };

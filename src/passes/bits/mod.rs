@@ -5,6 +5,7 @@ mod trace;
 mod tree;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -57,7 +58,7 @@ const KEPT_TREES: usize = 1 << 13;
 /// The better way to build each tree that was met, if there is one.
 #[derive(Default)]
 struct Shuffles {
-    solutions: FxHashMap<Tree, Option<(Parts, Sources)>>,
+    solutions: FxHashMap<Tree, Option<Rc<(Parts, Sources)>>>,
     /// Kept for its buffers.
     reading: Reading,
 }
@@ -68,7 +69,7 @@ thread_local! {
 
 impl Shuffles {
     /// Solves the tree that was read last.
-    fn solve(&mut self) -> Option<(Parts, Sources)> {
+    fn solve(&mut self) -> Option<Rc<(Parts, Sources)>> {
         let tree = &self.reading.tree;
         if let Some(solution) = self.solutions.get(tree) {
             return solution.clone();
@@ -76,7 +77,7 @@ impl Shuffles {
         if self.solutions.len() == KEPT_TREES {
             self.solutions.clear();
         }
-        self.solutions.entry(tree.clone()).or_insert(solve(tree)).clone()
+        self.solutions.entry(tree.clone()).or_insert(solve(tree).map(Rc::new)).clone()
     }
 }
 
@@ -106,11 +107,11 @@ fn shuffle(context: &mut Context, root: InstructionId, rule: RuleId, shuffles: &
     let (width, seen) = (graph.width(result), context.demanded(result).bits);
     let solution = shuffles.reading.read_result(context, root, seen);
     let solution = solution.and_then(|()| shuffles.solve());
-    let Some((parts, sources)) = solution else { return false };
+    let Some((parts, sources)) = solution.as_deref() else { return false };
     let inputs: SmallVec<[Input; 4]> =
         sources.iter().map(|word| shuffles.reading.inputs[usize::from(word.input)]).collect();
     let mut plan = Plan::default();
-    emit(&parts, &inputs, width, &mut plan);
+    emit(parts, &inputs, width, &mut plan);
     plan.apply(context, root, rule, true)
 }
 

@@ -1,7 +1,9 @@
 use crate::ir::{Function, OperandKind};
 use crate::syntax::Module;
 
-const HEADER: &str = ".version 8.0\n.target sm_90\n.global .u32 table[4];\n.entry k(.param .u64 a) {
+const HEADER: &str =
+    ".version 8.0\n.target sm_90\n.global .u32 table[4];\n.func (.reg .b32 r) callee(.reg .b32 a, .reg .b32 b);
+        .entry k(.param .u64 a) {
         .reg .b32 %r<30>; .reg .b64 %rd<3>; .reg .pred %p<3>; .reg .f32 %f<3>; .reg .v2 .b32 v; .reg .b32 x;\n";
 const LINES: &[&str] = &[
     "add.s32 %r1, %r22, -7;",
@@ -20,6 +22,9 @@ const LINES: &[&str] = &[
     "addc.cc.u32 %r1, %r2, 12;",
     "add.f64 %rd1, %rd2, 0d3FF0000000000000;",
     "mov.pred %p1, 2;",
+    "add.s32 %r1, %r2, (7);",
+    "call.uni (%r1), callee, (%r2, x);",
+    ".param .b32 p0;\ncall \n(p0), \ncallee, \n(\n%r1, \n4\n);",
     "mov.u32 %r1, %tid.x;",
     "ld.param.u64 %rd1, [a];",
     "st.global.u8 [table+4], 257;",
@@ -41,6 +46,7 @@ const PIECES: &[&str] = &[
     "[",
     "]",
     "(",
+    ")",
     "|",
     "+",
     "-",
