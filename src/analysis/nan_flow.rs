@@ -1,76 +1,93 @@
 //! Where the bits of a NaN could go on to decide a number.
 //!
-//! A computed NaN may be stored with another sign or payload. But an integer instruction, an atomic or a call may
-//! turn those bits into an ordinary result, so a rewrite must keep them wherever they can reach one.
+//! A computed NaN may be stored with another sign or payload. But an integer instruction, an atomic, a call or an
+//! instruction of another format may turn those bits into an ordinary result, so a rewrite must keep them wherever
+//! they can reach one.
 
 use crate::ir::{Definition, Graph, InstructionId, ValueId, View};
-use crate::isa::{Effect, Modifier, Opcode, Type};
+use crate::isa::{Effect, Form, Modifier, Opcode, Type};
+use crate::semantics::Format;
+
+/// The ways in which a value is read: a bit for each [`Format`], and [`AS_BITS`].
+type Readings = u8;
+
+const AS_BITS: Readings = 0x80;
+const AS_F32: Readings = 1 << Format::F32 as u8;
+const AS_BF16: Readings = 1 << Format::Bf16 as u8;
 
 pub struct NanFlow {
-    is_read_as_bits: Vec<bool>,
-}
-
-/// What an instruction does with a NaN among its sources.
-#[derive(PartialEq, Eq)]
-enum Use {
-    /// Takes all NaNs alike, or stores it.
-    Ignores,
-    /// May pass its bits on to the result.
-    Copies,
-    Reads,
+    readings: Vec<Readings>,
 }
 
 impl NanFlow {
     pub fn new(graph: &Graph) -> Self {
         let chains = &graph.chains;
-        let mut worklist: Vec<_> = chains.escaping().collect();
+        let mut worklist: Vec<_> = chains.escaping().map(|value| (value, AS_BITS)).collect();
         for (id, _) in graph.function.instructions().filter(|&(id, _)| !graph.is_removed(id)) {
-            worklist.extend(sources_with(graph, id, Use::Reads));
+            worklist.extend(read_sources(graph, id, 0));
         }
-        let mut is_read_as_bits = vec![false; chains.value_count()];
-        while let Some(value) = worklist.pop() {
-            if value == ValueId::NONE || std::mem::replace(&mut is_read_as_bits[value.index()], true) {
+        let mut readings = vec![0; chains.value_count()];
+        while let Some((value, more)) = worklist.pop() {
+            if value == ValueId::NONE || more & !readings[value.index()] == 0 {
                 continue;
             }
-            worklist.extend(graph.inputs(value, |_| false));
+            readings[value.index()] |= more;
+            worklist.extend(graph.inputs(value, |_| false).map(|input| (input, more)));
             if let Definition::Instruction(id) = chains[value].definition {
-                worklist.extend(sources_with(graph, id, Use::Copies));
+                worklist.extend(read_sources(graph, id, more));
             }
         }
-        Self { is_read_as_bits }
+        Self { readings }
     }
 
-    /// Whether a NaN there reaches only float instructions and stores. Unknown of a value newer than the analysis.
-    pub fn is_only_stored(&self, value: ValueId) -> bool {
-        self.is_read_as_bits.get(value.index()) == Some(&false)
+    /// Whether a NaN that an instruction computes reaches only stores, and float instructions of its format. Unknown
+    /// of a value newer than the analysis.
+    pub fn is_only_stored(&self, graph: &Graph, value: ValueId) -> bool {
+        let Definition::Instruction(id) = graph.chains[value].definition else { return false };
+        // The one untyped instruction that computes a float widens a bf16.
+        let own = format_at(graph[id].form, 0).unwrap_or(AS_F32);
+        self.readings.get(value.index()).is_some_and(|readings| readings & !own == 0)
     }
 }
 
-fn sources_with<'g>(graph: &'g Graph, id: InstructionId, wanted: Use) -> impl Iterator<Item = ValueId> + 'g {
+fn format_at(form: &Form, position: u8) -> Option<Readings> {
+    Format::of(form.roles.get(usize::from(position))?.ty?).map(|format| 1 << format as u8)
+}
+
+/// How an instruction reads each source, if its result is read in these ways.
+fn read_sources<'g>(
+    graph: &'g Graph,
+    id: InstructionId,
+    result: Readings,
+) -> impl Iterator<Item = (ValueId, Readings)> {
     let view = graph.view(id);
-    (0..view.sources.len()).filter(move |&index| use_of(view, index) == wanted).map(move |index| view.sources[index])
+    (0..view.sources.len()).map(move |index| (view.sources[index], reading(view, index, result)))
 }
 
-fn use_of(View { instruction, written, read, .. }: View, index: usize) -> Use {
+fn reading(View { instruction, written, read, .. }: View, index: usize, result: Readings) -> Readings {
     let (form, position) = (instruction.form, read[index].position);
-    let is_float = form.roles.get(usize::from(position)).and_then(|role| role.ty).is_some_and(Type::is_float);
+    let own = format_at(form, position).unwrap_or(AS_BITS);
+    // ptxas makes copies or shifts of some float instructions.
+    let copied = || if result & !format_at(form, 0).unwrap_or(0) == 0 { own } else { AS_BITS };
     match form.opcode {
-        _ if instruction.is_irregular => Use::Reads,
-        // Half of an f32 NaN is no NaN.
-        Opcode::Mov if written.len() > 1 && written[0].width < 32 => Use::Reads,
-        Opcode::Mov => Use::Copies,
-        Opcode::Selp | Opcode::Slct if index < 2 => Use::Copies,
-        Opcode::Shfl if index == 0 => Use::Copies,
+        _ if instruction.is_irregular => AS_BITS,
+        // Half of an f32 NaN is no NaN, and only a bf16 NaN in the high half makes one.
+        Opcode::Mov if written.len() > 1 && written[0].width < 32 => AS_BITS,
+        Opcode::Mov if read[index].width < 32 && result & AS_F32 != 0 => {
+            result & !AS_F32 | if index % 2 == 1 { AS_BF16 } else { AS_BITS }
+        }
+        Opcode::Mov => result,
+        Opcode::Selp | Opcode::Slct if index < 2 => result,
+        Opcode::Shfl if index == 0 => result,
         // The thread itself reads those two spaces back, perhaps as integers.
-        Opcode::St if position == 1 && !form.has(Modifier::Local) && !form.has(Modifier::Param) => Use::Ignores,
-        Opcode::St | Opcode::Copysign => Use::Reads,
+        Opcode::St if position == 1 && !form.has(Modifier::Local) && !form.has(Modifier::Param) => 0,
+        Opcode::St | Opcode::Copysign => AS_BITS,
         // The matrix multiplies.
-        Opcode::Other if form.has_float && matches!(form.effect, Effect::Warp | Effect::Async) => Use::Ignores,
+        Opcode::Other if form.has_float && matches!(form.effect, Effect::Warp | Effect::Async) => 0,
         // An f64 carries its NaN's payload along.
-        _ if !is_float || form.has(Modifier::Xorsign) || form.types.contains(&Type::F64) => Use::Reads,
-        // ptxas makes copies or shifts of some of these.
-        Opcode::Neg | Opcode::Abs | Opcode::Min | Opcode::Max => Use::Copies,
-        Opcode::Cvt if matches!(*form.types, [Type::F32, Type::F32 | Type::Bf16]) => Use::Copies,
-        _ => Use::Ignores,
+        _ if form.has(Modifier::Xorsign) || form.types.contains(&Type::F64) => AS_BITS,
+        Opcode::Neg | Opcode::Abs | Opcode::Min | Opcode::Max => copied(),
+        Opcode::Cvt if matches!(*form.types, [Type::F32, Type::F32 | Type::Bf16]) => copied(),
+        _ => own,
     }
 }

@@ -87,7 +87,8 @@ impl UseQueries {
 
     pub fn is_nan_only_stored(&self, graph: &Graph, value: ValueId) -> bool {
         self.retry_after_edits();
-        !self.analyses.is_stale && self.analyses.nan_flow.get_or_init(|| NanFlow::new(graph)).is_only_stored(value)
+        !self.analyses.is_stale
+            && self.analyses.nan_flow.get_or_init(|| NanFlow::new(graph)).is_only_stored(graph, value)
     }
 
     /// For a rule that failed on something else that lies after its root: tries it again if anything is edited.

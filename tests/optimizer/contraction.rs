@@ -5,15 +5,15 @@ use crate::support::{Kernel, kernel, sm_90};
 
 /// Checks that `fragile` survives with a plain `mul` in place of `MUL`, and only then.
 #[track_caller]
-fn protects(kernel: &Kernel, frame: &str, fragile: &str) {
+pub fn protects(kernel: &Kernel, frame: &str, fragile: &str) {
     kernel.optimize(&frame.replace("MUL", "mul.rn")).lacks(fragile);
     kernel.optimize(&frame.replace("MUL", "mul")).has(fragile);
 }
 
 /// A comparison that is always true, which ptx-opt knows from the launch bounds and ptxas does not.
-const ALWAYS: &str = "mov.u32 %t4, %tid.x; setp.lt.u32 %v0, %t4, 64;";
+pub const ALWAYS: &str = "mov.u32 %t4, %tid.x; setp.lt.u32 %v0, %t4, 64;";
 
-fn bounded() -> Kernel {
+pub fn bounded() -> Kernel {
     sm_90().launched(".maxntid 64")
 }
 
@@ -388,6 +388,13 @@ fn a_loop_stays_whose_last_product_alone_has_another_use() {
     protects(&sm_90(), &repeated(never_chosen), "div.u32");
     let masked = format!("shl.b32 %t5, %t3, %t0; st.volatile.global.f32 [%at+12], %t5; {again}");
     protects(&sm_90(), &repeated(masked), "div.u32");
+    for dead_use in [
+        "add.rn.f32 %b, %b, %t3;",
+        "xor.b32 %t5, %t3, %t3; st.volatile.global.f32 [%at+12], %t5;",
+        "mov.b64 %u0, {%t3, %b}; mov.b64 {%t5, %t6}, %u0; st.volatile.global.f32 [%at+12], %t6;",
+    ] {
+        protects(&sm_90(), &repeated(format!("{dead_use} {again} {store}")), "div.u32");
+    }
     let each_trip = repeated(format!("div.u32 %t6, %t2, 10; st.global.b32 [%at+12], %t6; {store} {again}"));
     sm_90().optimize(&each_trip.replace("MUL", "mul")).lacks("div.u32 %t6");
 }
@@ -497,6 +504,42 @@ fn some_bits_of_loaded_data_are_no_literal_unless_a_second_mask_may_clear_them()
         sm_90().optimize(&format!("{widened} {scaled}")).has("ex2.approx.ftz");
     }
     sm_90().optimize(&format!("shl.b32 %t5, %a, 16; and.b32 %t2, %t5, 0xffff; {scaled}")).lacks("ex2.approx.ftz");
+}
+
+#[test]
+fn the_zeros_that_ptxas_knows_in_loaded_data_stay_known() {
+    let round_trip = "cvt.rn.bf16.f32 %k0, %t2; cvt.f32.bf16 %t3, %k0;";
+    let low_byte = "and.b32 %t4, %t3, 255; add.s32 %t5, %t4, 3; cvt.rn.f32.u32 %t6, %t5;";
+    let pair = "MUL.f32 %t7, %t6, 0f3DCCCCCD; sub.f32 %d, %t7, %c;";
+    protects(&sm_90(), &format!("mov.b32 %t2, %a; {round_trip} {low_byte} {pair}"), round_trip);
+    for zero in ["shr.u32 %t9, %t8, 16;", "and.b32 %t9, %t8, 0xffff0000;", "shl.b32 %t9, %t8, 32;"] {
+        let literal = format!("ld.global.u16 %t8, [%at]; {zero} add.rn.f32 %t2, %t9, 0f3E99999A;");
+        protects(&sm_90(), &format!("{literal} {round_trip} mov.b32 %t6, %t3; {pair}"), round_trip);
+    }
+}
+
+#[test]
+fn a_factor_does_not_come_to_stand_in_a_constant_bank() {
+    let kernel = bounded().after(".const .f32 table[2] = {0.3, 0.7};");
+    let pair = "MUL.f32 %t3, %a, %t2; div.rn.f32 %e, %e, %b; sub.f32 %d, %t3, %c;";
+    let indexed = "mov.u32 %t6, table; mad.lo.s32 %t7, %t5, 4, %t6; ld.const.f32 %t2, [%t7];";
+    protects(&kernel, &format!("mov.u32 %t4, %tid.x; {ZERO} {indexed} {pair}"), ZERO);
+    for load in ["ld.const.f32 %t5, [table];", "ld.param.f32 %t5, [data];"] {
+        for choice in [
+            "selp.f32 %t2, %t5, %b, %v0;",
+            "mov.b32 %t2, %t5; @%v0 bra JOIN; ld.global.f32 %t2, [%at]; JOIN:",
+            "@%v0 bra JOIN; ld.global.f32 %t5, [%at]; JOIN: neg.f32 %t2, %t5;",
+        ] {
+            protects(&kernel, &format!("{ALWAYS} {load} {choice} {pair}"), ALWAYS);
+        }
+    }
+}
+
+#[test]
+fn a_range_stays_behind_its_select() {
+    let range = "abs.f32 %t5, %e; selp.f32 %t6, %t5, %b, %v0; mov.b32 %t7, 0;";
+    let frame = format!("{SHARED} {ALWAYS} {range} max.f32 %t8, %t6, 0fBF800000; setp.eq.f32 %v1, %t8, %t7;");
+    protects(&bounded(), &format!("{frame} selp.b32 %e, %t3, %b, %v1;"), ALWAYS);
 }
 
 #[test]

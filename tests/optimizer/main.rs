@@ -21,6 +21,7 @@ mod names;
 mod nans;
 mod options;
 mod pairs;
+mod ptxas_folds;
 mod registers;
 mod retype;
 mod rounds;

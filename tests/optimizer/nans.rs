@@ -19,6 +19,15 @@ fn a_nan_keeps_its_bits_where_they_may_become_a_number() {
 }
 
 #[test]
+fn a_nan_keeps_its_bits_where_another_format_reads_them() {
+    let frame = "cvt.f32.f16 %t2, %h; cvt.f32.f16 %t3, %g; cvt.rn.f16x2.f32 %t4, %t3, %t2; HERE";
+    let hazards = ["add.rn.f32 %d, %t4, %c;", "add.rn.bf16x2 %d, %t4, %c;", "neg.f16x2 %t5, %t4; sqrt.rn.f32 %d, %t5;"];
+    sm_90().stops("half/packed-identity", frame, "add.rn.f16x2 %d, %t4, %c;", &hazards);
+    let frame = "cvt.f32.bf16 %t2, %h; cvt.rn.bf16.f32 %k0, %t2; HERE add.rn.f32 %d, %t3, %c;";
+    sm_90().stops("half/identity", frame, "mov.b32 %t3, {%g, %k0};", &["mov.b32 %t3, {%k0, %g};"]);
+}
+
+#[test]
 fn a_users_rule_that_changes_a_nan_fires_only_where_that_is_stored() {
     let rules = "rule twice for N in 32, 64 { neg.f$N %t, %x; neg.f$N %d, %t; => mov.b$N %d, %x; }";
     let kernel = sm_90().with(with_rules(rules));

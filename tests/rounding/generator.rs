@@ -21,7 +21,7 @@ const APPROXIMATE: [&str; 9] = [
     "tanh.approx",
 ];
 
-/// The kernel `k{seed}`, after the functions that it calls.
+/// The kernel `k{seed}`, after the functions and tables that it needs.
 pub fn kernel(seed: u64) -> String {
     let mut writer = Writer { rng: Rng::with_seed(seed), seed, ..Writer::default() };
     for _ in 0..writer.rng.usize(1..3) {
@@ -29,9 +29,9 @@ pub fn kernel(seed: u64) -> String {
     }
     // ptxas makes some use of the first bound, and less of the second.
     let bound = writer.pick(&[".reqntid", ".maxntid"]);
-    let Writer { body, callees, names, .. } = writer;
+    let Writer { body, globals, names, .. } = writer;
     format!(
-        "{callees}.visible .entry k{seed}(.param .u64 data) {bound} 128 {{
+        "{globals}.visible .entry k{seed}(.param .u64 data) {bound} 128 {{
 .reg .b32 %r<{names}>, %a, %b, %c, %i, %n, %t; .reg .b64 %rd<{names}>, %at; .reg .pred %p<{names}>;
 .local .align 4 .b8 slots[16];
 ld.param.u64 %at, [data];
@@ -49,7 +49,7 @@ struct Writer {
     rng: Rng,
     seed: u64,
     body: String,
-    callees: String,
+    globals: String,
     names: u32,
 }
 
@@ -98,12 +98,12 @@ impl Writer {
         let (name, result) = (self.name(&format!("f{}_", self.seed)), self.name("%r"));
         let locals = ".reg .b32 s, t; .reg .pred p;";
         if self.rng.bool() {
-            writeln!(self.callees, ".func (.reg .b32 r) {name}(.reg .b32 x, .reg .b32 y) {{ {locals}\n{body}\nret; }}")
+            writeln!(self.globals, ".func (.reg .b32 r) {name}(.reg .b32 x, .reg .b32 y) {{ {locals}\n{body}\nret; }}")
                 .unwrap();
             emit!(self, "call ({result}), {name}, ({x}, {y});");
         } else {
             writeln!(
-                self.callees,
+                self.globals,
                 ".func (.param .b32 pr) {name}(.param .b32 px, .param .b32 py) {{ .reg .b32 r, x, y; {locals}
 ld.param.b32 x, [px]; ld.param.b32 y, [py];\n{body}\nst.param.b32 [pr], r; ret; }}"
             )
@@ -213,8 +213,37 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
         }
     }
 
+    /// A load that ptxas may come to read straight from a constant bank.
+    fn bank_operand(&mut self) -> String {
+        let table = self.name(&format!("c{}_", self.seed));
+        writeln!(self.globals, ".const .f32 {table}[2] = {{0.3, 0.7}};").unwrap();
+        let mut address = compute!(self, "%r", "mov.u32", "{table}");
+        if self.rng.bool() {
+            address = compute!(self, "%r", "mad.lo.s32", "{}, 4, {address}", self.secret_zero());
+        }
+        let value = compute!(self, "%r", "ld.const.b32", "[{address}]");
+        if self.rng.bool() { self.chosen(&value) } else { value }
+    }
+
+    /// Each lane reads itself, so the result is defined even if others have left.
+    fn shuffled(&mut self, value: &str) -> String {
+        compute!(self, "%r", "shfl.sync.idx.b32", "{value}, %t, 31, -1")
+    }
+
+    /// A load that differs among lanes, unless ptxas learns a secret.
+    fn secretly_uniform(&mut self) -> String {
+        let address = compute!(self, "%rd", "mad.wide.u32", "{}, 4, %at", self.secret_zero());
+        compute!(self, "%r", "ld.global.b32", "[{address}]")
+    }
+
     fn factor(&mut self) -> String {
-        match self.rng.u32(..7) {
+        match self.rng.u32(..10) {
+            9 => self.secretly_uniform(),
+            8 => self.bank_operand(),
+            7 => {
+                let factor = self.factor();
+                self.shuffled(&factor)
+            }
             6 => {
                 let odd = compute!(self, "%r", "or.b32", "{}, 1", compute!(self, "%r", "shl.b32", "%i, 2"));
                 compute!(self, "%r", "cvt.rn.f32.u32", "{}", compute!(self, "%r", "rem.u32", "{odd}, 4"))
@@ -292,7 +321,8 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
 
     /// One step of a product's way to its sum.
     fn step(&mut self, value: String) -> String {
-        match self.rng.u32(..17) {
+        match self.rng.u32(..19) {
+            17 | 18 => self.shuffled(&value),
             0 => compute!(self, "%r", self.pick(&["mov.b32", "neg.f32"]), "{value}"),
             1 => self.chosen(&value),
             2 => self.spilled(&value),
@@ -479,6 +509,21 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
         self.store(&result);
     }
 
+    /// A reciprocal that ptxas may come to merge with the instruction before it.
+    fn inverse(&mut self) {
+        let argument = compute!(self, "%r", "add.f32", "{}, 0f{ONE:08x}", self.load());
+        let inner = self.pick(&["ex2.approx.f32", "ex2.approx.ftz.f32", "rcp.approx.f32", "rcp.approx.ftz.f32"]);
+        let mut value = compute!(self, "%r", inner, "{argument}");
+        for _ in 0..self.rng.u32(..3) {
+            value = self.step(value);
+        }
+        let result = match self.rng.bool() {
+            true => compute!(self, "%r", "rcp.approx.ftz.f32", "{value}"),
+            false => compute!(self, "%r", "div.approx.ftz.f32", "%a, {value}"),
+        };
+        self.store(&result);
+    }
+
     /// A loop near the size at which ptxas stops unrolling.
     fn repeat(&mut self) {
         let trips = match self.rng.u32(..4) {
@@ -523,7 +568,8 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
     }
 
     fn gadget(&mut self) {
-        match self.rng.u32(..11) {
+        match self.rng.u32(..12) {
+            11 => self.inverse(),
             0..5 => self.pair(),
             10 => self.twin_products(),
             5 => self.pair_in_other_format(),

@@ -4,53 +4,74 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::forms::product_format;
+use super::forms::yielded_formats;
 use super::{CLOSED, LOCKED, Propagator};
-use crate::ir::{Graph, InstructionId, Operand, OperandKind, ValueId, View, with_room};
+use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, ValueId, View, filled, with_room};
 use crate::isa::{Effect, Opcode};
 
-/// By value, a hash of the expression that computes it from loads, calls and choices.
-pub struct ValueNumbers(Vec<u32>);
+/// By value, once it is asked for, a hash of the expression that computes it from loads, calls and choices.
+struct ValueNumbers {
+    numbers: Vec<Option<u32>>,
+    pending: Vec<ValueId>,
+}
 
 fn hash(words: impl std::hash::Hash) -> u32 {
     FxBuildHasher.hash_one(words) as u32
 }
 
 impl ValueNumbers {
-    pub fn new(graph: &Graph) -> Self {
-        Self(with_room(graph.chains.value_count(), 0..graph.chains.value_count() as u32))
+    fn new(graph: &Graph) -> Self {
+        Self { numbers: filled(None, graph.chains.value_count()), pending: with_room(0, []) }
     }
 
-    /// Numbers an instruction's results. Its sources must have their numbers.
+    fn of(&mut self, graph: &Graph, mut value: ValueId) -> u32 {
+        loop {
+            match self.numbers[value.index()].map_or_else(|| self.compute(graph, value), Ok) {
+                Ok(number) => {
+                    self.numbers[value.index()] = Some(number);
+                    let Some(user) = self.pending.pop() else { return number };
+                    value = user;
+                }
+                Err(source) => self.pending.push(std::mem::replace(&mut value, source)),
+            }
+        }
+    }
+
+    /// Fails with a source that must be numbered first.
     #[inline(always)]
-    pub fn define(&mut self, View { instruction, results, read, sources, .. }: View) {
+    fn compute(&self, graph: &Graph, value: ValueId) -> Result<u32, ValueId> {
+        let Definition::Instruction(id) = graph.chains[value].definition else { return Ok(value.0) };
+        let View { instruction, results, read, sources, .. } = graph.view(id);
         let form = instruction.form;
         if form.effect != Effect::Pure || instruction.is_guarded {
-            return;
+            return Ok(value.0);
         }
-        let number = |(operand, source): (&Operand, &ValueId)| match operand.kind {
-            OperandKind::Register(_) => self.0[source.index()] ^ u32::from(operand.is_negated) << 31,
-            OperandKind::Special(special) => hash((special, operand.bits)),
-            _ => hash(operand.bits),
+        let number = |(operand, &source): (&Operand, &ValueId)| match operand.kind {
+            OperandKind::Register(_) => {
+                self.numbers[source.index()].map(|number| number ^ u32::from(operand.is_negated) << 31).ok_or(source)
+            }
+            OperandKind::Special(special) => Ok(hash((special, operand.bits))),
+            _ => Ok(hash(operand.bits)),
         };
         let mut numbers = read.iter().zip(sources).map(number);
-        let (mut first, mut second) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        let (mut first, mut second) = (numbers.next().unwrap_or(Ok(0))?, numbers.next().unwrap_or(Ok(0))?);
         if form.is_commutative {
             (first, second) = (first.min(second), first.max(second));
         }
+        let rest = numbers.try_fold(0, |rest: u32, number| number.map(|number| rest.rotate_left(11) ^ number))?;
         let is_copy = form.opcode == Opcode::Mov && read.len() == 1 && results.len() == 1;
-        let rest = numbers.fold(0, |rest: u32, number| rest.rotate_left(11) ^ number);
-        let number = if is_copy { first } else { hash((form.shape, first, second, rest)) };
-        results.iter().zip(0..).for_each(|(result, index)| self.0[result.index()] = number.wrapping_add(index));
+        let place = results.iter().position(|&result| result == value);
+        Ok(if is_copy { first } else { hash((form.shape, first, second, rest, place)) })
     }
 }
 
 impl Propagator<'_, '_> {
     pub(super) fn count_duplicates(&self, sites: &[InstructionId]) -> usize {
         let graph = self.graph;
-        let products = sites.iter().filter(|&&id| product_format(graph[id].form) != 0);
+        let products = sites.iter().filter(|&&id| yielded_formats(graph[id].form) != 0);
         let products = products.filter_map(|&id| graph.destinations(id).first().copied());
-        let numbered = |product: ValueId| (self.foldability.numbers.0[product.index()], product);
+        let mut numbers = ValueNumbers::new(graph);
+        let numbered = |product: ValueId| (numbers.of(graph, product), product);
         let mut products = with_room(sites.len(), products.map(numbered));
         products.sort_unstable();
         let matters = |equal: &&[(u32, ValueId)]| {

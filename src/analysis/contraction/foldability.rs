@@ -1,49 +1,61 @@
 //! Where each value comes from: whether ptxas could ever take it for a literal, or for an unrounded product.
 
-use super::duplicates::ValueNumbers;
-use super::forms::{gives_range, is_transparent, keeps_range, product_format};
+use super::forms::{is_contractible, is_transparent, passes_float, reads_bank, yielded_formats};
 use super::memory::{Memory, Private};
-use crate::ir::{Definition, Graph, InstructionId, OperandKind, Value, ValueId, View, gathered, with_room};
+use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, gathered, with_room};
 use crate::isa::{Effect, Form, Modifier, Opcode};
 use crate::semantics::mask;
 
+type Flags = u32;
+
 /// Data that no rewrite can make a literal.
-const OPAQUE: u16 = 1;
+const OPAQUE: Flags = 1;
 /// Opaque data or a kernel's argument, of which ptxas knows no bit.
-const UNKNOWN: u16 = 2;
+const UNKNOWN: Flags = 1 << 1;
+/// It is unknown, or would be but for the literal that a masked load leaves where it does not run.
+const VARIABLE: Flags = 1 << 2;
+/// It has some bits of a variable value, as a widened bf16 does. One more mask may leave none.
+const PART: Flags = 1 << 3;
+/// It was widened, so perhaps only its low byte varies.
+const NARROW: Flags = 1 << 4;
 /// On some path the value comes from literals alone, so unrolling or inlining may fold it.
-const FOLDABLE: u16 = 4;
-const PRODUCT: u16 = 8;
+const FOLDABLE: Flags = 1 << 5;
 /// On every path it comes from what ptxas may know: literals, tested values, and special registers, which launch
 /// bounds may fix.
-const KNOWABLE: u16 = 16;
-/// Float arithmetic had a part in it.
-const FROM_FLOAT: u16 = 32;
+const KNOWABLE: Flags = 1 << 6;
 /// It is tested for equality with a literal, or some integer made from it is.
-const TESTED: u16 = 64;
-/// It is unknown, or would be but for the literal that a masked load leaves where it does not run.
-const VARIABLE: u16 = 128;
+const TESTED: Flags = 1 << 7;
 /// The index of the block had a part in it, and no launch bound fixes that.
-const FROM_BLOCK: u16 = 256;
+const FROM_BLOCK: Flags = 1 << 8;
+/// Float arithmetic had a part in it.
+const FROM_FLOAT: Flags = 1 << 9;
+const PRODUCT: Flags = 1 << 10;
 /// Its instruction [may scale a product](Foldability::may_scale_product).
-const SCALED: u16 = 512;
-/// ptxas may know the range of the float, as it is or once rules have run.
-const BOUNDED: u16 = 1024;
-/// It has some bits of a variable value, as a widened bf16 does. One more mask may leave none.
-const PART: u16 = 2048;
+const SCALED: Flags = 1 << 11;
+/// On some path it [stands in a constant bank](reads_bank).
+const IN_BANK: Flags = 1 << 12;
+/// ptxas may know the range of the float, as it is or once rules have run. The next three tell more.
+const BOUNDED: Flags = 1 << 13;
+/// It may be a NaN all the same.
+const INTERVAL: Flags = 1 << 14;
+/// That range may be another than from zero to infinity.
+const SHIFTED: Flags = 1 << 15;
+/// It may be the lesser of something and a literal.
+const CAPPED: Flags = 1 << 16;
+const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED;
+/// What holds of a choice if it holds of one alternative.
+const SPECIAL: Flags = IN_BANK | RANGE;
 /// What a load from global memory gives.
-const DATA: u16 = OPAQUE | UNKNOWN | VARIABLE;
+const DATA: Flags = OPAQUE | UNKNOWN | VARIABLE;
 
 pub struct Foldability {
-    flags: Vec<u16>,
-    pub numbers: ValueNumbers,
+    flags: Vec<Flags>,
     pub memory: Memory,
 }
 
 impl Foldability {
     pub fn new(graph: &Graph) -> Self {
-        let mut this =
-            Self { flags: initial_flags(graph), numbers: ValueNumbers::new(graph), memory: Memory::of(graph) };
+        let mut this = Self { flags: initial_flags(graph), memory: Memory::of(graph) };
         for &block in graph.cfg.order() {
             for &phi in graph.chains.phis(block) {
                 let inputs = graph.phi_inputs(phi).iter().filter(|&&input| input != ValueId::NONE);
@@ -64,7 +76,6 @@ impl Foldability {
         if view.results.is_empty() {
             return;
         }
-        self.numbers.define(view);
         let computed = self.of_results(graph, id, view);
         for &result in view.results {
             let flags = match view.instruction.is_guarded {
@@ -89,24 +100,18 @@ impl Foldability {
     }
 
     #[inline(always)]
-    fn set(&mut self, value: ValueId, flags: u16) {
+    fn set(&mut self, value: ValueId, flags: Flags) {
         let own = &mut self.flags[value.index()];
         *own = if *own & TESTED == 0 { flags & !TESTED } else { flags & !OPAQUE | TESTED | KNOWABLE };
     }
 
     #[inline(always)]
-    fn of_results(&self, graph: &Graph, id: InstructionId, view: View) -> u16 {
+    fn of_results(&self, graph: &Graph, id: InstructionId, view: View) -> Flags {
         let form = view.instruction.form;
         if form.effect != Effect::Pure {
-            return match self.memory.private(graph, id) {
-                Some(Private::Local) => FOLDABLE | PRODUCT,
-                Some(Private::Call) => PRODUCT,
-                None if form.effect == Effect::Unknown => PRODUCT,
-                None if form.has(Modifier::Param) => UNKNOWN | VARIABLE,
-                None => DATA,
-            };
+            return self.of_fetched(graph, id, view);
         }
-        let (mut all, mut any) = (u16::MAX, 0);
+        let (mut all, mut any) = (Flags::MAX, 0);
         for (index, (operand, &source)) in view.read.iter().zip(view.sources).enumerate() {
             if index == 2 && form.opcode == Opcode::Selp {
                 break;
@@ -120,39 +125,75 @@ impl Foldability {
             };
             (all, any) = (all & flags, any | flags);
         }
-        let product =
-            if form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div) && self.find_scaling(graph, id) {
-                PRODUCT | SCALED
-            } else if form.has_float && product_format(form) != 0 || any & PRODUCT != 0 && is_transparent(form) {
-                PRODUCT
-            } else {
-                0
-            };
-        let bounded = if gives_range(form) {
-            BOUNDED
-        } else if keeps_range(form) {
-            any & BOUNDED
-        } else {
-            0
-        };
-        let part = if any & VARIABLE != 0 { PART } else { 0 };
+        let product = if any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
+        let part = || if any & VARIABLE != 0 && keeps_variable_bits(view, any & NARROW != 0) { PART } else { 0 };
         product
-            | bounded
             | all & KNOWABLE
-            | any & FROM_BLOCK
-            | if form.has_float { FROM_FLOAT } else { any & FROM_FLOAT }
+            | any & (FROM_BLOCK | FROM_FLOAT)
+            | if form.has_float { FROM_FLOAT } else { 0 }
             | match form.opcode {
-                Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !(PRODUCT | SCALED),
-                Opcode::Mov => all & !(PRODUCT | SCALED | PART) | part,
-                Opcode::Selp => all & DATA | any & FOLDABLE,
-                // Float arithmetic folds only if all of its operands are literals.
-                _ if form.has_float && all & KNOWABLE != 0 => all & FOLDABLE,
-                _ if any & BOUNDED != 0 && self.may_fold_on_range(graph, id) => all & FOLDABLE,
-                _ if form.has_float && form.opcode != Opcode::Slct => any & (DATA | PART) | all & FOLDABLE,
-                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE),
-                Opcode::And | Opcode::Shl | Opcode::Shr | Opcode::Prmt => all & FOLDABLE | part,
+                Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !SCALED,
+                Opcode::Mov => all & !(SCALED | PART) | any & SPECIAL | part(),
+                Opcode::Selp => all & DATA | any & (FOLDABLE | NARROW | SPECIAL),
+                _ if form.has_float => self.of_float(graph, id, all, any),
+                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE) | NARROW,
+                Opcode::And | Opcode::Shl | Opcode::Shr | Opcode::Prmt => all & FOLDABLE | part(),
                 _ => all & FOLDABLE,
             }
+    }
+
+    /// For an instruction that is not pure.
+    fn of_fetched(&self, graph: &Graph, id: InstructionId, view: View) -> Flags {
+        let form = view.instruction.form;
+        let is_narrow = form.types.first().is_some_and(|ty| ty.bits() < view.written[0].width.into());
+        let narrow = if is_narrow { NARROW } else { 0 };
+        match self.memory.private(graph, id) {
+            Some(Private::Local) => FOLDABLE | PRODUCT,
+            Some(Private::Call) => PRODUCT,
+            None if form.effect == Effect::Unknown => PRODUCT,
+            None if reads_bank(form) => UNKNOWN | VARIABLE | IN_BANK | narrow,
+            None if form.opcode == Opcode::Shfl => match view.sources[0] {
+                ValueId::NONE => FOLDABLE | KNOWABLE,
+                source => self.flags[source.index()] & !(SCALED | RANGE),
+            },
+            None => DATA | narrow,
+        }
+    }
+
+    /// `all` and `any` are the flags that all sources have, and that some source has.
+    fn of_float(&self, graph: &Graph, id: InstructionId, all: Flags, any: Flags) -> Flags {
+        let form = graph[id].form;
+        let product = match form.opcode {
+            Opcode::Mul | Opcode::Div if self.find_scaling(graph, id) => PRODUCT | SCALED,
+            _ if yielded_formats(form) != 0 => PRODUCT,
+            _ => 0,
+        };
+        // Float arithmetic folds only if all of its operands are literals, or a range decides it.
+        let may_fold = all & KNOWABLE != 0
+            || form.opcode == Opcode::Slct
+            || any & BOUNDED != 0 && self.may_fold_on_range(graph, id);
+        product | self.range_of(graph, id, any) | all & FOLDABLE | if may_fold { 0 } else { any & (DATA | PART) }
+    }
+
+    /// The [`SPECIAL`] flags of float arithmetic.
+    fn range_of(&self, graph: &Graph, id: InstructionId, any: Flags) -> Flags {
+        use Opcode::*;
+        let (form, sources) = (graph[id].form, graph.sources(id));
+        let has_ends = || sources.iter().all(|&source| self.has(source, INTERVAL) || !self.is_variable(source));
+        let shifted = if any & INTERVAL != 0 && has_ends() { BOUNDED | INTERVAL | SHIFTED } else { 0 };
+        match form.opcode {
+            _ if form.has(Modifier::Sat) => BOUNDED,
+            Abs | Ex2 => BOUNDED | INTERVAL | shifted | if form.opcode == Abs { any & IN_BANK } else { 0 },
+            Mul if is_contractible(form) && graph.origin(sources[0]) == graph.origin(sources[1]) => BOUNDED | INTERVAL,
+            Sin | Cos | Tanh => BOUNDED | INTERVAL | SHIFTED,
+            Add | Sub => shifted,
+            // ptxas knows the range of a clamp once a rule has made it `.sat`.
+            Min if !sources.iter().all(|&source| self.is_variable(source)) => BOUNDED | CAPPED | shifted,
+            Min | Max => BOUNDED | shifted,
+            Neg => any & SPECIAL | shifted,
+            _ if passes_float(form) => any & SPECIAL,
+            _ => 0,
+        }
     }
 
     /// Whether the range of an operand may make the result a constant, as in `abs(x) < -1` or `sin(x) * 0`.
@@ -176,7 +217,28 @@ impl Foldability {
         self.has(value, BOUNDED)
     }
 
-    fn has(&self, value: ValueId, flag: u16) -> bool {
+    pub fn has_interval(&self, value: ValueId) -> bool {
+        self.has(value, INTERVAL)
+    }
+
+    /// Whether ptxas knows at most that it is not negative.
+    pub fn is_magnitude(&self, value: ValueId) -> bool {
+        !self.has(value, SHIFTED)
+    }
+
+    pub fn is_capped(&self, value: ValueId) -> bool {
+        self.has(value, CAPPED)
+    }
+
+    pub fn is_variable(&self, value: ValueId) -> bool {
+        self.has(value, VARIABLE)
+    }
+
+    pub fn may_be_in_bank(&self, value: ValueId) -> bool {
+        self.has(value, IN_BANK)
+    }
+
+    fn has(&self, value: ValueId, flag: Flags) -> bool {
         value != ValueId::NONE && self.flags[value.index()] & flag != 0
     }
 
@@ -245,7 +307,7 @@ impl Foldability {
 }
 
 /// Marks the tested values. What the walk then does not reach is an argument, undefined, or carried round a loop.
-fn initial_flags(graph: &Graph) -> Vec<u16> {
+fn initial_flags(graph: &Graph) -> Vec<Flags> {
     let is_undefined = |value: &Value| value.definition == Definition::Entry && graph.function.outline.is_kernel;
     let initial = |value: &Value| if is_undefined(value) { PRODUCT | VARIABLE } else { PRODUCT };
     let mut flags = with_room(graph.chains.value_count(), graph.chains.values.iter().map(initial));
@@ -261,8 +323,21 @@ fn initial_flags(graph: &Graph) -> Vec<u16> {
 }
 
 /// The flags of a value that is one of two.
-fn either(one: u16, other: u16) -> u16 {
-    one & other & (DATA | KNOWABLE) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT | BOUNDED)
+fn either(one: Flags, other: Flags) -> Flags {
+    one & other & (DATA | KNOWABLE) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT | NARROW | SPECIAL)
+}
+
+/// Whether a mask, a shift or a pack is certain to keep some of the bits in which a source varies.
+fn keeps_variable_bits(View { instruction, written, read, .. }: View, is_narrow: bool) -> bool {
+    let width = u32::from(written[0].width);
+    let varying = if is_narrow { 8 } else { width };
+    match (instruction.form.opcode, read.last().and_then(Operand::literal)) {
+        (Opcode::And, Some(kept)) => kept & mask(varying.min(64)) != 0,
+        (Opcode::Shl, Some(count)) => count < width.into(),
+        (Opcode::Shr, Some(count)) => count < varying.into(),
+        (Opcode::Mov, _) => written.len() == 1 || !is_narrow,
+        _ => !is_narrow,
+    }
 }
 
 /// Each test of an integer for equality with a literal, and that integer.
@@ -276,7 +351,7 @@ pub fn equality_tests(graph: &Graph) -> impl Iterator<Item = (InstructionId, Val
 }
 
 /// The bits of a source that is a literal, or a copy of one.
-fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
+pub fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
     graph.function.sources(id)[index].literal().or_else(|| copied_literal(graph, graph.sources(id)[index]))
 }
 

@@ -7,21 +7,29 @@ use crate::semantics::Format;
 pub type Formats = u8;
 
 pub const F32: Formats = 4;
-pub const ANY_FORMAT: Formats = 0x0f;
+/// ptxas merges `rcp` with an `ex2` or `rcp` before it. They count as a sum and a product of this format.
+const INVERTIBLE: Formats = 0x10;
+pub const ANY_FORMAT: Formats = 0x1f;
 
 /// Whether ptxas may fuse an instruction with a neighbour.
 pub fn is_contractible(form: &Form) -> bool {
     matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub) && unrounded_format(form) != 0
 }
 
-/// Whether ptxas may merge a product into an instruction, fold it on literals, or pass either on through it.
+/// Whether ptxas may merge a product into an instruction, fold it on literals or ranges, or pass either on through it.
 #[inline]
-pub fn may_take_product(form: &Form) -> bool {
+pub fn is_site(form: &Form) -> bool {
+    use Opcode::*;
     if form.has_float && form.effect == Effect::Pure {
-        matches!(form.opcode, Opcode::Mul | Opcode::Div) || form.is_float_sum() || form.is_approximate()
+        matches!(form.opcode, Mul | Div | Add | Sub | Abs | Min | Max | Setp | Set) || form.is_approximate()
     } else {
-        matches!(form.opcode, Opcode::St | Opcode::Call)
+        matches!(form.opcode, St | Call | Shfl)
     }
+}
+
+/// Whether it is up to ptxas how the result is rounded.
+pub fn has_open_rounding(form: &Form) -> bool {
+    form.has_float && (is_contractible(form) || form.is_approximate())
 }
 
 pub fn format(form: &Form) -> Formats {
@@ -48,14 +56,35 @@ pub fn product_format(form: &Form) -> Formats {
     }
 }
 
+/// The formats in which a later instruction may absorb the result.
+pub fn yielded_formats(form: &Form) -> Formats {
+    let is_invertible = matches!(form.opcode, Opcode::Ex2 | Opcode::Rcp) && is_approximate_f32(form);
+    product_format(form) | if is_invertible { INVERTIBLE } else { 0 }
+}
+
 pub fn sum_format(form: &Form) -> Formats {
-    if matches!(form.opcode, Opcode::Add | Opcode::Sub) { unrounded_format(form) } else { 0 }
+    match form.opcode {
+        Opcode::Add | Opcode::Sub => unrounded_format(form),
+        _ if inverts(form) => INVERTIBLE,
+        _ => 0,
+    }
+}
+
+/// Whether ptxas takes the approximate reciprocal of the last source as it stands.
+pub fn inverts(form: &Form) -> bool {
+    matches!(form.opcode, Opcode::Rcp | Opcode::Div) && is_approximate_f32(form)
+}
+
+fn is_approximate_f32(form: &Form) -> bool {
+    form.has(Modifier::Approx) && format(form) == F32
 }
 
 /// Whether the result may be a source in disguise, as far as ptxas or a rule could find.
 pub fn is_transparent(form: &Form) -> bool {
     let is_float = form.has_float;
     match form.opcode {
+        // ptxas drops it if all lanes hold the same.
+        Opcode::Shfl => true,
         _ if form.effect != Effect::Pure => form.effect == Effect::Unknown,
         Opcode::Mov | Opcode::Selp | Opcode::Slct | Opcode::Neg | Opcode::Abs | Opcode::Min | Opcode::Max => true,
         Opcode::Cvt if is_float => form.types[0] == form.types[1] && form.modifiers.without(Modifier::Ftz).is_empty(),
@@ -63,16 +92,15 @@ pub fn is_transparent(form: &Form) -> bool {
     }
 }
 
-/// Whether ptxas knows the range of the result. It knows that of a clamp only once a rule has made it `.sat`.
-pub fn gives_range(form: &Form) -> bool {
-    use Opcode::*;
-    form.has_float && (matches!(form.opcode, Abs | Ex2 | Sin | Cos | Tanh | Min | Max) || form.has(Modifier::Sat))
+/// Whether the result is one of the sources, with either sign, if need be once rules have dropped conversions.
+pub fn passes_float(form: &Form) -> bool {
+    matches!(form.opcode, Opcode::Mov | Opcode::Selp)
+        || form.has_float && (form.opcode == Opcode::Neg || form.opcode == Opcode::Cvt && form.types[1].is_float())
 }
 
-/// Whether ptxas may carry the range of a float to the result, if need be once rules have dropped conversions.
-pub fn keeps_range(form: &Form) -> bool {
-    matches!(form.opcode, Opcode::Mov | Opcode::Selp)
-        || form.has_float && matches!(form.opcode, Opcode::Neg | Opcode::Cvt)
+/// Whether ptxas may read the result straight from a constant bank. With such a factor it fuses across blocks.
+pub fn reads_bank(form: &Form) -> bool {
+    form.opcode == Opcode::Ld && (form.has(Modifier::Param) || form.has(Modifier::Const))
 }
 
 /// Whether known bits of one source can make the result independent of another, as a zero does in an `and`.
@@ -81,7 +109,7 @@ pub fn may_mask(form: &Form) -> bool {
     !form.has_float && form.effect == Effect::Pure && !matches!(form.opcode, Add | Sub | Xor | Mov | Selp)
 }
 
-/// Whether ptxas may expand an instruction into several blocks. It fuses only within one.
+/// Whether ptxas may expand an instruction into several blocks. It fuses most pairs only within one.
 pub fn may_split_block(form: &Form) -> bool {
     match form.opcode {
         Opcode::Div | Opcode::Rem | Opcode::Rcp | Opcode::Sqrt | Opcode::Rsqrt => {

@@ -1,10 +1,9 @@
-//! Float operands that ptxas may compute from literals, or from the ranges of floats. It folds some forms and
-//! not others, so the code that makes such an operand stays as it is.
+//! Float operands that ptxas may compute from literals. It folds some forms and not others, so the code that makes such
+//! an operand stays as it is.
 
 use super::foldability::equality_tests;
-use super::forms::{gives_range, keeps_range};
-use super::{KEPT, Propagator, RANGED, may_come_from};
-use crate::ir::{Definition, InstructionId, ValueId};
+use super::{KEPT, Propagator, may_come_from};
+use crate::ir::{Definition, ValueId};
 use crate::isa::Effect;
 
 impl Propagator<'_, '_> {
@@ -23,24 +22,6 @@ impl Propagator<'_, '_> {
                     self.pin(id);
                 }
                 pending.extend(graph.inputs(value, |form| form.effect == Effect::Pure));
-            }
-        }
-    }
-
-    /// If a range may decide an instruction, pins that and the code by which ptxas may or may not know the range.
-    pub(super) fn keep_ranges(&mut self, id: InstructionId) {
-        let graph = self.graph;
-        if !self.foldability.may_fold_on_range(graph, id) {
-            return;
-        }
-        self.pin(id);
-        let mut pending = graph.sources(id).to_vec();
-        while let Some(value) = pending.pop() {
-            if self.foldability.is_bounded(value) && self.result.mark(value, RANGED) {
-                if let Definition::Instruction(id) = graph.chains[value].definition {
-                    self.pin(id);
-                }
-                pending.extend(graph.inputs(value, |form| keeps_range(form) || gives_range(form)));
             }
         }
     }

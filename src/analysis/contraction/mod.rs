@@ -1,7 +1,7 @@
-//! Keeps the choices by which ptxas changes a float result: which `mul` and `add` it fuses, and which approximate
-//! instructions it folds.
+//! Keeps the choices by which ptxas changes a float result: which `mul` and `add` it fuses, which approximate
+//! instructions it folds or merges, and where it forgets NaNs.
 //!
-//! ptxas fuses an unrounded pair that it finds in one block, once it has inlined, unrolled, expanded and folded. So an
+//! ptxas fuses an unrounded pair that it finds close enough, once it has inlined, unrolled, expanded and folded. So an
 //! edit far from both instructions can change a result. Three kinds of protection follow:
 //!
 //! - A *locked* value is a product on its way to a sum, or the result of code that shapes the blocks between the two.
@@ -19,17 +19,19 @@ mod forms;
 mod literals;
 mod memory;
 mod pairs;
+mod ranges;
 mod regions;
 mod repetition;
 mod screen;
 mod separators;
+mod shuffles;
 mod slices;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
 use foldability::Foldability;
-use forms::{ANY_FORMAT, F32, Formats, format, is_transparent, may_take_product, product_format};
+use forms::{ANY_FORMAT, F32, Formats, format, has_open_rounding, is_site, is_transparent, product_format};
 pub use forms::{is_contractible, may_split_block};
 use memory::{Memory, Private};
 use pairs::own_formats;
@@ -42,22 +44,24 @@ use crate::ir::{BlockId, Definition, Graph, InstructionId, User, ValueId, filled
 use crate::isa::{Effect, Form, Opcode, Type};
 
 // Flags of a value. The bits below them are the formats of the unrounded sums that it may reach.
-const LOCKED: u16 = 0x10;
+const LOCKED: u16 = 1 << 5;
 /// A product whose only use is a sum.
-const CLOSED: u16 = 0x20;
-const FRAGILE: u16 = 0x40;
+const CLOSED: u16 = 1 << 6;
+const FRAGILE: u16 = 1 << 7;
 /// It depends on a locked value.
-const DEPENDENT: u16 = 0x80;
+const DEPENDENT: u16 = 1 << 8;
 /// One for each [`Level`].
-const TRACED: u16 = 0x100;
-const SENSITIVE: u16 = 0x200;
-const GUARDED: u16 = 0x400;
+const TRACED: u16 = 1 << 9;
+const SENSITIVE: u16 = 1 << 10;
+const GUARDED: u16 = 1 << 11;
 /// It is one of two values that a dependent condition chooses between.
-const DISTINCT: u16 = 0x800;
+const DISTINCT: u16 = 1 << 12;
 /// ptxas may know it, and compute a float operand from it.
-const KEPT: u16 = 0x1000;
+const KEPT: u16 = 1 << 13;
 /// Its range may decide what matters.
-const RANGED: u16 = 0x2000;
+const RANGED: u16 = 1 << 14;
+/// It may be what makes a shuffled product differ among lanes.
+const VARYING: u16 = 1 << 15;
 
 // Flags of an instruction.
 /// It lies between a product and a sum.
@@ -108,17 +112,23 @@ impl Contraction {
 
     fn propagate(graph: &Graph) -> Self {
         let mut result = Self::default();
-        let sites = graph.function.instructions().filter(|(_, instruction)| may_take_product(instruction.form));
+        let sites = graph.function.instructions().filter(|(_, instruction)| is_site(instruction.form));
         let sites = gathered(graph.function.instruction_count() / 4, sites.map(|(id, _)| id));
-        let matters = |form: &Form| form.has_float && (is_contractible(form) || form.is_approximate());
         // A caller without floats still carries products and literals from one callee to another.
         let may_carry = graph.has_calls() && graph.function.callees_may_round;
-        if !may_carry && !sites.iter().any(|&id| matters(graph[id].form)) {
+        let may_round = may_carry || sites.iter().any(|&id| has_open_rounding(graph[id].form));
+        // No other exact instruction starts a range that may hold a NaN.
+        if !may_round && !sites.iter().any(|&id| matches!(graph[id].form.opcode, Opcode::Abs | Opcode::Min)) {
             return result;
         }
         result.values = filled(0, graph.chains.value_count());
         result.instructions = filled(0, graph.function.instruction_count());
-        Propagator::new(graph, result).finish(&sites)
+        let mut propagator = Propagator::new(graph, result);
+        if may_round {
+            propagator.keep_roundings(&sites);
+        }
+        propagator.keep_nan_tests(&sites);
+        propagator.finish()
     }
 
     /// An instruction that reads or writes one of these must stay as it is, with no rule looking into it.
@@ -309,12 +319,16 @@ impl<'g, 'a> Propagator<'g, 'a> {
         self.line.get_or_init(|| Line::new(self.graph))
     }
 
-    /// `sites` are the instructions that [may take a product](may_take_product).
-    fn finish(mut self, sites: &[InstructionId]) -> Contraction {
+    /// `sites` are the instructions that [`is_site`] accepts.
+    fn keep_roundings(&mut self, sites: &[InstructionId]) {
         self.find_pairs(sites);
         self.hide_float_operands(sites);
+        self.keep_shuffles(sites);
         self.anchor_call_results();
         self.keep_calls(sites);
+    }
+
+    fn finish(mut self) -> Contraction {
         while !self.anchors.is_empty() || !self.hidden.is_empty() {
             self.keep_alive();
             while let Some((value, level)) = self.hidden.pop() {

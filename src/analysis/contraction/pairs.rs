@@ -1,6 +1,8 @@
 //! Finds the products that may reach a sum, and the code between them.
 
-use super::forms::{ANY_FORMAT, Formats, format, is_transparent, may_split_block, product_format, sum_format};
+use super::forms::{
+    ANY_FORMAT, Formats, format, inverts, is_transparent, may_split_block, sum_format, yielded_formats,
+};
 use super::memory::{Memory, Private};
 use super::regions::Cover;
 use super::{BETWEEN, CLOSED, LOCKED, Propagator, SEPARATES};
@@ -99,13 +101,15 @@ impl Propagator<'_, '_> {
         let form = self.graph[id].form;
         match form.opcode {
             Opcode::St | Opcode::Call if self.foldability.memory.private(self.graph, id).is_some() => ANY_FORMAT,
-            Opcode::Mul | Opcode::Div if self.foldability.may_scale_product(self.graph, id) => format(form),
+            Opcode::Mul | Opcode::Div if self.foldability.may_scale_product(self.graph, id) => {
+                format(form) | sum_format(form)
+            }
             _ => sum_format(form),
         }
     }
 
     /// A scaled product counts as a product.
-    fn yielded_formats(&self, value: ValueId) -> Formats {
+    fn formats_of(&self, value: ValueId) -> Formats {
         let graph = self.graph;
         match graph.chains[value].definition {
             Definition::Instruction(id) if graph[id].form.effect == Effect::Pure && !graph[id].form.has_float => 0,
@@ -123,9 +127,13 @@ impl Propagator<'_, '_> {
         for &id in sites {
             if let formats @ 1.. = self.absorbed_formats(id) {
                 let instruction = &graph[id];
-                for &value in graph.sources(id).iter().skip(usize::from(instruction.form.opcode == Opcode::St)) {
+                let form = instruction.form;
+                // An address absorbs nothing, and nor does a dividend unless it is scaled.
+                let skips_first = form.opcode == Opcode::St
+                    || form.opcode == Opcode::Div && inverts(form) && !self.foldability.may_scale_product(graph, id);
+                for &value in graph.sources(id).iter().skip(skips_first.into()) {
                     pending.push((value, formats));
-                    if instruction.form.effect == Effect::Pure && !instruction.is_guarded {
+                    if form.effect == Effect::Pure && !instruction.is_guarded {
                         direct_sums.push((value, id));
                     }
                 }
@@ -134,7 +142,7 @@ impl Propagator<'_, '_> {
         while let Some((value, formats)) = pending.pop() {
             if value != ValueId::NONE && formats & !self.result.reached_formats(value) != 0 {
                 self.result.values[value.index()] |= u16::from(formats);
-                if !self.result.has(value, LOCKED) && formats & self.yielded_formats(value) != 0 {
+                if !self.result.has(value, LOCKED) && formats & self.formats_of(value) != 0 {
                     self.result.values[value.index()] |= LOCKED;
                     self.result.locked.push(value);
                 }
@@ -207,7 +215,7 @@ impl Propagator<'_, '_> {
 pub fn own_formats(graph: &Graph, memory: Memory, value: ValueId) -> Formats {
     match graph.chains[value].definition {
         Definition::Instruction(id) if memory.private(graph, id).is_some() => ANY_FORMAT,
-        Definition::Instruction(id) => product_format(graph[id].form),
+        Definition::Instruction(id) => yielded_formats(graph[id].form),
         Definition::Entry if graph.function.outline.is_kernel => 0,
         Definition::Merge(_) => 0,
         Definition::Entry | Definition::Untraced => ANY_FORMAT,

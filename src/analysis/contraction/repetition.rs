@@ -1,7 +1,7 @@
 //! Products in loops. An unrolled loop fuses a product on the trips on which its other uses are dead, as is one that
 //! only sees the last trip. Which trips those are depends on the loop's size.
 
-use super::forms::{may_mask, sum_format};
+use super::forms::sum_format;
 use super::{LOCKED, Propagator};
 use crate::ir::{InstructionId, User, ValueId};
 use crate::isa::{Effect, Opcode};
@@ -40,8 +40,29 @@ impl Propagator<'_, '_> {
         })
     }
 
+    /// Whether a short search finds that a value leads to some effect.
+    fn is_live(&self, value: ValueId) -> bool {
+        let (graph, mut reached, mut next) = (self.graph, vec![value], 0);
+        while let Some(&value) = reached[..reached.len().min(MOST_USES)].get(next) {
+            next += 1;
+            for user in graph.users(value).take(MOST_USES) {
+                let results = match &user {
+                    User::Instruction(id) if matches!(graph[*id].form.effect, Effect::Store | Effect::Call) => {
+                        return true;
+                    }
+                    User::Instruction(id) => graph.destinations(*id),
+                    User::Value(merged) => std::slice::from_ref(merged),
+                };
+                for result in results {
+                    reached.extend((!reached.contains(result)).then_some(result));
+                }
+            }
+        }
+        false
+    }
+
     /// Whether a value is certain to reach a lasting store in its own block without being fused or masked, or to go
-    /// round for ever. `passed` is the first phi on the way here.
+    /// round in a live variable. `passed` is the first phi on the way here.
     fn is_used_on_each_trip(&self, value: ValueId, passed: ValueId, budget: &mut usize) -> bool {
         let (graph, block) = (self.graph, self.graph.chains[value].block);
         let may_fuse = self.foldability.may_be_product(value) && self.result.has(value, LOCKED);
@@ -53,14 +74,19 @@ impl Propagator<'_, '_> {
         let uses = |id: InstructionId, passed: ValueId, budget: &mut usize| {
             let is_used = |&result: &ValueId| self.is_used_on_each_trip(result, passed, budget);
             let stores = graph[id].form.effect == Effect::Store && self.foldability.memory.private(graph, id).is_none();
-            runs_with_it(id) && !may_mask(graph[id].form) && (stores || graph.destinations(id).iter().any(is_used))
+            // Integer code may mask the value or cancel it out, and a vector may lose its lane.
+            let (form, results) = (graph[id].form, graph.destinations(id));
+            let keeps_it =
+                form.has_float || form.effect != Effect::Pure || matches!(form.opcode, Opcode::Mov | Opcode::Selp);
+            let is_unpacking = form.opcode == Opcode::Mov && results.len() > 1;
+            runs_with_it(id) && keeps_it && !is_unpacking && (stores || results.iter().any(is_used))
         };
         graph.users(value).any(|user| {
             let Some(left) = budget.checked_sub(1) else { return false };
             *budget = left;
             match user {
                 User::Instruction(id) => !(may_fuse && self.is_sum(user)) && uses(id, passed, budget),
-                User::Value(phi) if phi == passed => true,
+                User::Value(phi) if phi == passed => self.is_live(phi),
                 User::Value(phi) if graph.chains[phi].is_phi() => {
                     let passed = if passed == ValueId::NONE { phi } else { passed };
                     graph

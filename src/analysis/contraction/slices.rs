@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::forms::may_split_block;
+use super::forms::{may_split_block, reads_bank};
 use super::memory::Private;
 use super::{Contraction, FRAGILE, GUARDED, LOCKED, Propagator, SENSITIVE, SEPARATES, TRACED};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
@@ -90,7 +90,8 @@ impl Propagator<'_, '_> {
     /// Hides what a hidden value is made from.
     pub(super) fn trace(&mut self, value: ValueId, level: Level) {
         let graph = self.graph;
-        if self.foldability.is_opaque(value) {
+        // Some bits even of opaque data are known, as the low ones of a widened bf16 are.
+        if self.foldability.is_opaque(value) && level < Level::Bits {
             return;
         }
         let block = graph.chains[value].block;
@@ -100,7 +101,9 @@ impl Propagator<'_, '_> {
             Definition::Merge(_) => {
                 let inputs = graph.phi_inputs(value);
                 inputs.iter().for_each(|&input| self.hide(input, level));
-                if level > Level::Inputs && inputs.iter().any(|&input| self.foldability.is_foldable(input)) {
+                let is_special =
+                    |&it: &ValueId| self.foldability.is_foldable(it) || self.foldability.may_be_in_bank(it);
+                if level > Level::Inputs && inputs.iter().any(is_special) {
                     self.hide_choice_at(block);
                 }
             }
@@ -116,6 +119,8 @@ impl Propagator<'_, '_> {
             match self.foldability.memory.private(graph, id) {
                 Some(Private::Local) if level > Level::Inputs => self.hide_locals(),
                 Some(Private::Call) => self.result.pins_callees = true,
+                None if form.opcode == Opcode::Shfl => self.hide(sources[0], level),
+                None if reads_bank(form) => sources.iter().for_each(|&address| self.hide(address, level)),
                 _ => {}
             }
             return;
@@ -127,7 +132,8 @@ impl Propagator<'_, '_> {
         if chooses && graph.destinations(id).iter().any(|&it| self.foldability.is_foldable(it)) {
             self.result.instructions[id.index()] |= SEPARATES;
         }
-        if level == Level::Bits || self.may_fold_otherwise(id) {
+        let is_in_bank = graph.destinations(id).iter().any(|&result| self.foldability.may_be_in_bank(result));
+        if level == Level::Bits || is_in_bank || self.may_fold_otherwise(id) {
             self.pin(id);
         }
         if form.has_float {
@@ -137,6 +143,7 @@ impl Propagator<'_, '_> {
         let is_unknown = |source: &ValueId| self.foldability.is_unknown(*source);
         let next = match (form.opcode, sources) {
             (Opcode::Mov | Opcode::Selp, _) => level,
+            _ if is_in_bank => Level::Constant,
             _ if form.has_float && sources.iter().any(is_unknown) => Level::Inputs,
             _ if form.has_float => Level::Constant,
             (Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor, &[one, other, ..]) => {
@@ -160,6 +167,22 @@ impl Propagator<'_, '_> {
         may_split_block(form) && (form.has_float || !self.foldability.is_unknown(graph.sources(id)[1]))
             || *form.types == [Type::F32, Type::F64]
             || graph.destinations(id).iter().any(|&result| self.foldability.may_be_float_constant(result))
+    }
+
+    /// Keeps ptxas from learning which of its alternatives a value is. A loop may change its size.
+    pub(super) fn hide_choice_of(&mut self, value: ValueId) {
+        let (graph, block) = (self.graph, self.graph.chains[value].block);
+        match graph.chains[value].definition {
+            Definition::Instruction(id) => {
+                let condition = graph.sources(id).get(2).filter(|_| graph[id].form.opcode == Opcode::Selp);
+                graph.guard(id).iter().chain(condition).for_each(|&it| self.hide(it, Level::Constant));
+            }
+            Definition::Merge(_) if graph.cfg.predecessors(block).len() == graph.cfg.latches(block).count() + 1 => {
+                graph.cfg.latches(block).for_each(|latch| self.hide_branch(latch))
+            }
+            Definition::Merge(_) => self.hide_choice_at(block),
+            Definition::Entry | Definition::Untraced => {}
+        }
     }
 
     /// Keeps ptxas from learning by which edge control enters a block.

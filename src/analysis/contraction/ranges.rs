@@ -1,0 +1,76 @@
+//! ptxas knows the range of some floats, and folds comparisons and clamps on it. That may decide a use of a product or
+//! make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes `.sat`.
+
+use super::foldability::literal;
+use super::slices::Level;
+use super::{Propagator, RANGED};
+use crate::ir::{Definition, InstructionId};
+use crate::isa::{Effect, Modifier, Modifiers, Opcode};
+use crate::semantics::mask;
+
+const EQUALITIES: Modifiers = Modifiers::of(&[Modifier::Eq, Modifier::Ne, Modifier::Equ, Modifier::Neu]);
+const LESS: Modifiers = Modifiers::of(&[Modifier::Lt, Modifier::Le]);
+const GREATER: Modifiers = Modifiers::of(&[Modifier::Gt, Modifier::Ge]);
+
+impl Propagator<'_, '_> {
+    /// Keeps what ptxas can see of each instruction that it might fold as if there were no NaN.
+    pub(super) fn keep_nan_tests(&mut self, sites: &[InstructionId]) {
+        for &id in sites {
+            if (0..2).any(|bound| self.may_forget_nan(id, bound)) {
+                self.keep_range_of_sources(id);
+            }
+        }
+    }
+
+    /// `bound` is the place of the source that would have to be a literal.
+    fn may_forget_nan(&self, id: InstructionId, bound: usize) -> bool {
+        let (graph, form) = (self.graph, self.graph[id].form);
+        let (Opcode::Max | Opcode::Setp | Opcode::Set, sources @ [_, _, ..]) = (form.opcode, graph.sources(id)) else {
+            return false;
+        };
+        let (limit, tested) = (sources[bound], sources[1 - bound]);
+        let is_positive = || {
+            let width = form.types[form.types.len() - 1].bits();
+            literal(graph, id, bound).is_some_and(|bits| (1..=mask(width - 1)).contains(&bits))
+        };
+        if self.foldability.is_variable(limit) {
+            return false;
+        }
+        if form.opcode == Opcode::Max {
+            return self.foldability.is_capped(tested) && !is_positive();
+        }
+        // A magnitude has no upper end. So a test for less can only be found false, which is right for a NaN too.
+        let is_harmless = || is_positive() || form.modifiers.intersects(if bound == 1 { LESS } else { GREATER });
+        self.foldability.has_interval(tested)
+            && !form.modifiers.intersects(EQUALITIES)
+            && !(self.foldability.is_magnitude(tested) && is_harmless())
+    }
+
+    /// If a range may decide an instruction, keeps what ptxas can see of it.
+    pub(super) fn keep_ranges(&mut self, id: InstructionId) {
+        if self.foldability.may_fold_on_range(self.graph, id) {
+            self.keep_range_of_sources(id);
+        }
+    }
+
+    /// Pins an instruction and the code by which ptxas may know the ranges of its sources. The choices and the bounds
+    /// on the way stay hidden.
+    fn keep_range_of_sources(&mut self, id: InstructionId) {
+        let graph = self.graph;
+        self.pin(id);
+        let mut pending = graph.sources(id).to_vec();
+        while let Some(value) = pending.pop() {
+            if !self.foldability.is_bounded(value) {
+                if !self.foldability.is_variable(value) {
+                    self.hide(value, Level::Constant);
+                }
+            } else if self.result.mark(value, RANGED) {
+                if let Definition::Instruction(id) = graph.chains[value].definition {
+                    self.pin(id);
+                }
+                self.hide_choice_of(value);
+                pending.extend(graph.inputs(value, |form| form.effect == Effect::Pure));
+            }
+        }
+    }
+}

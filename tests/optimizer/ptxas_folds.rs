@@ -1,0 +1,96 @@
+//! Folds of ptxas, other than fusing, that change a result. No edit may show it one, or hide one.
+
+use crate::contraction::{ALWAYS, bounded, protects};
+use crate::support::sm_90;
+
+const BROADCAST: &str = "shfl.sync.idx.b32 %t3, %t2, 0, 31, -1;";
+
+/// Sums `%t0` over the warp.
+fn butterfly() -> String {
+    [16, 8, 4, 2, 1]
+        .map(|lanes| format!("shfl.sync.bfly.b32 %t1, %t0, {lanes}, 31, -1; add.s32 %t0, %t0, %t1;"))
+        .concat()
+}
+
+#[test]
+fn a_shuffle_hides_no_literal_factor() {
+    let pair = "MUL.f32 %t5, %t3, 0f3DCCCCCD; sub.f32 %d, %t5, %c;";
+    protects(&bounded(), &format!("{ALWAYS} selp.f32 %t2, 0f40400000, %b, %v0; {BROADCAST} {pair}"), ALWAYS);
+    protects(&sm_90(), &format!("mov.b32 %t0, 3; {} cvt.rn.f32.s32 %t3, %t0; {pair}", butterfly()), "bfly");
+}
+
+#[test]
+fn a_shuffled_product_keeps_its_other_uses() {
+    let other_use = "@!%v0 st.global.f32 [%at], %t2;";
+    protects(
+        &bounded(),
+        &format!("{ALWAYS} MUL.f32 %t2, %a, %b; {BROADCAST} sub.f32 %d, %t3, %c; {other_use}"),
+        ALWAYS,
+    );
+}
+
+#[test]
+fn a_shuffled_product_does_not_become_uniform() {
+    let pair = format!("MUL.f32 %t2, %t6, 0f3E99999A; {BROADCAST} sub.f32 %d, %t3, %c;");
+    let own = "mov.u32 %t4, %tid.x; mad.wide.u32 %u0, %t4, 4, %at; ld.global.b32 %t0, [%u0];";
+    protects(&bounded(), &format!("{own} {ALWAYS} selp.f32 %t6, %a, %t0, %v0; {pair}"), ALWAYS);
+    protects(&sm_90(), &format!("{own} {} cvt.rn.f32.s32 %t6, %t0; {pair}", butterfly()), "bfly");
+    let index = "mov.u32 %t4, %tid.x; shr.u32 %t5, %t4, 6;";
+    protects(&bounded(), &format!("{index} mad.wide.u32 %u0, %t5, 4, %at; ld.global.b32 %t6, [%u0]; {pair}"), index);
+}
+
+#[test]
+fn a_reciprocal_does_not_come_to_merge_with_its_operand() {
+    let harmless = "div.full.ftz.f32 %d, %b, %t3;";
+    let hazards = ["rcp.approx.ftz.f32 %d, %t3;", "div.approx.ftz.f32 %d, %b, %t3;"];
+    for inner in ["ex2", "rcp"] {
+        let start = format!("add.f32 %t2, %a, 0f3F800000; {inner}.approx.f32 %t3, %t2; HERE");
+        sm_90().stops("ftz", &start, harmless, &hazards);
+        sm_90().fires("ftz", &start.replace("HERE", "div.approx.ftz.f32 %d, %t3, %b;"));
+        for between in [
+            "selp.f32 %t3, %t3, %c, %v0; HERE",
+            "@%v0 bra JOIN; ld.global.f32 %t3, [%at]; JOIN: HERE",
+            "HERE @!%v0 st.global.f32 [%at], %t3;",
+        ] {
+            let frame = format!("{ALWAYS} {inner}.approx.ftz.f32 %t3, %a; {between}");
+            bounded().stops("fold", &frame, harmless, &hazards);
+        }
+    }
+}
+
+#[test]
+fn a_comparison_does_not_come_to_forget_nans() {
+    let frame = "HERE cvt.f64.f32 %u0, %t2; setp.gt.f64 %v0, %u0, BOUND; selp.b32 %d, %b, %c, %v0;";
+    let [negative, positive] = ["0dC000000000000000", "0d3FE0000000000000"].map(|bound| frame.replace("BOUND", bound));
+    let magnitudes = ["abs.f32 %t2, %a;", "ex2.approx.ftz.f32 %t2, %a;", "mul.f32 %t2, %a, %a;"];
+    let others = [
+        "sin.approx.f32 %t2, %a;",
+        "abs.f32 %t3, %a; add.f32 %t2, %t3, 0f3F800000;",
+        "abs.f32 %t3, %a; neg.f32 %t2, %t3;",
+    ];
+    sm_90().stops("float/compare-double", &negative, "mov.b32 %t2, %a;", &magnitudes);
+    for magnitude in magnitudes {
+        sm_90().stops("float/compare-double", &positive, magnitude, &others);
+    }
+    for (choice, tested) in [
+        ("selp.f32 %t3, %t2, %b, %v0;", "%t3, 0f00000000"),
+        ("@%v0 bra JOIN; ld.global.f32 %t2, [%at]; JOIN:", "%t2, 0f00000000"),
+        ("selp.f32 %t3, 0f00000000, %b, %v0;", "%t2, %t3"),
+    ] {
+        let frame = format!("{ALWAYS} HERE {choice} setp.ge.f32 %v1, {tested}; selp.b32 %d, %b, %c, %v1;");
+        bounded().stops("fold", &frame, "mov.b32 %t2, %a;", &magnitudes);
+    }
+}
+
+#[test]
+fn a_clamp_that_takes_a_nan_to_one_does_not_come_to_saturate() {
+    let (harmless, hazard) = ("max.f32 %d, %t2, 0f3F000000;", "max.f32 %d, %t2, 0f00000000;");
+    let in_double = "cvt.f64.f32 %u0, %a; min.f64 %u1, %u0, 0d3FF0000000000000; cvt.rn.f32.f64 %t2, %u1; HERE";
+    sm_90().stops("float/double-bound", in_double, harmless, &[hazard]);
+    for hidden in [
+        "selp.f32 %t3, 0f3F800000, %b, %v0; min.f32 %t2, %a, %t3;",
+        "min.f32 %t3, %a, 0f3F800000; selp.f32 %t2, %t3, %b, %v0;",
+    ] {
+        bounded().stops("fold", &format!("{ALWAYS} {hidden} HERE"), harmless, &[hazard]);
+    }
+}
