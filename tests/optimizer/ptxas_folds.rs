@@ -40,6 +40,27 @@ fn a_shuffled_product_does_not_become_uniform() {
 }
 
 #[test]
+fn lanes_do_not_come_to_arrive_together_at_a_shuffle_that_ptxas_could_drop() {
+    let exit = format!("{ALWAYS} @!%v0 ret;");
+    protects(&bounded(), &format!("{exit} MUL.f32 %t2, %a, %b; {BROADCAST} sub.f32 %d, %t3, %c;"), ALWAYS);
+    let frame = format!("{exit} mov.b32 %t2, 0f3F000000; {BROADCAST} HERE");
+    bounded().stops("fold", &frame, "add.f32 %d, %t3, %c;", &["ex2.approx.f32 %d, %t3;"]);
+}
+
+#[test]
+fn a_function_stays_in_which_a_disguised_constant_may_kill_a_use_of_a_product() {
+    let pair = "mov.u32 %t4, %tid.x; div.u32 %e, %e, 8; mul.f32 %t2, %a, %b; HERE sub.f32 %d, %t2, %c;";
+    for other_use in [
+        "and.b32 %t6, %t2, %t5; st.global.b32 [%at], %t6;",
+        "setp.gt.f32 %v0, %t2, %c; add.s32 %t6, %b, %t5; selp.b32 %t7, %b, %t6, %v0; st.global.b32 [%at], %t7;",
+    ] {
+        let frame = pair.replace("HERE", &format!("and.b32 %t5, %t4, MASK; {other_use}"));
+        bounded().optimize(&frame.replace("MASK", "0x380")).has("div.u32");
+        bounded().optimize(&frame.replace("MASK", "0x18")).lacks("div.u32");
+    }
+}
+
+#[test]
 fn a_reciprocal_does_not_come_to_merge_with_its_operand() {
     let harmless = "div.full.ftz.f32 %d, %b, %t3;";
     let hazards = ["rcp.approx.ftz.f32 %d, %t3;", "div.approx.ftz.f32 %d, %b, %t3;"];

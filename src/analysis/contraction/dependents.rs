@@ -1,10 +1,11 @@
 //! Keeps the other uses of a product alive. ptxas fuses a product that only sums read, so no edit may let ptxas delete
 //! what depends on one: by data, by control, or through a local array or a call.
 
+use super::foldability::copied_literal;
 use super::forms::{is_transparent, may_mask};
 use super::memory::Private;
 use super::slices::Level;
-use super::{DEPENDENT, DISTINCT, FRAGILE, LOCKED, Propagator, SEPARATES};
+use super::{DEPENDENT, DISTINCT, FRAGILE, LOCKED, MASKS, Propagator, SEPARATES};
 use crate::ir::{BlockId, Definition, InstructionId, OperandKind, User, ValueId, View};
 use crate::isa::{Effect, Opcode};
 use crate::syntax::Place;
@@ -86,6 +87,7 @@ impl Propagator<'_, '_> {
         // Rewritten, a mask may show bits that decide the next one, as `bfe` of four bits does for `< 16`.
         if may_mask(form) {
             self.pin(id);
+            self.note_mask(id, value);
         } else if form.has_float {
             self.keep_ranges(id);
         }
@@ -171,11 +173,24 @@ impl Propagator<'_, '_> {
             && is_transparent(graph[id].form)
         {
             self.pin_with_operands(id);
+            self.note_mask(id, ValueId::NONE);
             // With literals alone beside its source, ptxas may see a copy here already.
             let is_variable = |&&source: &&ValueId| source != ValueId::NONE && !self.foldability.is_foldable(source);
             let mut variables = graph.sources(id).iter().filter(is_variable);
             let (Some(&source), None) = (variables.next(), variables.next()) else { return };
             value = source;
+        }
+    }
+
+    /// Marks an instruction if a source other than `masked` may be a constant in disguise.
+    fn note_mask(&mut self, id: InstructionId, masked: ValueId) {
+        let may_be_disguised = |&source: &ValueId| {
+            ![masked, ValueId::NONE].contains(&source)
+                && !self.foldability.is_variable(source)
+                && copied_literal(self.graph, source).is_none()
+        };
+        if self.graph.sources(id).iter().any(may_be_disguised) {
+            self.result.instructions[id.index()] |= MASKS;
         }
     }
 

@@ -276,6 +276,11 @@ impl Foldability {
         self.has(value, FOLDABLE | KNOWABLE)
     }
 
+    /// Whether ptxas may find a constant on every path, other than the index of a thread or the like.
+    pub fn may_be_literal(&self, value: ValueId) -> bool {
+        value == ValueId::NONE || self.is_knowable(value) && self.has(value, FOLDABLE | FROM_FLOAT)
+    }
+
     pub fn may_be_product(&self, value: ValueId) -> bool {
         self.has(value, PRODUCT)
     }
@@ -355,7 +360,7 @@ pub fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
     graph.function.sources(id)[index].literal().or_else(|| copied_literal(graph, graph.sources(id)[index]))
 }
 
-fn copied_literal(graph: &Graph, value: ValueId) -> Option<u64> {
+pub fn copied_literal(graph: &Graph, value: ValueId) -> Option<u64> {
     let copy = graph.producer(graph.origin(value)).filter(|&id| graph[id].form.opcode == Opcode::Mov)?;
     let ([operand], [_]) = (graph.function.sources(copy), graph.destinations(copy)) else { return None };
     operand.literal()

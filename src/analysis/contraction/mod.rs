@@ -60,7 +60,7 @@ const DISTINCT: u16 = 1 << 12;
 const KEPT: u16 = 1 << 13;
 /// Its range may decide what matters.
 const RANGED: u16 = 1 << 14;
-/// It may be what makes a shuffled product differ among lanes.
+/// It may be what makes lanes differ in a shuffled product, or part before the shuffle.
 const VARYING: u16 = 1 << 15;
 
 // Flags of an instruction.
@@ -70,6 +70,8 @@ const PINNED: u8 = 2;
 const FROZEN: u8 = 4;
 /// If ptxas folds its guard or its condition, a pair may fuse, or a float operand become a literal.
 const SEPARATES: u8 = 8;
+/// If ptxas folds any of its operands, another use of a product may die.
+const MASKS: u8 = 16;
 
 /// How many values a query looks through before it assumes the worst.
 const SEARCH_BUDGET: u32 = 32;

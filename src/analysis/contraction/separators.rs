@@ -1,6 +1,7 @@
-//! Finds the conditions that keep a pair apart, or choose a literal, and that ptxas might decide.
+//! Finds the conditions and masks that keep a pair apart, or choose a literal, and that ptxas might decide.
 
-use super::{Contraction, SEPARATES};
+use super::foldability::copied_literal;
+use super::{Contraction, MASKS, SEPARATES};
 use crate::analysis::Facts;
 use crate::ir::{Graph, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode};
@@ -10,7 +11,7 @@ impl Contraction {
     /// Whether such a condition is a constant but no literal itself. ptxas may find that early or late, and which it is
     /// depends on unrelated code anywhere in the function.
     pub(super) fn has_decidable_separator(&self, graph: &Graph, facts: &mut Facts) -> bool {
-        let mut separators_left = self.instructions.iter().filter(|&flags| flags & SEPARATES != 0).count();
+        let mut separators_left = self.instructions.iter().filter(|&flags| flags & (SEPARATES | MASKS) != 0).count();
         if separators_left == 0 {
             return false;
         }
@@ -18,8 +19,9 @@ impl Contraction {
         for &block in graph.cfg.order() {
             if facts.enter(graph, block) {
                 for id in graph.cfg.instructions(block) {
-                    if self.instructions[id.index()] & SEPARATES != 0 {
-                        let is_decided = reads_decided_predicate(graph, facts, id);
+                    if let flags @ 1.. = self.instructions[id.index()] & (SEPARATES | MASKS) {
+                        let is_decided = |&read: &ValueId| is_decided(graph, facts, read, flags & MASKS != 0);
+                        let is_decided = graph.reads(id).iter().any(is_decided);
                         separators_left -= 1;
                         if is_decided || separators_left == 0 {
                             return is_decided;
@@ -41,11 +43,12 @@ impl Contraction {
     }
 }
 
-fn reads_decided_predicate(graph: &Graph, facts: &Facts, id: InstructionId) -> bool {
+fn is_decided(graph: &Graph, facts: &Facts, read: ValueId, is_mask: bool) -> bool {
     let is_move = |id: InstructionId| graph[id].form.opcode == Opcode::Mov && graph.sources(id) == [ValueId::NONE];
-    let is_literal = |value| graph.producer(value).is_some_and(is_move);
-    graph
-        .reads(id)
-        .iter()
-        .any(|&read| read != ValueId::NONE && graph.width(read) == 1 && facts.is_constant(read) && !is_literal(read))
+    read != ValueId::NONE
+        && facts.is_constant(read)
+        && match graph.width(read) {
+            1 => !graph.producer(read).is_some_and(is_move),
+            _ => is_mask && copied_literal(graph, read).is_none(),
+        }
 }

@@ -119,7 +119,11 @@ impl Propagator<'_, '_> {
             match self.foldability.memory.private(graph, id) {
                 Some(Private::Local) if level > Level::Inputs => self.hide_locals(),
                 Some(Private::Call) => self.result.pins_callees = true,
-                None if form.opcode == Opcode::Shfl => self.hide(sources[0], level),
+                None if form.opcode == Opcode::Shfl => {
+                    // ptxas sees a literal through it if all lanes arrive together, which any branch may decide.
+                    self.result.pins_all |= level > Level::Inputs && self.foldability.may_be_literal(sources[0]);
+                    self.hide(sources[0], level);
+                }
                 None if reads_bank(form) => sources.iter().for_each(|&address| self.hide(address, level)),
                 _ => {}
             }
