@@ -187,19 +187,15 @@ impl<'a> Cursor<'a> {
     /// All up to the next space, or to a `;` before that.
     #[inline(always)]
     pub fn mnemonic(&mut self) -> Option<Mnemonic<'a>> {
-        let (text, mut length) = (self.rest, 0);
-        loop {
-            let word = u64::from_le_bytes(*text.get(length..)?.first_chunk()?);
-            let spaces = word.wrapping_sub(in_each_byte(b' ' + 1)) & !word & in_each_byte(0x80);
-            length += spaces.trailing_zeros() as usize / 8;
-            if spaces != 0 {
-                break;
-            }
-        }
+        let (text, head) = (self.rest, u128::from_le_bytes(*self.rest.first_chunk()?));
+        let spaces = |word: u64| word.wrapping_sub(in_each_byte(b' ' + 1)) & !word & in_each_byte(0x80);
+        let length = match u128::from(spaces(head as u64)) | u128::from(spaces((head >> 64) as u64)) << 64 {
+            0 => 16 + text[16..].iter().position(|&byte| byte <= b' ')?,
+            spaces => spaces.trailing_zeros() as usize / 8,
+        };
         let mnemonic = &text[..length - usize::from(text[..length].ends_with(b";"))];
-        let head = u128::from_le_bytes(*text.first_chunk()?) & LOW_BYTES[mnemonic.len().min(16)];
         self.advance(mnemonic.len());
-        Some(Mnemonic { head, text: mnemonic })
+        Some(Mnemonic { head: head & LOW_BYTES[mnemonic.len().min(16)], text: mnemonic })
     }
 
     /// Looks at a name such as `%r12`: whatever stands before the next digits, and their number.

@@ -31,9 +31,9 @@ impl<'a> Builder<'a, '_> {
         let mut cursor = *resumed;
         loop {
             cursor.skip_space_and_comments();
-            *resumed = cursor;
-            let (first_operand, mut miss) = (self.operands.len(), None);
+            let (start, first_operand, mut miss) = (cursor, self.operands.len(), None);
             if self.add_one(&mut cursor, cache, &mut miss).is_none() {
+                *resumed = start;
                 self.operands.truncate(first_operand);
                 return miss;
             }

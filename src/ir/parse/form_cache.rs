@@ -38,7 +38,8 @@ impl FormKey<'_> {
     fn hash(self) -> u64 {
         let Mnemonic { head, text } = self.mnemonic;
         let tail = text.get(HEAD..).map_or(0, |tail| FxBuildHasher.hash_one(tail));
-        FxBuildHasher.hash_one((head, self.kinds)) ^ tail
+        // The kinds are known last, so they come last. The table mixes them in.
+        FxBuildHasher.hash_one(head) ^ tail ^ self.kinds as u64 ^ ((self.kinds >> 64) as u64).rotate_left(4)
     }
 }
 

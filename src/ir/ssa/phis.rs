@@ -7,6 +7,8 @@ use crate::ir::{BlockId, Cfg, RegisterId, filled, gathered, with_room};
 
 /// How many edges may be looked at for each operand before registers go untraced.
 const EDGES_PER_OPERAND: usize = 16;
+/// Up to this many marked blocks are searched one by one, which is quicker than to sort them.
+const FEW_BLOCKS: usize = 8;
 
 /// An upward-exposed use: a read of a register that its block has not yet written.
 #[derive(Clone, Copy)]
@@ -41,7 +43,7 @@ struct PhiPlacer<'a> {
     states: Vec<BlockState>,
     /// The entry, and the blocks that define the register or may need a phi for it.
     marked: Vec<BlockId>,
-    /// From each of these ranks on, the nearest marked dominator of a block.
+    /// From each of these ranks on, the nearest marked dominator of a block. Only for more than [`FEW_BLOCKS`].
     owners: Vec<(u32, BlockId)>,
     /// Each phi with its block.
     phis: Vec<(u32, ValueId)>,
@@ -126,7 +128,9 @@ impl PhiPlacer<'_> {
             self.budget = self.budget.checked_sub(frontier.len() + cfg.predecessors(block).len())?;
             frontier.iter().for_each(|&join| mark(&mut self.states, &mut self.marked, join).is_frontier = true);
         }
-        self.find_owners();
+        if self.marked.len() > FEW_BLOCKS {
+            self.find_owners();
+        }
         Some(())
     }
 
@@ -150,7 +154,13 @@ impl PhiPlacer<'_> {
     /// The value at the end of a block, or `NONE` if that is unreachable.
     fn outgoing(&mut self, block: BlockId) -> ValueId {
         let Some(rank) = self.cfg.rank(block) else { return ValueId::NONE };
-        let (_, owner) = self.owners[self.owners.partition_point(|&(start, _)| start <= rank) - 1];
+        let owner = if self.marked.len() > FEW_BLOCKS {
+            self.owners[self.owners.partition_point(|&(start, _)| start <= rank) - 1].1
+        } else {
+            let spans = self.marked.iter().map(|&block| self.cfg.dominated_ranks(block));
+            let nearest = spans.map(|span| if span.contains(&rank) { span.start } else { 0 }).max();
+            self.cfg.order()[nearest.unwrap_or(0) as usize]
+        };
         match self.states[owner.index()].defined {
             ValueId::NONE => self.incoming(owner),
             defined => defined,

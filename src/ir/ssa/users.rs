@@ -86,10 +86,13 @@ impl DefUse {
         // Each operand has the link of its own index.
         let mut links = filled((PackedUser(0), END), self.operand_values.len());
         let mut guarded = Vec::new();
+        // As slices of one length, they need no reloading and share their bounds checks.
+        let (values, firsts) = (&self.operand_values[..], &mut heads[..]);
+        let own_links = &mut links[..values.len()];
         for (id, instruction) in function.instructions().rev() {
             let (reads, user) = (instruction.reads(), User::Instruction(id).into());
             let mut link = |index: usize| {
-                links[index] = (user, std::mem::replace(&mut heads[self.operand_values[index].index()], index as u32))
+                own_links[index] = (user, std::mem::replace(&mut firsts[values[index].index()], index as u32))
             };
             match reads.len() {
                 1 => link(reads.start),

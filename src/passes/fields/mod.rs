@@ -17,7 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Pass;
 use crate::edit::RuleId;
-use crate::ir::{Definition, Graph, InstructionId, ValueId};
+use crate::ir::{Definition, Graph, InstructionId, ValueId, gathered};
 use crate::isa::{Effect, Opcode};
 use crate::peephole::Context;
 use field::Fields;
@@ -28,8 +28,8 @@ pub const TABLE: Pass = Pass { name: "bits/table", run };
 
 fn run(context: &mut Context, rule: RuleId) {
     let graph = &context.graph;
-    let ids = graph.function.instructions().map(|(id, _)| id);
-    let candidates: Vec<_> = ids.filter(|&id| roots::is_candidate(context, id)).collect();
+    let candidates = graph.function.instructions().filter(|&(id, it)| roots::is_candidate(context, id, it));
+    let candidates = gathered(0, candidates.map(|(id, _)| id));
     let blocks: Vec<_> = candidates.chunk_by(|&a, &b| graph.cfg.block_of(a) == graph.cfg.block_of(b)).collect();
     let groups: Vec<_> = blocks.into_iter().flat_map(|candidates| groups_among(context, candidates)).collect();
     let rewrites: Vec<_> = groups.iter().filter_map(|group| Rewrite::of(&context.graph, group)).collect();

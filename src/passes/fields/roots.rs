@@ -2,7 +2,7 @@
 //! pair of halves.
 
 use super::field::{Field, Fields, Table, is_nan, table_load};
-use crate::ir::{Graph, InstructionId, OperandKind, ValueId};
+use crate::ir::{Graph, Instruction, InstructionId, OperandKind, ValueId};
 use crate::isa::{Effect, Form, Opcode, Type};
 use crate::peephole::{Context, Input};
 use crate::semantics::{Concrete, Format, Word, evaluate};
@@ -30,9 +30,8 @@ enum Kind {
 
 /// A quick test that nearly all other instructions fail.
 #[inline]
-pub fn is_candidate(context: &Context, id: InstructionId) -> bool {
+pub fn is_candidate(context: &Context, id: InstructionId, instruction: &Instruction) -> bool {
     use Opcode::*;
-    let instruction = &context.graph[id];
     match instruction.form.opcode {
         Selp | Prmt | Or => kind(context, id).is_some(),
         Mov | Cvt => instruction.source_count == 2 && kind(context, id).is_some(),
