@@ -445,6 +445,25 @@ fn a_test_for_equality_goes_on_hiding_an_operand() {
 }
 
 #[test]
+fn the_other_side_of_a_test_for_equality_does_not_become_a_literal() {
+    let zero = "shr.u32 %t5, %t4, 6;";
+    for test in [
+        "setp.ne.s32 %v0, %e, %t6;",
+        "setp.ne.s32 %v0, %t6, %e;",
+        "ld.global.b32 %t7, [%at]; setp.ne.s32 %v1, %t7, %t6; @%v1 bra END; setp.ne.s32 %v0, %e, %t7;",
+    ] {
+        let start = format!("mov.u32 %t4, %tid.x; {zero} add.s32 %t6, %t5, 0x3f800000; {test} @%v0 bra END;");
+        protects(
+            &bounded(),
+            &format!("{start} MUL.f32 %t2, %a, %b; MUL.f32 %t3, %t2, %e; add.f32 %d, %t3, %c; END:"),
+            zero,
+        );
+        let frame = format!("{start} cvt.rn.f32.u32 %t2, %e; HERE END:");
+        bounded().stops("fold", &frame, "add.f32 %d, %t2, %c;", &["lg2.approx.f32 %d, %t2;"]);
+    }
+}
+
+#[test]
 fn unknown_data_hides_no_literal_that_is_chosen_over_it_or_left_when_it_cancels() {
     for factor in [
         "setp.eq.u32 %v0, %t5, 0; selp.f32 %t7, 0f40400000, %b, %v0;",

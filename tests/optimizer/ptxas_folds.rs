@@ -104,6 +104,20 @@ fn a_comparison_does_not_come_to_forget_nans() {
 }
 
 #[test]
+fn no_range_comes_to_show_through_code_that_turns_out_to_be_a_copy() {
+    let zero = "mov.u32 %t4, %tid.x; shr.u32 %t5, %t4, 6;";
+    let frame = format!("{zero} HERE setp.ge.f32 %v1, %t2, 0f00000000; selp.b32 %d, %b, %c, %v1;");
+    let hazards = [
+        "mul.f32 %t3, %a, %a; shl.b32 %t2, %t3, %t5;",
+        "abs.f32 %t3, %a; xor.b32 %t2, %t3, %t5;",
+        "shl.b32 %t3, %a, %t5; mul.f32 %t2, %a, %t3;",
+        "setp.eq.u32 %v0, %t5, 0; selp.f32 %t3, %a, %b, %v0; mul.f32 %t2, %t3, %a;",
+        "shl.b32 %t3, %a, %t5; fma.rn.f32 %t6, %a, %b, %c; fma.rn.f32 %t7, %t3, %b, %c; mul.f32 %t2, %t6, %t7;",
+    ];
+    bounded().stops("fold", &frame, "shl.b32 %t3, %a, %t5; mul.f32 %t2, %b, %t3;", &hazards);
+}
+
+#[test]
 fn a_clamp_that_takes_a_nan_to_one_does_not_come_to_saturate() {
     let (harmless, hazard) = ("max.f32 %d, %t2, 0f3F000000;", "max.f32 %d, %t2, 0f00000000;");
     let in_double = "cvt.f64.f32 %u0, %a; min.f64 %u1, %u0, 0d3FF0000000000000; cvt.rn.f32.f64 %t2, %u1; HERE";

@@ -1,7 +1,8 @@
 //! Where each value comes from: whether ptxas could ever take it for a literal, or for an unrounded product.
 
-use super::forms::{is_contractible, is_transparent, passes_float, reads_bank, yielded_formats};
+use super::forms::{is_transparent, passes_float, reads_bank, yielded_formats};
 use super::memory::{Memory, Private};
+use super::squares::may_be_square;
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, gathered, with_room};
 use crate::isa::{Effect, Form, Modifier, Opcode};
 use crate::semantics::mask;
@@ -23,7 +24,7 @@ const FOLDABLE: Flags = 1 << 5;
 /// On every path it comes from what ptxas may know: literals, tested values, and special registers, which launch
 /// bounds may fix.
 const KNOWABLE: Flags = 1 << 6;
-/// It is tested for equality with a literal, or some integer made from it is.
+/// It is tested for equality, or some integer made from it is.
 const TESTED: Flags = 1 << 7;
 /// The index of the block had a part in it, and no launch bound fixes that.
 const FROM_BLOCK: Flags = 1 << 8;
@@ -136,9 +137,11 @@ impl Foldability {
                 Opcode::Mov => all & !(SCALED | PART) | any & SPECIAL | part(),
                 Opcode::Selp => all & DATA | any & (FOLDABLE | NARROW | SPECIAL),
                 _ if form.has_float => self.of_float(graph, id, all, any),
-                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE) | NARROW,
-                Opcode::And | Opcode::Shl | Opcode::Shr | Opcode::Prmt => all & FOLDABLE | part(),
-                _ => all & FOLDABLE,
+                Opcode::Setp | Opcode::Set => all & FOLDABLE,
+                // Integer code keeps a range if it turns out to be a copy.
+                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE) | NARROW | any & RANGE,
+                Opcode::And | Opcode::Shl | Opcode::Shr | Opcode::Prmt => all & FOLDABLE | part() | any & RANGE,
+                _ => all & FOLDABLE | any & RANGE,
             }
     }
 
@@ -184,7 +187,7 @@ impl Foldability {
         match form.opcode {
             _ if form.has(Modifier::Sat) => BOUNDED,
             Abs | Ex2 => BOUNDED | INTERVAL | shifted | if form.opcode == Abs { any & IN_BANK } else { 0 },
-            Mul if is_contractible(form) && graph.origin(sources[0]) == graph.origin(sources[1]) => BOUNDED | INTERVAL,
+            Mul if may_be_square(graph, id) => BOUNDED | INTERVAL,
             Sin | Cos | Tanh => BOUNDED | INTERVAL | SHIFTED,
             Add | Sub => shifted,
             // ptxas knows the range of a clamp once a rule has made it `.sat`.
@@ -345,13 +348,12 @@ fn keeps_variable_bits(View { instruction, written, read, .. }: View, is_narrow:
     }
 }
 
-/// Each test of an integer for equality with a literal, and that integer.
+/// Each test of integers for equality, with each side that is no literal. The other side may become one.
 pub fn equality_tests(graph: &Graph) -> impl Iterator<Item = (InstructionId, ValueId)> {
     let is_equality = |form: &Form| !form.has_float && (form.has(Modifier::Eq) || form.has(Modifier::Ne));
     let tests = graph.with_opcodes([Opcode::Setp]).filter(move |&id| is_equality(graph[id].form));
-    tests.filter_map(|id| {
-        let tested = (0..2).find(|index| literal(graph, id, 1 - index).is_some())?;
-        Some((id, graph.sources(id)[tested]))
+    tests.flat_map(move |id| {
+        (0..2).filter(move |&side| literal(graph, id, side).is_none()).map(move |side| (id, graph.sources(id)[side]))
     })
 }
 

@@ -27,15 +27,12 @@ impl Propagator<'_, '_> {
     }
 
     /// ptxas computes with the literal that a test has found a value equal to. So a test of something made from such
-    /// an operand must not come to test the operand itself, or cease to.
+    /// an operand must not come to test the operand itself, or cease to, and its other side must not become a literal.
     pub(super) fn keep_equality_tests(&mut self) {
-        if !self.keeps_tested_value {
-            return;
-        }
         let is_kept = |value| self.foldability.is_tested(value) && self.result.has(value, KEPT);
         let tests = equality_tests(self.graph).filter(|&(_, tested)| may_come_from(self.graph, tested, is_kept));
         for (test, tested) in Vec::from_iter(tests) {
-            self.pin(test);
+            self.pin_with_operands(test);
             self.keep_if_knowable(tested);
         }
     }

@@ -26,6 +26,7 @@ mod screen;
 mod separators;
 mod shuffles;
 mod slices;
+mod squares;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -60,7 +61,8 @@ const DISTINCT: u16 = 1 << 12;
 const KEPT: u16 = 1 << 13;
 /// Its range may decide what matters.
 const RANGED: u16 = 1 << 14;
-/// It may be what makes lanes differ in a shuffled product, or part before the shuffle.
+/// It may be what makes lanes differ in a shuffled product, or part before the shuffle, or what keeps a product
+/// from being a square.
 const VARYING: u16 = 1 << 15;
 
 // Flags of an instruction.
@@ -75,6 +77,8 @@ const MASKS: u8 = 16;
 
 /// How many values a query looks through before it assumes the worst.
 const SEARCH_BUDGET: u32 = 32;
+/// How often one test for equality may lead to another before everything is pinned. Each round reads all of them.
+const MAX_ROUNDS: usize = 8;
 
 #[derive(Default)]
 pub struct Contraction {
@@ -293,7 +297,7 @@ struct Propagator<'g, 'a> {
     uncontrolled: Option<BTreeSet<u32>>,
     has_hidden_locals: bool,
     has_anchored_locals: bool,
-    /// Whether a test for equality bears on a value that is `KEPT`.
+    /// Whether a test for equality bears on a value that has become `KEPT` in this round.
     keeps_tested_value: bool,
 }
 
@@ -331,14 +335,23 @@ impl<'g, 'a> Propagator<'g, 'a> {
     }
 
     fn finish(mut self) -> Contraction {
+        for _ in 0..MAX_ROUNDS {
+            self.settle();
+            if !std::mem::take(&mut self.keeps_tested_value) {
+                return self.result;
+            }
+            self.keep_equality_tests();
+        }
+        Contraction { pins_all: true, pins_callees: true, ..self.result }
+    }
+
+    fn settle(&mut self) {
         while !self.anchors.is_empty() || !self.hidden.is_empty() {
             self.keep_alive();
             while let Some((value, level)) = self.hidden.pop() {
                 self.trace(value, level);
             }
         }
-        self.keep_equality_tests();
-        self.result
     }
 
     /// Keeps an instruction in the machine code as it is: no rule rewrites it, and ptxas neither folds nor deletes it.

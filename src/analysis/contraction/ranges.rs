@@ -3,6 +3,7 @@
 
 use super::foldability::literal;
 use super::slices::Level;
+use super::squares::may_be_square;
 use super::{Propagator, RANGED};
 use crate::ir::{Definition, InstructionId};
 use crate::isa::{Effect, Modifier, Modifiers, Opcode};
@@ -67,6 +68,10 @@ impl Propagator<'_, '_> {
             } else if self.result.mark(value, RANGED) {
                 if let Definition::Instruction(id) = graph.chains[value].definition {
                     self.pin(id);
+                    let factors = graph.sources(id);
+                    if may_be_square(graph, id) && graph.origin(factors[0]) != graph.origin(factors[1]) {
+                        self.keep_varying(factors.to_vec());
+                    }
                 }
                 self.hide_choice_of(value);
                 pending.extend(graph.inputs(value, |form| form.effect == Effect::Pure));

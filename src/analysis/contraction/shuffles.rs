@@ -1,8 +1,8 @@
 //! ptxas drops a shuffle where it finds that all lanes arrive together and hold the same, and may then fuse across it.
 
 use super::foldability::literal;
-use super::{FRAGILE, LOCKED, Propagator, VARYING};
-use crate::ir::{Definition, Graph, InstructionId, ValueId};
+use super::{LOCKED, Propagator};
+use crate::ir::{Graph, InstructionId, ValueId};
 use crate::isa::Opcode;
 
 impl Propagator<'_, '_> {
@@ -22,18 +22,7 @@ impl Propagator<'_, '_> {
             self.pin(branch);
             pending.extend(graph.reads(branch));
         }
-        while let Some(value) = pending.pop() {
-            if self.result.mark(value, VARYING) {
-                self.result.set(value, FRAGILE);
-                self.hide_choice_of(value);
-                match graph.chains[value].definition {
-                    Definition::Instruction(id) if is_shuffle(id) => self.freeze(id),
-                    Definition::Instruction(id) if !graph[id].form.has_float => self.pin(id),
-                    _ => {}
-                }
-                pending.extend(graph.inputs(value, |_| true));
-            }
-        }
+        self.keep_varying(pending);
     }
 }
 

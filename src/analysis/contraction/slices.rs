@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::forms::{may_split_block, reads_bank};
 use super::memory::Private;
-use super::{Contraction, FRAGILE, GUARDED, LOCKED, Propagator, SENSITIVE, SEPARATES, TRACED};
+use super::{Contraction, FRAGILE, GUARDED, LOCKED, Propagator, SENSITIVE, SEPARATES, TRACED, VARYING};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode, Type};
 
@@ -171,6 +171,23 @@ impl Propagator<'_, '_> {
         may_split_block(form) && (form.has_float || !self.foldability.is_unknown(graph.sources(id)[1]))
             || *form.types == [Type::F32, Type::F64]
             || graph.destinations(id).iter().any(|&result| self.foldability.may_be_float_constant(result))
+    }
+
+    /// Keeps all that may make some values differ, from each other or between lanes.
+    pub(super) fn keep_varying(&mut self, mut pending: Vec<ValueId>) {
+        let graph = self.graph;
+        while let Some(value) = pending.pop() {
+            if self.result.mark(value, VARYING) {
+                self.result.set(value, FRAGILE);
+                self.hide_choice_of(value);
+                match graph.chains[value].definition {
+                    Definition::Instruction(id) if graph[id].form.opcode == Opcode::Shfl => self.freeze(id),
+                    Definition::Instruction(id) if !graph[id].form.has_float => self.pin(id),
+                    _ => {}
+                }
+                pending.extend(graph.inputs(value, |_| true));
+            }
+        }
     }
 
     /// Keeps ptxas from learning which of its alternatives a value is. A loop may change its size.
