@@ -430,6 +430,19 @@ fn a_use_of_a_product_does_not_come_to_mask_itself() {
 }
 
 #[test]
+fn a_literal_condition_does_not_come_to_make_two_products_alike() {
+    for choice in [
+        "selp.b32 %t5, %a, %e, %v0;",
+        "selp.b32 %t5, %e, %a, !%v0;",
+        "mov.b32 %t5, %a; @!%v0 ld.global.b32 %t5, [%at];",
+        "mov.b32 %t5, %e; @%v0 mov.b32 %t5, %a;",
+    ] {
+        let products = "MUL.f32 %t2, %t5, %b; st.global.f32 [%at], %t2; MUL.f32 %t3, %a, %b; add.f32 %d, %t3, %t2;";
+        protects(&bounded(), &format!("{ALWAYS} {choice} {products}"), ALWAYS);
+    }
+}
+
+#[test]
 fn a_test_for_equality_goes_on_hiding_an_operand() {
     let widened = "cvt.u64.u32 %u0, %e; setp.ne.u64 %v0, %u0, 3;";
     let swapped = "prmt.b32 %t4, %e, 0, 0x0123; prmt.b32 %t5, %t4, 0, 0x0123; setp.ne.u32 %v0, %t5, 3;";
@@ -460,6 +473,16 @@ fn the_other_side_of_a_test_for_equality_does_not_become_a_literal() {
         );
         let frame = format!("{start} cvt.rn.f32.u32 %t2, %e; HERE END:");
         bounded().stops("fold", &frame, "add.f32 %d, %t2, %c;", &["lg2.approx.f32 %d, %t2;"]);
+    }
+}
+
+#[test]
+fn a_tested_integer_is_no_unknown_data_where_ptxas_may_choose_it() {
+    let test = "cvt.u64.u32 %u0, %e; setp.ne.u64 %v0, %u0, 3;";
+    let never = "and.b32 %t4, %t0, 15; setp.gt.u32 %v1, %t4, 100;";
+    for choice in ["selp.b32 %t5, %b, %e, %v1;", "mov.b32 %t5, %e; @%v1 ld.global.b32 %t5, [%at];"] {
+        let pair = "cvt.rn.f32.u32 %t2, %t5; MUL.f32 %t3, %t2, 0f3DCCCCCD; sub.f32 %d, %t3, %c;";
+        protects(&sm_90(), &format!("{test} @%v0 bra END; {never} {choice} {pair} END:"), test);
     }
 }
 

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
+use super::foldability::copied_literal;
 use super::forms::yielded_formats;
 use super::{CLOSED, LOCKED, Propagator};
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, ValueId, View, filled, with_room};
@@ -17,6 +18,11 @@ struct ValueNumbers {
 
 fn hash(words: impl std::hash::Hash) -> u32 {
     FxBuildHasher.hash_one(words) as u32
+}
+
+/// A rule may leave a choice as it is, and yet make its condition a literal.
+fn literal_truth(graph: &Graph, condition: &Operand, value: ValueId) -> Option<bool> {
+    Some((condition.literal().or_else(|| copied_literal(graph, value))? != 0) != condition.is_negated)
 }
 
 impl ValueNumbers {
@@ -43,7 +49,13 @@ impl ValueNumbers {
         let Definition::Instruction(id) = graph.chains[value].definition else { return Ok(value.0) };
         let View { instruction, results, read, sources, .. } = graph.view(id);
         let form = instruction.form;
-        if form.effect != Effect::Pure || instruction.is_guarded {
+        let guard = graph.function.guard(id).zip(graph.guard(id));
+        let runs = guard.map_or(Some(true), |(operand, guard)| literal_truth(graph, operand, guard));
+        if runs == Some(false) {
+            let overwritten = graph.chains[value].overwritten;
+            return self.numbers[overwritten.index()].ok_or(overwritten);
+        }
+        if form.effect != Effect::Pure || runs.is_none() {
             return Ok(value.0);
         }
         let number = |(operand, &source): (&Operand, &ValueId)| match operand.kind {
@@ -53,6 +65,11 @@ impl ValueNumbers {
             OperandKind::Special(special) => Ok(hash((special, operand.bits))),
             _ => Ok(hash(operand.bits)),
         };
+        if form.opcode == Opcode::Selp
+            && let Some(truth) = literal_truth(graph, &read[2], sources[2])
+        {
+            return number((&read[usize::from(!truth)], &sources[usize::from(!truth)]));
+        }
         let mut numbers = read.iter().zip(sources).map(number);
         let (mut first, mut second) = (numbers.next().unwrap_or(Ok(0))?, numbers.next().unwrap_or(Ok(0))?);
         if form.is_commutative {

@@ -135,7 +135,7 @@ impl Foldability {
             | match form.opcode {
                 Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !SCALED,
                 Opcode::Mov => all & !(SCALED | PART) | any & SPECIAL | part(),
-                Opcode::Selp => all & DATA | any & (FOLDABLE | NARROW | SPECIAL),
+                Opcode::Selp => data_of_choice(all, any) | any & (FOLDABLE | NARROW | SPECIAL),
                 _ if form.has_float => self.of_float(graph, id, all, any),
                 Opcode::Setp | Opcode::Set => all & FOLDABLE,
                 // Integer code keeps a range if it turns out to be a copy.
@@ -332,7 +332,13 @@ fn initial_flags(graph: &Graph) -> Vec<Flags> {
 
 /// The flags of a value that is one of two.
 fn either(one: Flags, other: Flags) -> Flags {
-    one & other & (DATA | KNOWABLE) | (one | other) & (FOLDABLE | PRODUCT | FROM_FLOAT | NARROW | SPECIAL)
+    let (all, any) = (one & other, one | other);
+    data_of_choice(all, any) | all & KNOWABLE | any & (FOLDABLE | PRODUCT | FROM_FLOAT | NARROW | SPECIAL)
+}
+
+/// ptxas may decide the choice for an alternative that a test has shown it.
+fn data_of_choice(all: Flags, any: Flags) -> Flags {
+    all & if any & KNOWABLE == 0 { DATA } else { VARIABLE }
 }
 
 /// Whether a mask, a shift or a pack is certain to keep some of the bits in which a source varies.

@@ -94,6 +94,9 @@ impl Propagator<'_, '_> {
         if self.foldability.is_opaque(value) && level < Level::Bits {
             return;
         }
+        if level > Level::Inputs && self.foldability.is_tested(value) {
+            self.keep_if_knowable(value);
+        }
         let block = graph.chains[value].block;
         self.hide(graph.chains[value].overwritten, level);
         match graph.chains[value].definition {
@@ -148,7 +151,9 @@ impl Propagator<'_, '_> {
         let next = match (form.opcode, sources) {
             (Opcode::Mov | Opcode::Selp, _) => level,
             _ if is_in_bank => Level::Constant,
-            _ if form.has_float && sources.iter().any(is_unknown) => Level::Inputs,
+            _ if form.has_float && sources.iter().any(|it| is_unknown(it) && !self.foldability.is_knowable(*it)) => {
+                Level::Inputs
+            }
             _ if form.has_float => Level::Constant,
             (Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor, &[one, other, ..]) => {
                 let is_mixed = is_unknown(&one) || is_unknown(&other);
