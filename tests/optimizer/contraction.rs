@@ -477,10 +477,14 @@ fn the_other_side_of_a_test_for_equality_does_not_become_a_literal() {
 }
 
 #[test]
-fn a_tested_integer_is_no_unknown_data_where_ptxas_may_choose_it() {
+fn a_tested_integer_is_no_unknown_data_where_ptxas_may_see_it_pass() {
     let test = "cvt.u64.u32 %u0, %e; setp.ne.u64 %v0, %u0, 3;";
     let never = "and.b32 %t4, %t0, 15; setp.gt.u32 %v1, %t4, 100;";
-    for choice in ["selp.b32 %t5, %b, %e, %v1;", "mov.b32 %t5, %e; @%v1 ld.global.b32 %t5, [%at];"] {
+    for choice in [
+        "selp.b32 %t5, %b, %e, %v1;",
+        "mov.b32 %t5, %e; @%v1 ld.global.b32 %t5, [%at];",
+        "shr.u32 %t6, %t4, 4; xor.b32 %t5, %e, %t6;",
+    ] {
         let pair = "cvt.rn.f32.u32 %t2, %t5; MUL.f32 %t3, %t2, 0f3DCCCCCD; sub.f32 %d, %t3, %c;";
         protects(&sm_90(), &format!("{test} @%v0 bra END; {never} {choice} {pair} END:"), test);
     }

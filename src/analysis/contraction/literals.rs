@@ -26,6 +26,12 @@ impl Propagator<'_, '_> {
         }
     }
 
+    pub(super) fn keep_if_tested(&mut self, value: ValueId) {
+        if self.foldability.is_tested(value) {
+            self.keep_if_knowable(value);
+        }
+    }
+
     /// ptxas computes with the literal that a test has found a value equal to. So a test of something made from such
     /// an operand must not come to test the operand itself, or cease to, and its other side must not become a literal.
     pub(super) fn keep_equality_tests(&mut self) {

@@ -94,8 +94,8 @@ impl Propagator<'_, '_> {
         if self.foldability.is_opaque(value) && level < Level::Bits {
             return;
         }
-        if level > Level::Inputs && self.foldability.is_tested(value) {
-            self.keep_if_knowable(value);
+        if level > Level::Inputs {
+            self.keep_if_tested(value);
         }
         let block = graph.chains[value].block;
         self.hide(graph.chains[value].overwritten, level);
@@ -162,6 +162,8 @@ impl Propagator<'_, '_> {
                 if ones.iter().any(|term| is_unknown(term) && others.contains(term)) {
                     ones.into_iter().chain(others).for_each(|term| self.hide(term, Level::Bits));
                 }
+                // What hides the other term may be a literal behind a test.
+                [one, other].into_iter().for_each(|term| self.keep_if_tested(term));
                 if is_mixed { Level::Inputs } else { Level::Bits }
             }
             _ => Level::Bits,
