@@ -55,11 +55,7 @@ fn format_at(form: &Form, position: u8) -> Option<Readings> {
 }
 
 /// How an instruction reads each source, if its result is read in these ways.
-fn read_sources<'g>(
-    graph: &'g Graph,
-    id: InstructionId,
-    result: Readings,
-) -> impl Iterator<Item = (ValueId, Readings)> {
+fn read_sources(graph: &Graph, id: InstructionId, result: Readings) -> impl Iterator<Item = (ValueId, Readings)> {
     let view = graph.view(id);
     (0..view.sources.len()).map(move |index| (view.sources[index], reading(view, index, result)))
 }

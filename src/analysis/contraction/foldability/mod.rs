@@ -1,8 +1,11 @@
 //! Where each value comes from: whether ptxas could ever take it for a literal, or for an unrounded product.
 
-use super::forms::{is_transparent, passes_float, reads_bank, yielded_formats};
+mod float_ranges;
+
+use float_ranges::{BOUNDED, RANGE};
+
+use super::forms::{is_transparent, reads_bank, yielded_formats};
 use super::memory::{Memory, Private};
-use super::squares::may_be_square;
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, gathered, with_room};
 use crate::isa::{Effect, Form, Modifier, Opcode};
 use crate::semantics::mask;
@@ -35,15 +38,6 @@ const PRODUCT: Flags = 1 << 10;
 const SCALED: Flags = 1 << 11;
 /// On some path it [stands in a constant bank](reads_bank).
 const IN_BANK: Flags = 1 << 12;
-/// ptxas may know the range of the float, as it is or once rules have run. The next three tell more.
-const BOUNDED: Flags = 1 << 13;
-/// It may be a NaN all the same.
-const INTERVAL: Flags = 1 << 14;
-/// That range may be another than from zero to infinity.
-const SHIFTED: Flags = 1 << 15;
-/// It may be the lesser of something and a literal.
-const CAPPED: Flags = 1 << 16;
-const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED;
 /// What holds of a choice if it holds of one alternative.
 const SPECIAL: Flags = IN_BANK | RANGE;
 /// What a load from global memory gives.
@@ -176,61 +170,6 @@ impl Foldability {
             || form.opcode == Opcode::Slct
             || any & BOUNDED != 0 && self.may_fold_on_range(graph, id);
         product | self.range_of(graph, id, any) | all & FOLDABLE | if may_fold { 0 } else { any & (DATA | PART) }
-    }
-
-    /// The [`SPECIAL`] flags of float arithmetic.
-    fn range_of(&self, graph: &Graph, id: InstructionId, any: Flags) -> Flags {
-        use Opcode::*;
-        let (form, sources) = (graph[id].form, graph.sources(id));
-        let has_ends = || sources.iter().all(|&source| self.has(source, INTERVAL) || !self.is_variable(source));
-        let shifted = if any & INTERVAL != 0 && has_ends() { BOUNDED | INTERVAL | SHIFTED } else { 0 };
-        match form.opcode {
-            _ if form.has(Modifier::Sat) => BOUNDED,
-            Abs | Ex2 => BOUNDED | INTERVAL | shifted | if form.opcode == Abs { any & IN_BANK } else { 0 },
-            Mul if may_be_square(graph, id) => BOUNDED | INTERVAL,
-            Sin | Cos | Tanh => BOUNDED | INTERVAL | SHIFTED,
-            Add | Sub => shifted,
-            // ptxas knows the range of a clamp once a rule has made it `.sat`.
-            Min if !sources.iter().all(|&source| self.is_variable(source)) => BOUNDED | CAPPED | shifted,
-            Min | Max => BOUNDED | shifted,
-            Neg => any & SPECIAL | shifted,
-            _ if passes_float(form) => any & SPECIAL,
-            _ => 0,
-        }
-    }
-
-    /// Whether the range of an operand may make the result a constant, as in `abs(x) < -1` or `sin(x) * 0`.
-    pub fn may_fold_on_range(&self, graph: &Graph, id: InstructionId) -> bool {
-        let (form, sources) = (graph[id].form, graph.sources(id));
-        let decides = |index: usize| match form.opcode {
-            Opcode::Setp | Opcode::Set | Opcode::Min | Opcode::Max => {
-                !self.has(sources[index], VARIABLE) || self.is_bounded(sources[index])
-            }
-            Opcode::Mul | Opcode::Fma => {
-                literal(graph, id, index).is_some_and(|bits| bits & mask(form.types[0].bits() - 1) == 0)
-            }
-            _ => false,
-        };
-        form.has_float
-            && sources.len() >= 2
-            && (0..2).any(|index| self.is_bounded(sources[1 - index]) && decides(index))
-    }
-
-    pub fn is_bounded(&self, value: ValueId) -> bool {
-        self.has(value, BOUNDED)
-    }
-
-    pub fn has_interval(&self, value: ValueId) -> bool {
-        self.has(value, INTERVAL)
-    }
-
-    /// Whether ptxas knows at most that it is not negative.
-    pub fn is_magnitude(&self, value: ValueId) -> bool {
-        !self.has(value, SHIFTED)
-    }
-
-    pub fn is_capped(&self, value: ValueId) -> bool {
-        self.has(value, CAPPED)
     }
 
     pub fn is_variable(&self, value: ValueId) -> bool {
