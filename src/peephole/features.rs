@@ -1,5 +1,6 @@
 //! A word of flags that describes the code around an instruction. It is part of the key of the rule index.
 
+use std::hash::{Hash, Hasher};
 use std::ops::{BitAnd, BitOr};
 
 use crate::analysis::{Contraction, Facts};
@@ -8,8 +9,16 @@ use crate::isa::{Effect, Form, Modifier, Opcode, Shape, Shapes};
 use crate::semantics::mask;
 
 /// The low bits are a Bloom filter of the shapes of the producers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Features(u64);
+
+impl Hash for Features {
+    /// The hasher multiplies, which would lose the flags in the top bits.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0 ^ self.0 >> 40);
+    }
+}
 
 impl Features {
     pub const NONE: Self = Self(0);

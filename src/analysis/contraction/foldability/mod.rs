@@ -104,7 +104,7 @@ impl Foldability {
     fn of_results(&self, graph: &Graph, id: InstructionId, view: View) -> Flags {
         let form = view.instruction.form;
         if form.effect != Effect::Pure {
-            return self.of_fetched(graph, id, view);
+            return self.of_fetched(graph, id);
         }
         let (mut all, mut any) = (Flags::MAX, 0);
         for (index, (operand, &source)) in view.read.iter().zip(view.sources).enumerate() {
@@ -140,8 +140,8 @@ impl Foldability {
     }
 
     /// For an instruction that is not pure.
-    fn of_fetched(&self, graph: &Graph, id: InstructionId, view: View) -> Flags {
-        let form = view.instruction.form;
+    fn of_fetched(&self, graph: &Graph, id: InstructionId) -> Flags {
+        let (view, form) = (graph.view(id), graph[id].form);
         let is_narrow = form.types.first().is_some_and(|ty| ty.bits() < view.written[0].width.into());
         let narrow = if is_narrow { NARROW } else { 0 };
         match self.memory.private(graph, id) {
@@ -281,6 +281,7 @@ fn data_of_choice(all: Flags, any: Flags) -> Flags {
 }
 
 /// Whether a mask, a shift or a pack is certain to keep some of the bits in which a source varies.
+#[inline(always)]
 fn keeps_variable_bits(View { instruction, written, read, .. }: View, is_narrow: bool) -> bool {
     let width = u32::from(written[0].width);
     let varying = if is_narrow { 8 } else { width };
