@@ -115,6 +115,7 @@ impl Form {
         self.has_float && self.modifiers.intersects(Modifiers::of(&[Modifier::Approx, Modifier::Full]))
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn is_float_sum(&self) -> bool {
         self.has_float && matches!(self.opcode, Opcode::Add | Opcode::Sub)
     }
