@@ -76,9 +76,10 @@ fn ptxas_assembles_the_twins() {
     let ptxas = Ptxas::find(None).unwrap();
     let assembles = |twin: &Twin| twin.versions.iter().all(|module| ptxas.assemble(module).is_ok());
     assert!([75, 80, 90].into_iter().flat_map(passes::twins).all(|twin| assembles(&twin)));
-    // Some seeds are left out, and some near misses are no valid PTX.
     let kernels: Vec<_> = (0..40).filter_map(|seed| random::float_kernel(seed, 80)).collect();
     assert!(kernels.len() > 10 && kernels.iter().all(assembles));
+    // Some seeds are left out, sm_75 has no bf16, and some near misses are no valid PTX.
+    assert!((0..40).filter_map(|seed| random::float_kernel(seed, 75)).filter(assembles).count() > 5);
     assert!((0..100).filter_map(random::function).filter(assembles).count() > 5);
 }
 

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::foldability::copied_literal;
+use super::foldability::literal_truth;
 use super::forms::yielded_formats;
 use super::{CLOSED, LOCKED, Propagator};
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, ValueId, View, filled, with_room};
@@ -18,11 +18,6 @@ struct ValueNumbers {
 
 fn hash(words: impl std::hash::Hash) -> u32 {
     FxBuildHasher.hash_one(words) as u32
-}
-
-/// A rule may leave a choice as it is, and yet make its condition a literal.
-fn literal_truth(graph: &Graph, condition: &Operand, value: ValueId) -> Option<bool> {
-    Some((condition.literal().or_else(|| copied_literal(graph, value))? != 0) != condition.is_negated)
 }
 
 impl ValueNumbers {
@@ -49,6 +44,7 @@ impl ValueNumbers {
         let Definition::Instruction(id) = graph.chains[value].definition else { return Ok(value.0) };
         let View { instruction, results, read, sources, .. } = graph.view(id);
         let form = instruction.form;
+        // A rule may leave a guard or a select as it is, and yet make its condition a literal.
         let guard = graph.function.guard(id).zip(graph.guard(id));
         let runs = guard.map_or(Some(true), |(operand, guard)| literal_truth(graph, operand, guard));
         if runs == Some(false) {

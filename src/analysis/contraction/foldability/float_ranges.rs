@@ -1,22 +1,11 @@
 //! What ptxas may know of the range of a float.
 
-use super::{Flags, Foldability, IN_BANK, SPECIAL, VARIABLE, literal};
+use super::{BOUNDED, CAPPED, Flags, Foldability, IN_BANK, INTERVAL, SHIFTED, SPECIAL, VARIABLE, literal};
 use crate::analysis::contraction::forms::passes_float;
 use crate::analysis::contraction::squares::may_be_square;
 use crate::ir::{Graph, InstructionId, ValueId};
 use crate::isa::{Modifier, Opcode};
 use crate::semantics::mask;
-
-// These go on from the other flags of a value.
-/// ptxas may know the range of the float, as it is or once rules have run. The next three tell more.
-pub(super) const BOUNDED: Flags = 1 << 13;
-/// It may be a NaN all the same.
-const INTERVAL: Flags = 1 << 14;
-/// That range may be another than from zero to infinity.
-const SHIFTED: Flags = 1 << 15;
-/// It may be the lesser of something and a literal.
-const CAPPED: Flags = 1 << 16;
-pub(super) const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED;
 
 impl Foldability {
     /// The [`SPECIAL`] flags of float arithmetic.

@@ -2,8 +2,6 @@
 
 mod float_ranges;
 
-use float_ranges::{BOUNDED, RANGE};
-
 use super::forms::{is_transparent, reads_bank, yielded_formats};
 use super::memory::{Memory, Private};
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, gathered, with_room};
@@ -38,6 +36,15 @@ const PRODUCT: Flags = 1 << 10;
 const SCALED: Flags = 1 << 11;
 /// On some path it [stands in a constant bank](reads_bank).
 const IN_BANK: Flags = 1 << 12;
+/// ptxas may know the range of the float, as it is or once rules have run. The next three tell more.
+const BOUNDED: Flags = 1 << 13;
+/// It may be a NaN all the same.
+const INTERVAL: Flags = 1 << 14;
+/// That range may be another than from zero to infinity.
+const SHIFTED: Flags = 1 << 15;
+/// It may be the lesser of something and a literal.
+const CAPPED: Flags = 1 << 16;
+const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED;
 /// What holds of a choice if it holds of one alternative.
 const SPECIAL: Flags = IN_BANK | RANGE;
 /// What a load from global memory gives.
@@ -88,8 +95,8 @@ impl Foldability {
     /// Whether ptxas may find that a guard is false.
     fn may_never_run(&self, graph: &Graph, id: InstructionId) -> bool {
         let (Some(guard), Some(operand)) = (graph.guard(id), graph.function.guard(id)) else { return false };
-        match copied_literal(graph, guard) {
-            Some(truth) => (truth != 0) == operand.is_negated,
+        match literal_truth(graph, operand, guard) {
+            Some(runs) => !runs,
             None => self.may_be_constant(guard) && !self.has(guard, FROM_BLOCK),
         }
     }
@@ -139,7 +146,7 @@ impl Foldability {
             }
     }
 
-    /// For an instruction that is not pure.
+    /// For an instruction that is not pure. Passing it a `View` would keep every instruction's on the stack.
     fn of_fetched(&self, graph: &Graph, id: InstructionId) -> Flags {
         let (view, form) = (graph.view(id), graph[id].form);
         let is_narrow = form.types.first().is_some_and(|ty| ty.bits() < view.written[0].width.into());
@@ -306,6 +313,11 @@ pub fn equality_tests(graph: &Graph) -> impl Iterator<Item = (InstructionId, Val
 /// The bits of a source that is a literal, or a copy of one.
 pub fn literal(graph: &Graph, id: InstructionId, index: usize) -> Option<u64> {
     graph.function.sources(id)[index].literal().or_else(|| copied_literal(graph, graph.sources(id)[index]))
+}
+
+/// Whether a condition holds, if it is a literal or a copy of one.
+pub fn literal_truth(graph: &Graph, condition: &Operand, value: ValueId) -> Option<bool> {
+    Some((condition.literal().or_else(|| copied_literal(graph, value))? != 0) != condition.is_negated)
 }
 
 pub fn copied_literal(graph: &Graph, value: ValueId) -> Option<u64> {
