@@ -234,6 +234,7 @@ fn keeps_bits_apart(facts: &Facts, View { instruction, read, sources, .. }: View
         Opcode::And => is_constant(second, b) || is_constant(first, a),
         Opcode::Shl | Opcode::Shr => is_constant(second, b),
         Opcode::Mul => is_constant(second, b) && zeros(first, a).count_ones() >= 16,
+        Opcode::Prmt | Opcode::Shf => read.get(2).is_some_and(|control| is_constant(control, sources[2])),
         _ => true,
     }
 }

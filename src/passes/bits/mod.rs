@@ -130,9 +130,13 @@ fn test(context: &mut Context, root: InstructionId, rule: RuleId, reading: &mut 
         _ if is_signed && bound == mask(width) && form.has(Modifier::Gt) => (sign, 0, true),
         _ => return false,
     };
-    let is_read = reading.read_source(context, root);
+    // A mask and a test for zero are one machine instruction, so only longer ways gain, and those that narrow a word.
+    let is_longer = |cost, is_from_word| cost > 1 || width == 16 && is_from_word;
+    if reading.read_source(context, root).is_none() || !is_longer(reading.tree.cost(), reading.tree.has_word()) {
+        return false;
+    }
     let mut tracer = Tracer::new(&reading.tree, true);
-    let Some(bits) = is_read.and_then(|()| tracer.word(0)) else { return false };
+    let Some(bits) = tracer.word(0) else { return false };
     let input = |source: usize| reading.inputs[usize::from(tracer.sources[source].input)];
     let (mut source, mut tested, mut set) = (None, 0u32, 0u32);
     for place in (0..width).filter(|place| seen >> place & 1 != 0) {
@@ -144,13 +148,11 @@ fn test(context: &mut Context, root: InstructionId, rule: RuleId, reading: &mut 
             _ => return false,
         }
     }
-    // A mask and a test for zero are one machine instruction, so only longer ways gain.
     let is_zero_test = set == 0 || tested.is_power_of_two();
-    let is_longer = tracer.saved + tracer.shared > 1
-        || width == 16 && source.is_some_and(|source| tracer.sources[source].width == 32);
+    let gains = |source: usize| is_longer(tracer.saved + tracer.shared, tracer.sources[source].width == 32);
     let is_done =
         |source: usize| width == 32 && is_direct_mask(context, context.graph.sources(root)[0], input(source).value);
-    let Some(source) = source.filter(|&source| is_zero_test && is_longer && !is_done(source)) else { return false };
+    let Some(source) = source.filter(|&source| is_zero_test && gains(source) && !is_done(source)) else { return false };
     let mut plan = Plan::default();
     let word = emit_word(input(source), &mut plan);
     let masked = plan.step("and.b32", &[word, Literal(tested.into())]);

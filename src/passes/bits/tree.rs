@@ -68,6 +68,18 @@ pub struct Tree {
     pub seen: u32,
 }
 
+impl Tree {
+    /// Of all its instructions.
+    pub fn cost(&self) -> u32 {
+        self.nodes.iter().filter_map(|node| node.step).map(|step| u32::from(step.cost)).sum()
+    }
+
+    /// Whether any value has 32 bits.
+    pub fn has_word(&self) -> bool {
+        self.nodes.iter().any(|node| node.word.width == 32 && !node.word.is_constant())
+    }
+}
+
 /// A tree, and where its words are in the function.
 #[derive(Default)]
 pub struct Reading {
