@@ -49,10 +49,16 @@ fn non_digits(word: u64) -> u64 {
 #[inline(always)]
 fn short_decimal(word: u64) -> Option<(u32, usize)> {
     let count @ 1..8 = non_digits(word).trailing_zeros() / 8 else { return None };
+    Some((decimal(word, count), count as usize))
+}
+
+/// The number in the first `count` bytes of a word, each a digit or 0.
+#[inline(always)]
+fn decimal(word: u64, count: u32) -> u32 {
     let ones = (word & in_each_byte(0x0f)) << (64 - 8 * count);
     let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, count as usize))
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32
 }
 
 pub struct Numbered {
@@ -184,18 +190,18 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// All up to the next space, or to a `;` before that.
+    /// All up to the next space or `;`.
     #[inline(always)]
     pub fn mnemonic(&mut self) -> Option<Mnemonic<'a>> {
         let (text, head) = (self.rest, u128::from_le_bytes(*self.rest.first_chunk()?));
-        let spaces = |word: u64| word.wrapping_sub(in_each_byte(b' ' + 1)) & !word & in_each_byte(0x80);
-        let length = match u128::from(spaces(head as u64)) | u128::from(spaces((head >> 64) as u64)) << 64 {
-            0 => 16 + text[16..].iter().position(|&byte| byte <= b' ')?,
-            spaces => spaces.trailing_zeros() as usize / 8,
+        let below = |word: u64, limit: u8| word.wrapping_sub(in_each_byte(limit)) & !word & in_each_byte(0x80);
+        let ends = |word: u64| below(word, b' ' + 1) | below(word ^ in_each_byte(b';'), 1);
+        let length = match u128::from(ends(head as u64)) | u128::from(ends((head >> 64) as u64)) << 64 {
+            0 => 16 + text[16..].iter().position(|&byte| byte <= b' ' || byte == b';')?,
+            ends => ends.trailing_zeros() as usize / 8,
         };
-        let mnemonic = &text[..length - usize::from(text[..length].ends_with(b";"))];
-        self.advance(mnemonic.len());
-        Some(Mnemonic { head: head & LOW_BYTES[mnemonic.len().min(16)], text: mnemonic })
+        self.advance(length);
+        Some(Mnemonic { head: head & LOW_BYTES[length.min(16)], text: &text[..length] })
     }
 
     /// Looks at a name such as `%r12`: whatever stands before the next digits, and their number.
@@ -203,13 +209,29 @@ impl<'a> Cursor<'a> {
     pub fn numbered(&self) -> Option<Numbered> {
         let window: &[u8; 24] = self.rest.first_chunk()?;
         let word_at = |at: usize| u64::from_le_bytes(*window[at..].first_chunk().expect("the window has room"));
-        let digits = !non_digits(word_at(0)) & in_each_byte(0x80);
+        let (word, others) = (word_at(0), non_digits(word_at(0)));
+        let digits = others ^ in_each_byte(0x80);
         let marker = (digits & digits.wrapping_neg()) >> 7;
-        let (prefix, start) =
-            (Prefix(word_at(0) & marker.checked_sub(1)? | marker), digits.trailing_zeros() as usize / 8 % 8);
-        let (number, count) = short_decimal(word_at(start))?;
-        let length = start + count;
-        Some(Numbered { prefix, number, length, next: [window[length], window[length + 1]] })
+        let before = marker.checked_sub(1)?;
+        // Most names end within the first word.
+        let (number, length) = match (others & !before).trailing_zeros() / 8 {
+            length @ 1..8 => (decimal(word & !before, length), length as usize),
+            _ => {
+                let start = digits.trailing_zeros() as usize / 8 % 8;
+                short_decimal(word_at(start)).map(|(number, count)| (number, start + count))?
+            }
+        };
+        let next = [window[length], window[length + 1]];
+        Some(Numbered { prefix: Prefix(word & before | marker), number, length, next })
+    }
+
+    /// A small decimal number, and the `;` after it.
+    #[inline(always)]
+    pub fn last_number(&mut self) -> Option<u64> {
+        let (number, count) = self.word().and_then(short_decimal)?;
+        let is_octal = self.peek() == b'0' && count > 1;
+        (self.rest[count] == b';' && !is_octal).then(|| self.advance(count + 1))?;
+        Some(number.into())
     }
 
     /// A decimal or hexadecimal integer, perhaps negated.

@@ -92,12 +92,12 @@ impl<'a> Builder<'a, '_> {
         Some(register)
     }
 
-    /// Reads the operands for as long as they are numbered registers in the usual spacing, which most are. Returns
-    /// their kinds and their number, and whether it has read the `;`.
+    /// Reads the operands for as long as they are numbered registers or a last number in the usual spacing, which most
+    /// are. Returns their kinds and their number, and whether it has read the `;`.
     #[inline(always)]
-    fn scan_plain_registers(&mut self, cursor: &mut Cursor) -> (u64, u8, bool) {
+    fn scan_plain_operands(&mut self, cursor: &mut Cursor) -> (u64, u8, bool) {
         let (mut kinds, mut position) = (0, 0);
-        while position < 8
+        while position < 7
             && cursor.peek() == b'%'
             && let Some(Numbered { prefix, number, length, next: next @ ([b',', b' '] | [b';', _]) }) =
                 cursor.numbered()
@@ -112,13 +112,15 @@ impl<'a> Builder<'a, '_> {
             }
             cursor.advance(length + 2);
         }
-        (kinds, position, false)
+        let Some(bits) = cursor.last_number() else { return (kinds, position, false) };
+        self.operands.push(Operand { bits, ..Operand::constant(0, 0).at(position) });
+        (kinds << 8 | u64::from(term_code(INTEGER, Place::Alone, true)), position + 1, true)
     }
 
     /// Reads through the `;`.
     #[inline(always)]
     fn scan_operands(&mut self, cursor: &mut Cursor) -> Option<Scanned> {
-        let (kinds, mut position, is_complete) = self.scan_plain_registers(cursor);
+        let (kinds, mut position, is_complete) = self.scan_plain_operands(cursor);
         let mut scanned = Scanned { kinds: kinds.into(), outside: None };
         if is_complete {
             return Some(scanned);
