@@ -6,7 +6,7 @@ use super::facts::ValueFacts;
 use super::transfers::KnownId;
 use super::{Facts, Known};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
-use crate::isa::Effect;
+use crate::isa::{Effect, Form, Opcode};
 use crate::semantics::mask;
 
 /// How many instructions of a loop are evaluated ahead of the cursor to bound one of its variables.
@@ -47,6 +47,10 @@ impl Facts<'_> {
             let input = graph.phi_input(phi, latch);
             slice.add(graph, head, input, LOOKAHEAD);
             slice.add(graph, head, graph.origin(input), 0);
+            // Nothing is ever known of the bits of an accumulator.
+            if graph.producer(graph.origin(input)).is_some_and(|id| is_float_arithmetic(graph[id].form)) {
+                return slice.values;
+            }
             for (condition, _) in approach(graph, latch, head).filter_map(|(from, to)| graph.edge_condition(from, to)) {
                 slice.add(graph, head, condition, LOOKAHEAD);
             }
@@ -155,6 +159,10 @@ impl Slice {
         graph.destinations(id).iter().for_each(|&result| self.add(graph, head, graph.chains[result].overwritten, 0));
         self.instructions.push(id);
     }
+}
+
+fn is_float_arithmetic(form: &Form) -> bool {
+    form.has_float && matches!(form.opcode, Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Fma)
 }
 
 /// The last two edges that every trip through a latch takes: compilers branch out, and then back.
