@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::Facts;
 use super::facts::ValueFacts;
+use super::loop_bounds::{LoopValues, phi_order};
 use crate::ir::{BlockId, Graph, ValueId};
 
 impl Facts<'_> {
@@ -98,8 +99,20 @@ impl Facts<'_> {
         }
     }
 
+    /// Defines the phis of the cursor's block. `watch` gets each of a loop, with the values that its bound rests on.
+    #[inline]
+    pub fn define_phis(&mut self, graph: &Graph, block: BlockId, mut watch: impl FnMut(ValueId, LoopValues)) {
+        let phis = graph.chains.phis(block);
+        if phis.is_empty() || graph.cfg.latches(block).next().is_none() {
+            return phis.iter().for_each(|&phi| self.define_phi(graph, phi));
+        }
+        let mut phis = SmallVec::<[ValueId; 8]>::from_slice(phis);
+        phis.sort_unstable_by_key(|&phi| phi_order(graph, phi));
+        phis.into_iter().for_each(|phi| watch(phi, self.define_loop_phi(graph, phi)));
+    }
+
     /// Defines a phi that heads no loop.
-    pub fn define_phi(&mut self, graph: &Graph, phi: ValueId) {
+    fn define_phi(&mut self, graph: &Graph, phi: ValueId) {
         let unknown = ValueFacts::unknown(graph.width(phi));
         self.values[phi.index()] = self.join_of_inputs(graph, phi).unwrap_or(unknown);
     }

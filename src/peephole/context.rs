@@ -32,8 +32,8 @@ pub struct Context<'a, 't> {
     pub facts: Facts<'t>,
     pub block: BlockId,
     pub contraction: Contraction,
-    /// The [duplicates](Contraction::duplicates) of the source.
-    duplicates: usize,
+    /// The [invariants](Contraction::invariants) of the source.
+    invariants: (usize, bool),
     pub uses: UseQueries,
     pub(super) features: FeatureTable,
     has_packed_sums: OnceCell<bool>,
@@ -53,7 +53,7 @@ impl<'a, 't> Context<'a, 't> {
             graph,
             facts,
             block: BlockId::ENTRY,
-            duplicates: contraction.duplicates,
+            invariants: contraction.invariants(),
             contraction,
             uses,
             features,
@@ -72,8 +72,8 @@ impl<'a, 't> Context<'a, 't> {
         commit == Commit::InPlace && earlier.locks_the_same(&self.contraction)
     }
 
-    pub fn has_same_duplicates(&self) -> bool {
-        self.contraction.duplicates == self.duplicates
+    pub fn keeps_invariants(&self) -> bool {
+        self.contraction.invariants() == self.invariants
     }
 
     /// Moves `facts` to the block of an instruction, and returns whether that can run.

@@ -15,9 +15,8 @@ use super::index::{IndexKey, RuleIndex};
 use super::matcher::{MatchOutcome, Scratch};
 use super::use_queries::UseQueries;
 use super::worklist::{Item, Reason, Worklist};
-use crate::analysis::phi_order;
 use crate::edit::RuleId;
-use crate::ir::{BlockId, Graph, InstructionId, User, ValueId};
+use crate::ir::{Graph, InstructionId, User, ValueId};
 use crate::isa::Effect;
 
 /// Each round takes linear time. Real code needs fewer than ten.
@@ -103,11 +102,11 @@ impl<'d> Driver<'d, '_, '_> {
     fn visit_blocks_from(&mut self, first: u32) -> Result<(), Stalled> {
         self.context.facts.restart_at(first);
         for rank in first as usize..self.context.graph.cfg.order().len() {
-            let Context { graph, facts, .. } = &mut *self.context;
+            let Context { graph, facts, uses, .. } = &mut *self.context;
             let block = graph.cfg.order()[rank];
             if facts.enter(graph, block) {
+                facts.define_phis(graph, block, |phi, values| uses.watch_definitions(phi, &values));
                 self.context.block = block;
-                self.define_phis(block);
                 self.visit(self.context.graph.cfg.span(block))?;
             }
             self.context.facts.leave(&self.context.graph, block);
@@ -115,27 +114,10 @@ impl<'d> Driver<'d, '_, '_> {
         Ok(())
     }
 
-    fn define_phis(&mut self, block: BlockId) {
-        let Context { graph, facts, .. } = &mut *self.context;
-        let phis = graph.chains.phis(block);
-        if phis.is_empty() || graph.cfg.latches(block).next().is_none() {
-            return phis.iter().for_each(|&phi| facts.define_phi(graph, phi));
-        }
-        let mut phis = SmallVec::<[ValueId; 8]>::from_slice(phis);
-        phis.sort_unstable_by_key(|&phi| phi_order(graph, phi));
-        phis.into_iter().for_each(|phi| self.define_loop_phi(phi));
-    }
-
-    fn define_loop_phi(&mut self, phi: ValueId) {
-        let Context { graph, facts, uses, .. } = &mut *self.context;
-        uses.asker = phi;
-        facts.define_loop_phi(graph, phi).into_iter().for_each(|value| uses.watch_definition(value));
-    }
-
     /// Visits single items, always the earliest. So a rewrite that enables an earlier one is followed at once.
     fn visit_items(&mut self) -> Result<(), Stalled> {
         while let Some((rank, item, reason)) = self.worklist.pop() {
-            let Context { graph, facts, block, .. } = &mut *self.context;
+            let Context { graph, facts, block, uses, .. } = &mut *self.context;
             *block = graph.cfg.order()[rank as usize];
             if !facts.can_run(*block) {
                 continue;
@@ -144,8 +126,8 @@ impl<'d> Driver<'d, '_, '_> {
             match item {
                 Item::LoopPhi((.., phi)) => {
                     let before = facts.snapshot(phi);
-                    self.define_loop_phi(phi);
-                    if self.context.facts.snapshot(phi) != before {
+                    uses.watch_definitions(phi, &facts.define_loop_phi(graph, phi));
+                    if facts.snapshot(phi) != before {
                         self.queue_dependents(phi);
                     }
                 }

@@ -37,7 +37,7 @@ struct Analyses {
 
 #[derive(Default)]
 pub struct UseQueries {
-    /// The result of the root whose rules are being tried, or the phi that is being bounded.
+    /// The result of the root whose rules are being tried.
     pub(super) asker: ValueId,
     analyses: Analyses,
     answers: RefCell<Vec<(ValueId, UseAnswer)>>,
@@ -106,8 +106,9 @@ impl UseQueries {
         self.answers.borrow_mut().push((self.asker, answer));
     }
 
-    pub(super) fn watch_definition(&self, value: ValueId) {
-        self.record(UseAnswer::Definition(value));
+    /// For the phi of a loop, whose bound rests on these values.
+    pub(super) fn watch_definitions(&mut self, phi: ValueId, values: &[ValueId]) {
+        self.answers.get_mut().extend(values.iter().map(|&value| (phi, UseAnswer::Definition(value))));
     }
 
     pub(super) fn watch_readers(&self, value: ValueId, shape: u32) {

@@ -110,6 +110,8 @@ fn no_range_comes_to_show_through_code_that_turns_out_to_be_a_copy() {
     let hazards = [
         "mul.f32 %t3, %a, %a; shl.b32 %t2, %t3, %t5;",
         "abs.f32 %t3, %a; xor.b32 %t2, %t3, %t5;",
+        "abs.f32 %t3, %a; add.s32 %t6, %t5, 0x3f800000; mul.f32 %t2, %t3, %t6;",
+        "abs.f32 %t3, %a; xor.b32 %t6, %t3, %t5; mul.f32 %t2, %t6, 0f3F800000;",
         "shl.b32 %t3, %a, %t5; mul.f32 %t2, %a, %t3;",
         "setp.eq.u32 %v0, %t5, 0; selp.f32 %t3, %a, %b, %v0; mul.f32 %t2, %t3, %a;",
         "shl.b32 %t3, %a, %t5; fma.rn.f32 %t6, %a, %b, %c; fma.rn.f32 %t7, %t3, %b, %c; mul.f32 %t2, %t6, %t7;",
@@ -125,7 +127,79 @@ fn a_clamp_that_takes_a_nan_to_one_does_not_come_to_saturate() {
     for hidden in [
         "selp.f32 %t3, 0f3F800000, %b, %v0; min.f32 %t2, %a, %t3;",
         "min.f32 %t3, %a, 0f3F800000; selp.f32 %t2, %t3, %b, %v0;",
+        "min.f32 %t3, %a, 0f3F800000; selp.f32 %t5, 0f3F800000, 0f3F000000, %v0; mul.f32 %t2, %t3, %t5;",
     ] {
         bounded().stops("fold", &format!("{ALWAYS} {hidden} HERE"), harmless, &[hazard]);
     }
+}
+
+#[test]
+fn the_default_of_a_masked_load_does_not_become_a_bound() {
+    let masked = "and.b32 %t5, %b, 15; setp.gt.u32 %v1, %t5, 15; mov.b32 %t3, BOUND; @%v1 ld.global.b32 %t3, [%at];";
+    let hazards = [
+        "abs.f32 %t2, %a; setp.ge.f32 %v0, %t2, %t3; selp.b32 %d, %b, %c, %v0;",
+        "min.f32 %t2, %a, 0f3F800000; max.f32 %d, %t2, %t3;",
+    ];
+    sm_90().stops("fold", &format!("{} HERE", masked.replace("BOUND", "0")), "max.f32 %d, %a, %t3;", &hazards);
+    let capped = format!("{} min.f32 %t2, %a, %t3; HERE", masked.replace("BOUND", "0x3f800000"));
+    sm_90().stops("fold", &capped, "max.f32 %d, %t2, 0f3F000000;", &["max.f32 %d, %t2, 0f00000000;"]);
+}
+
+#[test]
+fn a_select_does_not_come_to_lose_the_sign_of_a_zero() {
+    let hazards = [
+        "selp.f32 %d, %t2, 0fBF800000, %p;",
+        "setp.gt.f32 %v1, %a, %c; selp.f32 %d, 0f3F800000, %t2, %v1;",
+        "mov.b32 %d, %t2; @%p mov.f32 %d, 0fBF800000;",
+    ];
+    for zero in [
+        "selp.f32 %t2, 0f80000000, %b, %v0;",
+        "selp.f32 %t3, 0f00000000, %b, %v0; neg.f32 %t2, %t3;",
+        "mov.b32 %t2, 0x80000000; @%v0 bra JOIN; ld.global.b32 %t2, [%at]; JOIN:",
+    ] {
+        bounded().stops("fold", &format!("{ALWAYS} {zero} HERE"), "selp.f32 %d, %t2, 0f40000000, %p;", &hazards);
+    }
+    let unit = format!("{ALWAYS} selp.f32 %t2, 0fBF800000, %b, %v0; selp.f32 %d, HERE, %t2, %p;");
+    bounded().stops("fold", &unit, "0f00000000", &["0f80000000"]);
+}
+
+#[test]
+fn a_negated_nan_keeps_its_select_where_its_bits_are_read() {
+    let frame = format!("{ALWAYS} neg.f32 %t2, %a; selp.f32 %t3, %t2, %b, %v0; HERE");
+    bounded().stops("fold", &frame, "mov.b32 %d, %t3;", &["shr.u32 %d, %t3, 31;"]);
+}
+
+#[test]
+fn the_way_from_a_test_for_equality_to_a_factor_stays() {
+    let test = "setp.ne.s32 %v1, %e, 1;";
+    let zero = "shr.u32 %t6, %t4, 6;";
+    for way in [
+        format!("{test} and.pred %v2, %v1, %v0; @%v2 bra END;"),
+        format!("{test} selp.b32 %t5, 1, 0, %v1; {zero} or.b32 %t5, %t5, %t6; setp.ne.s32 %v2, %t5, 0; @%v2 bra END;"),
+        format!("@!%v0 bra GO; st.global.b32 [%at], %b; {test} @%v1 bra END; GO:"),
+        format!("setp.gt.u32 %v2, %e, 1; @%v2 bra END; setp.eq.u32 %v2, %e, 0; @%v2 bra END; {test} @%v1 bra END;"),
+        "mov.b32 %t5, %e; @%v0 bra JOIN; ld.global.b32 %t5, [%at]; JOIN: setp.ne.s32 %v1, %t5, 1; @%v1 bra END;".into(),
+        "mov.b32 %t5, %e; @!%v0 ld.global.b32 %t5, [%at]; setp.ne.s32 %v1, %t5, 1; @%v1 bra END;".into(),
+    ] {
+        let frame = format!("{ALWAYS} {way} cvt.rn.f32.u32 %t2, %e; HERE END:");
+        let hazards = ["sin.approx.f32 %d, %t2;", "mul.f32 %t3, %a, %b; mul.f32 %t7, %t3, %t2; add.f32 %d, %t7, %c;"];
+        bounded().stops("fold", &frame, "add.f32 %d, %t2, %c;", &hazards);
+    }
+}
+
+#[test]
+fn a_function_stays_in_which_tests_for_equality_lead_to_too_many_others() {
+    let chain = |length: usize| {
+        let link = |index| {
+            let (next, last) = (format!("%n{}", index + 1), format!("%n{index}"));
+            format!("ld.global.b32 {next}, [%at+{}]; setp.ne.s32 %v0, {last}, {next}; @%v0 bra END;", 96 + 4 * index)
+        };
+        let links: String = (0..length).map(link).collect();
+        format!(
+            ".reg .b32 %n<16>; div.u32 %b, %b, 8; st.global.b32 [%at], %b; mov.b32 %n0, %e; {links}
+            cvt.rn.f32.u32 %t2, %e; sin.approx.f32 %d, %t2; END:"
+        )
+    };
+    sm_90().optimize(&chain(3)).lacks("div.u32");
+    sm_90().optimize(&chain(12)).has("div.u32");
 }

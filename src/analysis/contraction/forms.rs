@@ -16,15 +16,22 @@ pub fn is_contractible(form: &Form) -> bool {
     matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub) && unrounded_format(form) != 0
 }
 
-/// Whether ptxas may merge a product into an instruction, fold it on literals or ranges, or pass either on through it.
+/// Whether ptxas may merge a product into an instruction, fold it on literals or ranges, pass either on through it, or
+/// learn a literal from it.
 #[inline]
 pub fn is_site(form: &Form) -> bool {
     use Opcode::*;
     if form.has_float && form.effect == Effect::Pure {
         matches!(form.opcode, Mul | Div | Add | Sub | Abs | Min | Max | Setp | Set) || form.is_approximate()
     } else {
-        matches!(form.opcode, St | Call | Shfl)
+        matches!(form.opcode, St | Call | Shfl) || tests_equality(form)
     }
+}
+
+/// Of integers.
+#[inline]
+pub fn tests_equality(form: &Form) -> bool {
+    form.opcode == Opcode::Setp && !form.has_float && (form.has(Modifier::Eq) || form.has(Modifier::Ne))
 }
 
 /// Whether it is up to ptxas how the result is rounded.

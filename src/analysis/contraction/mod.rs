@@ -23,6 +23,7 @@ mod ranges;
 mod regions;
 mod repetition;
 mod screen;
+mod selects;
 mod separators;
 mod shuffles;
 mod slices;
@@ -31,13 +32,14 @@ mod squares;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
-use foldability::Foldability;
+use foldability::{EqualityTest, Foldability, equality_tests};
 use forms::{ANY_FORMAT, F32, Formats, format, has_open_rounding, is_site, is_transparent, product_format};
 pub use forms::{is_contractible, may_split_block};
 use memory::{Memory, Private};
 use pairs::own_formats;
 use regions::Line;
 use rustc_hash::FxHashSet;
+use selects::is_float_select;
 use slices::Level;
 
 use super::{Facts, Transfers};
@@ -90,8 +92,8 @@ pub struct Contraction {
     pins_callees: bool,
     /// Whether every instruction is pinned.
     pins_all: bool,
-    /// How many products ptxas will merge with another, where that decides what it fuses. It must not change.
-    pub duplicates: usize,
+    /// How many products ptxas will merge with another, where that decides what it fuses.
+    duplicates: usize,
 }
 
 impl Contraction {
@@ -106,35 +108,40 @@ impl Contraction {
         this
     }
 
-    /// The analysis of an edited function. Edits add nothing to protect where there was nothing. Whether all is pinned
-    /// is decided once, on the source, though an edit may make a separator decidable.
+    /// The analysis of an edited function. Edits add nothing to protect where there was nothing. Only the source is
+    /// searched for decidable separators, though an edit may make one.
     pub fn after_edits(&self, graph: &Graph) -> Self {
-        if self.values.is_empty() {
-            Self::default()
-        } else {
-            Self { pins_all: self.pins_all, ..Self::propagate(graph) }
-        }
+        let mut edited = if self.values.is_empty() { Self::default() } else { Self::propagate(graph) };
+        edited.pins_all |= self.pins_all;
+        edited
     }
 
     fn propagate(graph: &Graph) -> Self {
         let mut result = Self::default();
-        let sites = graph.function.instructions().filter(|(_, instruction)| is_site(instruction.form));
+        let sites = graph.function.instructions().filter(|(_, it)| is_site(it.form) || is_float_select(it));
         let sites = gathered(graph.function.instruction_count() / 4, sites.map(|(id, _)| id));
         // A caller without floats still carries products and literals from one callee to another.
         let may_carry = graph.has_calls() && graph.function.callees_may_round;
         let may_round = may_carry || sites.iter().any(|&id| has_open_rounding(graph[id].form));
         // No other exact instruction starts a range that may hold a NaN.
-        if !may_round && !sites.iter().any(|&id| matches!(graph[id].form.opcode, Opcode::Abs | Opcode::Min)) {
+        let may_bound = |form: &Form| matches!(form.opcode, Opcode::Abs | Opcode::Min);
+        if !may_round && !sites.iter().any(|&id| may_bound(graph[id].form) || is_float_select(&graph[id])) {
             return result;
         }
         result.values = filled(0, graph.chains.value_count());
         result.instructions = filled(0, graph.function.instruction_count());
-        let mut propagator = Propagator::new(graph, result);
+        let mut propagator = Propagator::new(graph, &sites, result);
         if may_round {
             propagator.keep_roundings(&sites);
         }
         propagator.keep_nan_tests(&sites);
+        propagator.keep_selects(&sites);
         propagator.finish()
+    }
+
+    /// What no edit may change: how many products ptxas will merge, and whether the function needs all protection.
+    pub fn invariants(&self) -> (usize, bool) {
+        (self.duplicates, self.pins_all)
     }
 
     /// An instruction that reads or writes one of these must stay as it is, with no rule looking into it.
@@ -279,6 +286,7 @@ fn may_come_from(graph: &Graph, value: ValueId, is_source: impl Fn(ValueId) -> b
 struct Propagator<'g, 'a> {
     graph: &'g Graph<'a>,
     foldability: Foldability,
+    equality_tests: Vec<EqualityTest>,
     /// Made when first needed, which it is not if nothing is locked.
     line: OnceCell<Line>,
     result: Contraction,
@@ -299,13 +307,17 @@ struct Propagator<'g, 'a> {
     has_anchored_locals: bool,
     /// Whether a test for equality bears on a value that has become `KEPT` in this round.
     keeps_tested_value: bool,
+    /// What the kept tests for equality decide, on the way to a branch.
+    outcomes: FxHashSet<ValueId>,
 }
 
 impl<'g, 'a> Propagator<'g, 'a> {
-    fn new(graph: &'g Graph<'a>, result: Contraction) -> Self {
+    fn new(graph: &'g Graph<'a>, sites: &[InstructionId], result: Contraction) -> Self {
+        let equality_tests = equality_tests(graph, sites);
         Self {
             graph,
-            foldability: Foldability::new(graph),
+            foldability: Foldability::new(graph, &equality_tests),
+            equality_tests,
             line: OnceCell::new(),
             result,
             anchors: with_room(256, []),
@@ -318,6 +330,7 @@ impl<'g, 'a> Propagator<'g, 'a> {
             has_hidden_locals: false,
             has_anchored_locals: false,
             keeps_tested_value: false,
+            outcomes: FxHashSet::default(),
         }
     }
 

@@ -6,7 +6,7 @@ use super::slices::Level;
 use super::squares::may_be_square;
 use super::{Propagator, RANGED};
 use crate::ir::{Definition, InstructionId};
-use crate::isa::{Effect, Modifier, Modifiers, Opcode};
+use crate::isa::{Effect, Form, Modifier, Modifiers, Opcode};
 use crate::semantics::mask;
 
 const EQUALITIES: Modifiers = Modifiers::of(&[Modifier::Eq, Modifier::Ne, Modifier::Equ, Modifier::Neu]);
@@ -16,7 +16,9 @@ const GREATER: Modifiers = Modifiers::of(&[Modifier::Gt, Modifier::Ge]);
 impl Propagator<'_, '_> {
     /// Keeps what ptxas can see of each instruction that it might fold as if there were no NaN.
     pub(super) fn keep_nan_tests(&mut self, sites: &[InstructionId]) {
-        for &id in sites {
+        let graph = self.graph;
+        let compares = |form: &Form| form.has_float && matches!(form.opcode, Opcode::Max | Opcode::Setp | Opcode::Set);
+        for &id in sites.iter().filter(|&&id| compares(graph[id].form)) {
             if (0..2).any(|bound| self.may_forget_nan(id, bound)) {
                 self.keep_range_of_sources(id);
             }
@@ -26,15 +28,13 @@ impl Propagator<'_, '_> {
     /// `bound` is the place of the source that would have to be a literal.
     fn may_forget_nan(&self, id: InstructionId, bound: usize) -> bool {
         let (graph, form) = (self.graph, self.graph[id].form);
-        let (Opcode::Max | Opcode::Setp | Opcode::Set, sources @ [_, _, ..]) = (form.opcode, graph.sources(id)) else {
-            return false;
-        };
+        let sources @ [_, _, ..] = graph.sources(id) else { return false };
         let (limit, tested) = (sources[bound], sources[1 - bound]);
         let is_positive = || {
             let width = form.types[form.types.len() - 1].bits();
             literal(graph, id, bound).is_some_and(|bits| (1..=mask(width - 1)).contains(&bits))
         };
-        if self.foldability.is_variable(limit) {
+        if self.foldability.is_unknown(limit) {
             return false;
         }
         if form.opcode == Opcode::Max {
@@ -62,7 +62,7 @@ impl Propagator<'_, '_> {
         let mut pending = graph.sources(id).to_vec();
         while let Some(value) = pending.pop() {
             if !self.foldability.is_bounded(value) {
-                if !self.foldability.is_variable(value) {
+                if !self.foldability.is_unknown(value) {
                     self.hide(value, Level::Constant);
                 }
             } else if self.result.mark(value, RANGED) {

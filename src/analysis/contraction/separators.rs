@@ -18,6 +18,7 @@ impl Contraction {
         facts.reset(graph);
         for &block in graph.cfg.order() {
             if facts.enter(graph, block) {
+                facts.define_phis(graph, block, |_, _| {});
                 for id in graph.cfg.instructions(block) {
                     if let flags @ 1.. = self.instructions[id.index()] & (SEPARATES | MASKS) {
                         let is_decided = |&read: &ValueId| is_decided(graph, facts, read, flags & MASKS != 0);

@@ -1,6 +1,6 @@
 //! What ptxas may know of the range of a float.
 
-use super::{BOUNDED, CAPPED, Flags, Foldability, IN_BANK, INTERVAL, SHIFTED, SPECIAL, VARIABLE, literal};
+use super::{BOUNDED, CAPPED, Flags, Foldability, IN_BANK, INTERVAL, RANGE, SHIFTED, SPECIAL, VARIABLE, literal};
 use crate::analysis::contraction::forms::passes_float;
 use crate::analysis::contraction::squares::may_be_square;
 use crate::ir::{Graph, InstructionId, ValueId};
@@ -12,16 +12,19 @@ impl Foldability {
     pub(super) fn range_of(&self, graph: &Graph, id: InstructionId, any: Flags) -> Flags {
         use Opcode::*;
         let (form, sources) = (graph[id].form, graph.sources(id));
-        let has_ends = || sources.iter().all(|&source| self.has(source, INTERVAL) || !self.is_variable(source));
+        let has_ends = || sources.iter().all(|&source| self.has(source, INTERVAL) || !self.is_unknown(source));
         let shifted = if any & INTERVAL != 0 && has_ends() { BOUNDED | INTERVAL | SHIFTED } else { 0 };
+        let is_scaled = |index: usize| self.is_bounded(sources[1 - index]) && self.may_be_scale(graph, id, index);
         match form.opcode {
             _ if form.has(Modifier::Sat) => BOUNDED,
             Abs | Ex2 => BOUNDED | INTERVAL | shifted | if form.opcode == Abs { any & IN_BANK } else { 0 },
             Mul if may_be_square(graph, id) => BOUNDED | INTERVAL,
+            // ptxas drops a factor of 1, and makes a negation of one of -1.
+            Mul if any & BOUNDED != 0 && sources.len() == 2 && (0..2).any(is_scaled) => any & RANGE | shifted,
             Sin | Cos | Tanh => BOUNDED | INTERVAL | SHIFTED,
             Add | Sub => shifted,
             // ptxas knows the range of a clamp once a rule has made it `.sat`.
-            Min if !sources.iter().all(|&source| self.is_variable(source)) => BOUNDED | CAPPED | shifted,
+            Min if !sources.iter().all(|&source| self.is_unknown(source)) => BOUNDED | CAPPED | shifted,
             Min | Max => BOUNDED | shifted,
             Neg => any & SPECIAL | shifted,
             _ if passes_float(form) => any & SPECIAL,

@@ -2,10 +2,10 @@
 
 mod float_ranges;
 
-use super::forms::{is_transparent, reads_bank, yielded_formats};
+use super::forms::{is_transparent, reads_bank, tests_equality, yielded_formats};
 use super::memory::{Memory, Private};
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, gathered, with_room};
-use crate::isa::{Effect, Form, Modifier, Opcode};
+use crate::isa::{Effect, Opcode};
 use crate::semantics::mask;
 
 type Flags = u32;
@@ -25,7 +25,7 @@ const FOLDABLE: Flags = 1 << 5;
 /// On every path it comes from what ptxas may know: literals, tested values, and special registers, which launch
 /// bounds may fix.
 const KNOWABLE: Flags = 1 << 6;
-/// It is tested for equality, or some integer made from it is.
+/// It is tested for equality, or some integer made from it is, or a choice of it.
 const TESTED: Flags = 1 << 7;
 /// The index of the block had a part in it, and no launch bound fixes that.
 const FROM_BLOCK: Flags = 1 << 8;
@@ -45,8 +45,13 @@ const SHIFTED: Flags = 1 << 15;
 /// It may be the lesser of something and a literal.
 const CAPPED: Flags = 1 << 16;
 const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED;
+/// On some path it may be the f32 literal +0, or -0.
+const PLUS_ZERO: Flags = 1 << 17;
+const MINUS_ZERO: Flags = 1 << 18;
+/// What integer code keeps if it turns out to be a copy.
+const COPIED: Flags = RANGE | PLUS_ZERO | MINUS_ZERO;
 /// What holds of a choice if it holds of one alternative.
-const SPECIAL: Flags = IN_BANK | RANGE;
+const SPECIAL: Flags = IN_BANK | COPIED;
 /// What a load from global memory gives.
 const DATA: Flags = OPAQUE | UNKNOWN | VARIABLE;
 
@@ -56,8 +61,8 @@ pub struct Foldability {
 }
 
 impl Foldability {
-    pub fn new(graph: &Graph) -> Self {
-        let mut this = Self { flags: initial_flags(graph), memory: Memory::of(graph) };
+    pub fn new(graph: &Graph, tests: &[EqualityTest]) -> Self {
+        let mut this = Self { flags: initial_flags(graph, tests), memory: Memory::of(graph) };
         for &block in graph.cfg.order() {
             for &phi in graph.chains.phis(block) {
                 let inputs = graph.phi_inputs(phi).iter().filter(|&&input| input != ValueId::NONE);
@@ -120,7 +125,11 @@ impl Foldability {
             }
             let flags = match operand.kind {
                 OperandKind::Register(_) => self.flags[source.index()],
-                OperandKind::Constant => FOLDABLE | KNOWABLE,
+                OperandKind::Constant => match operand.bits {
+                    0 => FOLDABLE | KNOWABLE | PLUS_ZERO,
+                    0x8000_0000 => FOLDABLE | KNOWABLE | MINUS_ZERO,
+                    _ => FOLDABLE | KNOWABLE,
+                },
                 OperandKind::Special(special) if special.name().starts_with("%ctaid") => KNOWABLE | FROM_BLOCK,
                 OperandKind::Special(_) => KNOWABLE,
                 _ => 0,
@@ -139,10 +148,9 @@ impl Foldability {
                 Opcode::Selp => data_of_choice(all, any) | any & (FOLDABLE | NARROW | SPECIAL),
                 _ if form.has_float => self.of_float(graph, id, all, any),
                 Opcode::Setp | Opcode::Set => all & FOLDABLE,
-                // Integer code keeps a range if it turns out to be a copy.
-                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE) | NARROW | any & RANGE,
-                Opcode::And | Opcode::Shl | Opcode::Shr | Opcode::Prmt => all & FOLDABLE | part() | any & RANGE,
-                _ => all & FOLDABLE | any & RANGE,
+                Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE) | NARROW | any & COPIED,
+                Opcode::And | Opcode::Shl | Opcode::Shr | Opcode::Prmt => all & FOLDABLE | part() | any & COPIED,
+                _ => all & FOLDABLE | any & COPIED,
             }
     }
 
@@ -176,11 +184,21 @@ impl Foldability {
         let may_fold = all & KNOWABLE != 0
             || form.opcode == Opcode::Slct
             || any & BOUNDED != 0 && self.may_fold_on_range(graph, id);
-        product | self.range_of(graph, id, any) | all & FOLDABLE | if may_fold { 0 } else { any & (DATA | PART) }
+        let is_signing = all & FOLDABLE != 0 && matches!(form.opcode, Opcode::Neg | Opcode::Mul | Opcode::Copysign);
+        let minus_zero = if is_signing && any & (PLUS_ZERO | MINUS_ZERO) != 0 { MINUS_ZERO } else { 0 };
+        product
+            | minus_zero
+            | self.range_of(graph, id, any)
+            | all & FOLDABLE
+            | if may_fold { 0 } else { any & (DATA | PART) }
     }
 
     pub fn is_variable(&self, value: ValueId) -> bool {
         self.has(value, VARIABLE)
+    }
+
+    pub fn may_be_minus_zero(&self, value: ValueId) -> bool {
+        self.has(value, MINUS_ZERO)
     }
 
     pub fn may_be_in_bank(&self, value: ValueId) -> bool {
@@ -246,31 +264,36 @@ impl Foldability {
     }
 
     fn find_scaling(&self, graph: &Graph, id: InstructionId) -> bool {
-        let (form, sources) = (graph[id].form, graph.sources(id));
-        let may_be_scale = |index: usize| match literal(graph, id, index) {
-            Some(bits) if form.types[0].bits() == 32 && form.types[0].lanes() == 1 => {
+        let sources = graph.sources(id);
+        let scales = |index: usize| self.may_be_product(sources[1 - index]) && self.may_be_scale(graph, id, index);
+        sources.len() == 2 && (0..2).any(scales)
+    }
+
+    /// Whether a factor may be 1, 2, 4, 8 or an inverse of those, with either sign.
+    fn may_be_scale(&self, graph: &Graph, id: InstructionId, index: usize) -> bool {
+        let (ty, factor) = (graph[id].form.types[0], graph.sources(id)[index]);
+        match literal(graph, id, index) {
+            Some(bits) if ty.bits() == 32 && ty.lanes() == 1 => {
                 (0.125..=8.0).contains(&f32::from_bits(bits as u32).abs()) && bits & 0x7f_ffff == 0
             }
-            Some(bits) if form.types[0].lanes() == 1 && form.types[0].bits() == 64 => f64::from_bits(bits).abs() == 1.0,
+            Some(bits) if ty.lanes() == 1 && ty.bits() == 64 => f64::from_bits(bits).abs() == 1.0,
             Some(_) => true,
             // Bits that integer code alone has made may be any constant.
-            None => self.may_be_constant(sources[index]) || !self.has(sources[index], UNKNOWN | FROM_FLOAT | PRODUCT),
-        };
-        sources.len() == 2 && (0..2).any(|index| self.may_be_product(sources[1 - index]) && may_be_scale(index))
+            None => self.may_be_constant(factor) || !self.has(factor, UNKNOWN | FROM_FLOAT | PRODUCT),
+        }
     }
 }
 
 /// Marks the tested values. What the walk then does not reach is an argument, undefined, or carried round a loop.
-fn initial_flags(graph: &Graph) -> Vec<Flags> {
+fn initial_flags(graph: &Graph, tests: &[EqualityTest]) -> Vec<Flags> {
     let is_undefined = |value: &Value| value.definition == Definition::Entry && graph.function.outline.is_kernel;
     let initial = |value: &Value| if is_undefined(value) { PRODUCT | VARIABLE } else { PRODUCT };
     let mut flags = with_room(graph.chains.value_count(), graph.chains.values.iter().map(initial));
-    let mut tested = gathered(0, equality_tests(graph).map(|(_, value)| value));
+    let mut tested = with_room(tests.len(), tests.iter().map(|test| test.tested));
     while let Some(value) = tested.pop() {
         if value != ValueId::NONE && flags[value.index()] & TESTED == 0 {
             flags[value.index()] |= TESTED | KNOWABLE;
-            let producer = graph.producer(value).filter(|&id| is_transparent(graph[id].form));
-            producer.inspect(|&id| tested.extend(graph.sources(id)));
+            tested.extend(graph.inputs(value, |form| form.effect == Effect::Pure && is_transparent(form)));
         }
     }
     flags
@@ -301,13 +324,19 @@ fn keeps_variable_bits(View { instruction, written, read, .. }: View, is_narrow:
     }
 }
 
-/// Each test of integers for equality, with each side that is no literal. The other side may become one.
-pub fn equality_tests(graph: &Graph) -> impl Iterator<Item = (InstructionId, ValueId)> {
-    let is_equality = |form: &Form| !form.has_float && (form.has(Modifier::Eq) || form.has(Modifier::Ne));
-    let tests = graph.with_opcodes([Opcode::Setp]).filter(move |&id| is_equality(graph[id].form));
-    tests.flat_map(move |id| {
-        (0..2).filter(move |&side| literal(graph, id, side).is_none()).map(move |side| (id, graph.sources(id)[side]))
-    })
+/// A test of integers for equality, with a side that is no literal. The other side may become one.
+#[derive(Clone, Copy)]
+pub struct EqualityTest {
+    pub id: InstructionId,
+    pub tested: ValueId,
+}
+
+pub fn equality_tests(graph: &Graph, sites: &[InstructionId]) -> Vec<EqualityTest> {
+    let sides = |&id| {
+        let variable = (0..2).filter(move |&side| literal(graph, id, side).is_none());
+        variable.map(move |side| EqualityTest { id, tested: graph.sources(id)[side] })
+    };
+    gathered(0, sites.iter().filter(|&&id| tests_equality(graph[id].form)).flat_map(sides))
 }
 
 /// The bits of a source that is a literal, or a copy of one.
