@@ -65,7 +65,7 @@ impl Pipeline {
 
     /// Makes at most `rewrites_left` rewrites, and counts them off. A function that reaches no fixed point within
     /// linear time gives `None`: left as it is, it does the same on a second run. So does one in which the rewrites have
-    /// made two products alike that ptxas would fuse, have told two apart, or have made all of it need protection.
+    /// turned out to give ptxas another choice, as by making two products alike that it would fuse.
     pub fn run<'a>(
         &self,
         function: Function<'a>,
@@ -74,8 +74,8 @@ impl Pipeline {
     ) -> Result<Option<(Function<'a>, History)>, Error> {
         let mut rounds_the_same = true;
         let check = |context: &mut Context| {
-            rounds_the_same = context.keeps_invariants();
             at_fixed_point(context);
+            rounds_the_same = context.rounds_the_same();
         };
         let graph = self.optimize(Editor::new(function, *rewrites_left), &mut |_| {}, check)?;
         Ok(graph.filter(|_| rounds_the_same).inspect(|graph| *rewrites_left = graph.rewrites_left).map(Editor::finish))

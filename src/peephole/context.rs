@@ -72,8 +72,11 @@ impl<'a, 't> Context<'a, 't> {
         commit == Commit::InPlace && earlier.locks_the_same(&self.contraction)
     }
 
-    pub fn keeps_invariants(&self) -> bool {
-        self.contraction.invariants() == self.invariants
+    /// Whether the edits have left ptxas the same choices, as far as shows only afterwards. It uses up the facts.
+    pub fn rounds_the_same(&mut self) -> bool {
+        self.graph.changes().is_empty()
+            || self.contraction.invariants() == self.invariants
+                && !self.contraction.has_lost_separator(&self.graph, &mut self.facts)
     }
 
     /// Moves `facts` to the block of an instruction, and returns whether that can run.

@@ -173,7 +173,12 @@ fn a_negated_nan_keeps_its_select_where_its_bits_are_read() {
 fn the_way_from_a_test_for_equality_to_a_factor_stays() {
     let test = "setp.ne.s32 %v1, %e, 1;";
     let zero = "shr.u32 %t6, %t4, 6;";
+    // Only rewriting shows that this one is zero.
+    let late_zero = "shl.b32 %t6, %b, 2; rem.u32 %t6, %t6, 4;";
     for way in [
+        format!("{test} {late_zero} setp.eq.u32 %v2, %t6, 0; and.pred %v2, %v1, %v2; @%v2 bra END;"),
+        format!("{test} selp.b32 %t5, 1, 0, %v1; selp.f32 %t5, %t5, %b, %v0; setp.ne.s32 %v2, %t5, 0; @%v2 bra END;"),
+        format!("{test} @%v1 bra END; {late_zero} add.s32 %e, %e, %t6;"),
         format!("{test} and.pred %v2, %v1, %v0; @%v2 bra END;"),
         format!("{test} selp.b32 %t5, 1, 0, %v1; {zero} or.b32 %t5, %t5, %t6; setp.ne.s32 %v2, %t5, 0; @%v2 bra END;"),
         format!("@!%v0 bra GO; st.global.b32 [%at], %b; {test} @%v1 bra END; GO:"),
@@ -181,7 +186,8 @@ fn the_way_from_a_test_for_equality_to_a_factor_stays() {
         "mov.b32 %t5, %e; @%v0 bra JOIN; ld.global.b32 %t5, [%at]; JOIN: setp.ne.s32 %v1, %t5, 1; @%v1 bra END;".into(),
         "mov.b32 %t5, %e; @!%v0 ld.global.b32 %t5, [%at]; setp.ne.s32 %v1, %t5, 1; @%v1 bra END;".into(),
     ] {
-        let frame = format!("{ALWAYS} {way} cvt.rn.f32.u32 %t2, %e; HERE END:");
+        let start = if way.contains("%v0") || way.contains("%t4") { ALWAYS } else { "" };
+        let frame = format!("{start} {way} cvt.rn.f32.u32 %t2, %e; HERE END:");
         let hazards = ["sin.approx.f32 %d, %t2;", "mul.f32 %t3, %a, %b; mul.f32 %t7, %t3, %t2; add.f32 %d, %t7, %c;"];
         bounded().stops("fold", &frame, "add.f32 %d, %t2, %c;", &hazards);
     }

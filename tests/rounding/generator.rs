@@ -567,8 +567,55 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
         self.store(&noise);
     }
 
+    /// `value`, or something from which ptxas may or may not tell it.
+    fn disguised(&mut self, value: &str) -> String {
+        match self.rng.u32(..8) {
+            0 | 1 => self.chosen(value),
+            2 => compute!(self, "%r", self.pick(&["add.s32", "xor.b32", "shl.b32"]), "{value}, {}", self.secret_zero()),
+            3 => compute!(self, "%r", "cvt.u32.u64", "{}", compute!(self, "%rd", "cvt.u64.u32", "{value}")),
+            4 => compute!(self, "%r", "sub.s32", "{}, %n", compute!(self, "%r", "add.s32", "{value}, %n")),
+            _ => value.into(),
+        }
+    }
+
+    /// A predicate that holds where `value` is not 1, and perhaps elsewhere as far as ptxas knows.
+    fn differs_from_one(&mut self, value: &str) -> String {
+        let one = if self.rng.u32(..4) == 0 { self.secret(1) } else { "1".into() };
+        let test = compute!(self, "%p", "setp.ne.u32", "{}, {one}", self.disguised(value));
+        match self.rng.u32(..6) {
+            0 => compute!(self, "%p", "and.pred", "{test}, {}", self.truth()),
+            1 => compute!(self, "%p", "or.pred", "{test}, !{}", self.truth()),
+            2 => {
+                let number = compute!(self, "%r", "selp.b32", "1, 0, {test}");
+                compute!(self, "%p", "setp.ne.u32", "{}, 0", self.disguised(&number))
+            }
+            _ => test,
+        }
+    }
+
+    /// Floats made from an integer, where a test has found it to be 1.
+    fn tested(&mut self) {
+        let (integer, start, end) = (self.load(), self.name("START"), self.name("END"));
+        if self.rng.u32(..6) == 0 {
+            emit!(self, "@!{} bra {start};", self.truth());
+            self.store("%n");
+        }
+        emit!(self, "@{} bra {end};\n{start}:", self.differs_from_one(&integer));
+        let float = compute!(self, "%r", "cvt.rn.f32.u32", "{}", self.disguised(&integer));
+        if self.rng.bool() {
+            self.approximate(&float);
+        } else {
+            let product = compute!(self, "%r", "mul.f32", "{}, %b", self.load());
+            let scaled = compute!(self, "%r", "mul.f32", "{product}, {float}");
+            let sum = compute!(self, "%r", "add.f32", "{scaled}, %c");
+            self.store(&sum);
+        }
+        emit!(self, "{end}:");
+    }
+
     fn gadget(&mut self) {
-        match self.rng.u32(..12) {
+        match self.rng.u32(..14) {
+            12 | 13 => self.tested(),
             11 => self.inverse(),
             0..5 => self.pair(),
             10 => self.twin_products(),

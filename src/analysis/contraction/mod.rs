@@ -14,6 +14,7 @@
 mod callees;
 mod dependents;
 mod duplicates;
+mod equalities;
 mod foldability;
 mod forms;
 mod literals;
@@ -32,7 +33,8 @@ mod squares;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
-use foldability::{EqualityTest, Foldability, equality_tests};
+use equalities::{EqualityTest, equality_tests};
+use foldability::Foldability;
 use forms::{ANY_FORMAT, F32, Formats, format, has_open_rounding, is_site, is_transparent, product_format};
 pub use forms::{is_contractible, may_split_block};
 use memory::{Memory, Private};
@@ -92,6 +94,8 @@ pub struct Contraction {
     pins_callees: bool,
     /// Whether every instruction is pinned.
     pins_all: bool,
+    /// Whether some separators are not hidden, so that an edit may decide one.
+    has_open_separators: bool,
     /// How many products ptxas will merge with another, where that decides what it fuses.
     duplicates: usize,
 }
@@ -307,8 +311,6 @@ struct Propagator<'g, 'a> {
     has_anchored_locals: bool,
     /// Whether a test for equality bears on a value that has become `KEPT` in this round.
     keeps_tested_value: bool,
-    /// What the kept tests for equality decide, on the way to a branch.
-    outcomes: FxHashSet<ValueId>,
 }
 
 impl<'g, 'a> Propagator<'g, 'a> {
@@ -330,7 +332,6 @@ impl<'g, 'a> Propagator<'g, 'a> {
             has_hidden_locals: false,
             has_anchored_locals: false,
             keeps_tested_value: false,
-            outcomes: FxHashSet::default(),
         }
     }
 
@@ -394,6 +395,13 @@ impl<'g, 'a> Propagator<'g, 'a> {
 
     fn pin(&mut self, id: InstructionId) {
         self.result.instructions[id.index()] |= PINNED;
+    }
+
+    /// Flags a separator or a mask whose operands it would cost much gain to hide. If edits make one a constant, they
+    /// are all dropped.
+    fn watch(&mut self, id: InstructionId, flags: u8) {
+        self.result.instructions[id.index()] |= flags;
+        self.result.has_open_separators = true;
     }
 
     fn pin_with_operands(&mut self, id: InstructionId) {

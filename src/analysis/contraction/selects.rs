@@ -53,6 +53,13 @@ impl Propagator<'_, '_> {
         let may_be_unit = |(value, bits): (_, Option<u64>)| {
             bits.map_or(!self.foldability.is_unknown(value), |bits| bits & !SIGN == u64::from(1f32.to_bits()))
         };
-        may_be_minus_zero(one) && may_be_unit(other) || may_be_minus_zero(other) && may_be_unit(one)
+        let graph = self.graph;
+        let negates = |(result, _), (source, _)| {
+            graph
+                .producer(result)
+                .is_some_and(|id| graph[id].form.opcode == Opcode::Neg && graph.sources(id) == [source])
+        };
+        (may_be_minus_zero(one) && may_be_unit(other) || may_be_minus_zero(other) && may_be_unit(one))
+            && !(negates(one, other) || negates(other, one))
     }
 }

@@ -8,7 +8,12 @@ use crate::isa::{Effect, Opcode};
 use crate::semantics::involves_floats;
 
 impl Contraction {
-    /// Whether such a condition is a constant but no literal itself. ptxas may find that early or late, and which it is
+    /// Whether edits have decided one that is not hidden. The caller must reset `facts` afterwards.
+    pub fn has_lost_separator(&self, graph: &Graph, facts: &mut Facts) -> bool {
+        self.has_open_separators && !self.pins_all && self.has_decidable_separator(graph, facts)
+    }
+
+    /// Whether one in the source reads a constant that is no literal there. ptxas may find that early or late, which
     /// depends on unrelated code anywhere in the function.
     pub(super) fn has_decidable_separator(&self, graph: &Graph, facts: &mut Facts) -> bool {
         let mut separators_left = self.instructions.iter().filter(|&flags| flags & (SEPARATES | MASKS) != 0).count();
@@ -22,7 +27,7 @@ impl Contraction {
                 for id in graph.cfg.instructions(block) {
                     if let flags @ 1.. = self.instructions[id.index()] & (SEPARATES | MASKS) {
                         let is_decided = |&read: &ValueId| is_decided(graph, facts, read, flags & MASKS != 0);
-                        let is_decided = graph.reads(id).iter().any(is_decided);
+                        let is_decided = !graph[id].is_new() && graph.reads(id).iter().any(is_decided);
                         separators_left -= 1;
                         if is_decided || separators_left == 0 {
                             return is_decided;
@@ -46,10 +51,11 @@ impl Contraction {
 
 fn is_decided(graph: &Graph, facts: &Facts, read: ValueId, is_mask: bool) -> bool {
     let is_move = |id: InstructionId| graph[id].form.opcode == Opcode::Mov && graph.sources(id) == [ValueId::NONE];
+    let is_new = || graph.producer(graph.origin(read)).is_some_and(|id| graph[id].is_new());
     read != ValueId::NONE
         && facts.is_constant(read)
         && match graph.width(read) {
-            1 => !graph.producer(read).is_some_and(is_move),
-            _ => is_mask && copied_literal(graph, read).is_none(),
+            1 => !graph.producer(read).is_some_and(is_move) || is_new(),
+            _ => is_mask && (copied_literal(graph, read).is_none() || is_new()),
         }
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::forms::{may_split_block, reads_bank};
 use super::memory::Private;
-use super::{Contraction, FRAGILE, GUARDED, LOCKED, Propagator, SENSITIVE, SEPARATES, TRACED, VARYING};
+use super::{Contraction, FRAGILE, GUARDED, LOCKED, MASKS, Propagator, SENSITIVE, SEPARATES, TRACED, VARYING};
 use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode, Type};
 
@@ -94,8 +94,8 @@ impl Propagator<'_, '_> {
         if self.foldability.is_opaque(value) && level < Level::Bits {
             return;
         }
-        if level > Level::Inputs {
-            self.keep_if_tested(value);
+        if level > Level::Inputs && self.foldability.is_tested(value) {
+            self.keep_if_knowable(value);
         }
         let block = graph.chains[value].block;
         self.hide(graph.chains[value].overwritten, level);
@@ -163,7 +163,14 @@ impl Propagator<'_, '_> {
                     ones.into_iter().chain(others).for_each(|term| self.hide(term, Level::Bits));
                 }
                 // What hides the other term may be a literal behind a test.
-                [one, other].into_iter().for_each(|term| self.keep_if_tested(term));
+                for term in [one, other] {
+                    if self.foldability.is_tested(term) {
+                        self.keep_if_knowable(term);
+                        if self.foldability.is_unknown(term) {
+                            self.watch(id, MASKS);
+                        }
+                    }
+                }
                 if is_mixed { Level::Inputs } else { Level::Bits }
             }
             _ => Level::Bits,

@@ -2,9 +2,10 @@
 
 mod float_ranges;
 
-use super::forms::{is_transparent, reads_bank, tests_equality, yielded_formats};
+use super::equalities::EqualityTest;
+use super::forms::{is_transparent, reads_bank, yielded_formats};
 use super::memory::{Memory, Private};
-use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, gathered, with_room};
+use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, with_room};
 use crate::isa::{Effect, Opcode};
 use crate::semantics::mask;
 
@@ -322,21 +323,6 @@ fn keeps_variable_bits(View { instruction, written, read, .. }: View, is_narrow:
         (Opcode::Mov, _) => written.len() == 1 || !is_narrow,
         _ => !is_narrow,
     }
-}
-
-/// A test of integers for equality, with a side that is no literal. The other side may become one.
-#[derive(Clone, Copy)]
-pub struct EqualityTest {
-    pub id: InstructionId,
-    pub tested: ValueId,
-}
-
-pub fn equality_tests(graph: &Graph, sites: &[InstructionId]) -> Vec<EqualityTest> {
-    let sides = |&id| {
-        let variable = (0..2).filter(move |&side| literal(graph, id, side).is_none());
-        variable.map(move |side| EqualityTest { id, tested: graph.sources(id)[side] })
-    };
-    gathered(0, sites.iter().filter(|&&id| tests_equality(graph[id].form)).flat_map(sides))
 }
 
 /// The bits of a source that is a literal, or a copy of one.
