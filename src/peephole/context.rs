@@ -72,7 +72,7 @@ impl<'a, 't> Context<'a, 't> {
         commit == Commit::InPlace && earlier.locks_the_same(&self.contraction)
     }
 
-    /// Whether the edits have left ptxas the same choices, as far as shows only afterwards. It uses up the facts.
+    /// Whether the edits have left ptxas the same choices, as far as shows only afterwards.
     pub fn rounds_the_same(&mut self) -> bool {
         self.graph.changes().is_empty()
             || self.contraction.invariants() == self.invariants

@@ -53,7 +53,7 @@ impl Propagator<'_, '_> {
             return;
         }
         let passes = |accepts: &dyn Fn((&Operand, &ValueId)) -> bool| {
-            let passing = sites.iter().filter(|&&id| self.foldability.memory.private(graph, id) == Some(Private::Call));
+            let passing = sites.iter().filter(|&&id| self.memory.private(graph, id) == Some(Private::Call));
             passing.map(|&id| graph.view(id)).any(|view| view.read.iter().zip(view.sources).any(accepts))
         };
         if passes(&|(_, &value)| self.result.has(value, LOCKED) && self.foldability.is_from_float(value)) {

@@ -23,7 +23,7 @@ impl Propagator<'_, '_> {
             graph[id].form.opcode == Opcode::Call || function.sources(id).iter().any(|it| is_in_body(it.kind))
         };
         for (id, _) in function.instructions() {
-            if self.foldability.memory.private(graph, id) == Some(Private::Call) && is_of_call(id) {
+            if self.memory.private(graph, id) == Some(Private::Call) && is_of_call(id) {
                 self.anchor_results(id);
             }
         }
@@ -68,7 +68,7 @@ impl Propagator<'_, '_> {
         let (graph, form) = (self.graph, self.graph[id].form);
         self.hide_branches_to(graph.cfg.block_of(id));
         // What decides a use of the product itself matters most.
-        let is_direct = self.result.has(value, LOCKED) && self.foldability.may_be_product(value);
+        let is_direct = self.result.has(value, LOCKED) && self.may_be_product(value);
         if is_direct && (graph[id].is_guarded || form.opcode == Opcode::Selp) {
             self.result.instructions[id.index()] |= SEPARATES;
         }
@@ -109,7 +109,7 @@ impl Propagator<'_, '_> {
     }
 
     fn keep_readers_of_store(&mut self, id: InstructionId) {
-        match self.foldability.memory.private(self.graph, id).filter(|_| self.graph[id].form.opcode != Opcode::Ld) {
+        match self.memory.private(self.graph, id).filter(|_| self.graph[id].form.opcode != Opcode::Ld) {
             Some(Private::Local) => {
                 self.result.pins_callees = true;
                 self.anchor_locals();

@@ -69,6 +69,11 @@ pub fn yielded_formats(form: &Form) -> Formats {
     product_format(form) | if is_invertible { INVERTIBLE } else { 0 }
 }
 
+/// A rounded one may scale a product, and so count as one.
+pub fn may_yield_product(form: &Form) -> bool {
+    matches!(form.opcode, Opcode::Mul | Opcode::Div) || yielded_formats(form) != 0
+}
+
 pub fn sum_format(form: &Form) -> Formats {
     match form.opcode {
         Opcode::Add | Opcode::Sub => unrounded_format(form),

@@ -30,7 +30,7 @@ mod shuffles;
 mod slices;
 mod squares;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{LazyCell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 
 use equalities::{EqualityTest, equality_tests};
@@ -134,7 +134,8 @@ impl Contraction {
         }
         result.values = filled(0, graph.chains.value_count());
         result.instructions = filled(0, graph.function.instruction_count());
-        let mut propagator = Propagator::new(graph, &sites, result);
+        let equality_tests = equality_tests(graph, &sites);
+        let mut propagator = Propagator::new(graph, &equality_tests, result);
         if may_round {
             propagator.keep_roundings(&sites);
         }
@@ -289,8 +290,10 @@ fn may_come_from(graph: &Graph, value: ValueId, is_source: impl Fn(ValueId) -> b
 /// Runs two worklists to a fixed point. Each value enters each a bounded number of times.
 struct Propagator<'g, 'a> {
     graph: &'g Graph<'a>,
-    foldability: Foldability,
-    equality_tests: Vec<EqualityTest>,
+    memory: Memory,
+    /// Not needed in many kernels, whose products only feed `fma`.
+    foldability: LazyCell<Foldability, Box<dyn FnOnce() -> Foldability + 'g>>,
+    equality_tests: &'g [EqualityTest],
     /// Made when first needed, which it is not if nothing is locked.
     line: OnceCell<Line>,
     result: Contraction,
@@ -314,11 +317,11 @@ struct Propagator<'g, 'a> {
 }
 
 impl<'g, 'a> Propagator<'g, 'a> {
-    fn new(graph: &'g Graph<'a>, sites: &[InstructionId], result: Contraction) -> Self {
-        let equality_tests = equality_tests(graph, sites);
+    fn new(graph: &'g Graph<'a>, equality_tests: &'g [EqualityTest], result: Contraction) -> Self {
         Self {
             graph,
-            foldability: Foldability::new(graph, &equality_tests),
+            memory: Memory::of(graph),
+            foldability: LazyCell::new(Box::new(|| Foldability::new(graph, equality_tests))),
             equality_tests,
             line: OnceCell::new(),
             result,
@@ -412,7 +415,7 @@ impl<'g, 'a> Propagator<'g, 'a> {
 
     /// The accesses to local arrays, and the calls that may make more.
     fn local_accesses(&self) -> Vec<InstructionId> {
-        let (graph, memory) = (self.graph, self.foldability.memory);
+        let (graph, memory) = (self.graph, self.memory);
         let may_access = |&id: &InstructionId| {
             memory.private(graph, id) == Some(Private::Local)
                 || memory.has_locals() && graph[id].form.effect == Effect::Call

@@ -1,7 +1,8 @@
 //! Finds the products that may reach a sum, and the code between them.
 
 use super::forms::{
-    ANY_FORMAT, Formats, format, inverts, is_transparent, may_split_block, sum_format, yielded_formats,
+    ANY_FORMAT, Formats, format, inverts, is_transparent, may_split_block, may_yield_product, sum_format,
+    yielded_formats,
 };
 use super::memory::{Memory, Private};
 use super::regions::Cover;
@@ -52,12 +53,12 @@ impl Propagator<'_, '_> {
         let open: Vec<_> = open.collect();
         let carriers = self.lock_carriers(open.clone());
         carriers.iter().for_each(|&carrier| self.add_stretches(carrier, &mut stretches));
-        if sites.iter().any(|&id| self.foldability.memory.private(graph, id).is_some()) {
+        if sites.iter().any(|&id| self.memory.private(graph, id).is_some()) {
             self.add_private_stretches(&mut stretches);
         }
         // A join keeps a product from its sum only while the branches before the product stay undecided.
         for &phi in carriers.iter().filter(|&&carrier| graph.chains[carrier].is_phi()) {
-            if self.result.reached_formats(phi) != 0 && self.foldability.may_be_product(phi) {
+            if self.result.reached_formats(phi) != 0 && self.may_be_product(phi) {
                 self.hide_choice_at(graph.chains[phi].block);
             }
         }
@@ -96,14 +97,32 @@ impl Propagator<'_, '_> {
         carriers
     }
 
+    /// Most factors show by their own instruction that they are no product.
+    pub(super) fn may_be_product(&self, value: ValueId) -> bool {
+        let graph = self.graph;
+        let starts_afresh = |id: InstructionId| match graph[id].form {
+            _ if graph[id].is_guarded => false,
+            form if form.effect == Effect::Load => self.memory.private(graph, id).is_none(),
+            form => form.effect == Effect::Pure && !is_transparent(form) && !may_yield_product(form),
+        };
+        value != ValueId::NONE
+            && !matches!(graph.chains[graph.origin(value)].definition, Definition::Instruction(id) if starts_afresh(id))
+            && self.foldability.may_be_product(value)
+    }
+
+    pub(super) fn may_scale_product(&self, id: InstructionId) -> bool {
+        let graph = self.graph;
+        matches!(graph[id].form.opcode, Opcode::Mul | Opcode::Div)
+            && graph.sources(id).iter().any(|&factor| self.may_be_product(factor))
+            && self.foldability.may_scale_product(graph, id)
+    }
+
     /// The formats of the products that ptxas may merge into an instruction.
     fn absorbed_formats(&self, id: InstructionId) -> Formats {
         let form = self.graph[id].form;
         match form.opcode {
-            Opcode::St | Opcode::Call if self.foldability.memory.private(self.graph, id).is_some() => ANY_FORMAT,
-            Opcode::Mul | Opcode::Div if self.foldability.may_scale_product(self.graph, id) => {
-                format(form) | sum_format(form)
-            }
+            Opcode::St | Opcode::Call if self.memory.private(self.graph, id).is_some() => ANY_FORMAT,
+            _ if self.may_scale_product(id) => format(form) | sum_format(form),
             _ => sum_format(form),
         }
     }
@@ -113,8 +132,8 @@ impl Propagator<'_, '_> {
         let graph = self.graph;
         match graph.chains[value].definition {
             Definition::Instruction(id) if graph[id].form.effect == Effect::Pure && !graph[id].form.has_float => 0,
-            Definition::Instruction(id) if self.foldability.is_scaled(value) => format(graph[id].form),
-            _ => own_formats(graph, self.foldability.memory, value),
+            Definition::Instruction(id) if self.may_scale_product(id) => format(graph[id].form),
+            _ => own_formats(graph, self.memory, value),
         }
     }
 
@@ -130,7 +149,7 @@ impl Propagator<'_, '_> {
                 let form = instruction.form;
                 // An address absorbs nothing, and nor does a dividend unless it is scaled.
                 let skips_first = form.opcode == Opcode::St
-                    || form.opcode == Opcode::Div && inverts(form) && !self.foldability.may_scale_product(graph, id);
+                    || form.opcode == Opcode::Div && inverts(form) && !self.may_scale_product(id);
                 for &value in graph.sources(id).iter().skip(skips_first.into()) {
                     pending.push((value, formats));
                     if form.effect == Effect::Pure && !instruction.is_guarded {
@@ -157,7 +176,7 @@ impl Propagator<'_, '_> {
     fn add_stretches(&self, carrier: ValueId, stretches: &mut Stretches) {
         let graph = self.graph;
         // Callers answer for what crosses the boundary of a `.func`.
-        if !self.foldability.may_be_product(carrier) || graph.chains[carrier].definition == Definition::Entry {
+        if !self.may_be_product(carrier) || graph.chains[carrier].definition == Definition::Entry {
             return;
         }
         let start = self.line().position_of(graph, carrier);
@@ -185,7 +204,7 @@ impl Propagator<'_, '_> {
         let (mut last_call, mut first_argument) = (None, None);
         let (mut loads_product, mut stores_product) = (false, false);
         for (position, &id) in (0..).zip(&self.line().instructions) {
-            match (self.foldability.memory.private(graph, id), graph[id].form.opcode) {
+            match (self.memory.private(graph, id), graph[id].form.opcode) {
                 (Some(Private::Call), Opcode::Call) => {
                     first_argument.take().inspect(|&start| stretches.add(self, start, position, false));
                     last_call = Some(position);

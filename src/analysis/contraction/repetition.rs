@@ -25,7 +25,7 @@ impl Propagator<'_, '_> {
     /// Scaling a product counts, since ptxas may do without it.
     fn is_sum(&self, user: User) -> bool {
         let User::Instruction(id) = user else { return false };
-        sum_format(self.graph[id].form) != 0 || self.foldability.may_scale_product(self.graph, id)
+        sum_format(self.graph[id].form) != 0 || self.may_scale_product(id)
     }
 
     /// Whether a sum may read the value, or a copy of it with either sign.
@@ -65,7 +65,7 @@ impl Propagator<'_, '_> {
     /// round in a live variable. `passed` is the first phi on the way here.
     fn is_used_on_each_trip(&self, value: ValueId, passed: ValueId, budget: &mut usize) -> bool {
         let (graph, block) = (self.graph, self.graph.chains[value].block);
-        let may_fuse = self.foldability.may_be_product(value) && self.result.has(value, LOCKED);
+        let may_fuse = self.may_be_product(value) && self.result.has(value, LOCKED);
         let runs_with_it = |id: InstructionId| {
             let condition = graph.sources(id).get(2).copied().filter(|_| graph[id].form.opcode == Opcode::Selp);
             let mut conditions = graph.guard(id).into_iter().chain(condition);
@@ -73,7 +73,7 @@ impl Propagator<'_, '_> {
         };
         let uses = |id: InstructionId, passed: ValueId, budget: &mut usize| {
             let is_used = |&result: &ValueId| self.is_used_on_each_trip(result, passed, budget);
-            let stores = graph[id].form.effect == Effect::Store && self.foldability.memory.private(graph, id).is_none();
+            let stores = graph[id].form.effect == Effect::Store && self.memory.private(graph, id).is_none();
             // Integer code may mask the value or cancel it out, and a vector may lose its lane.
             let (form, results) = (graph[id].form, graph.destinations(id));
             let keeps_it =

@@ -3,14 +3,21 @@
 use super::foldability::copied_literal;
 use super::{Contraction, MASKS, SEPARATES};
 use crate::analysis::Facts;
-use crate::ir::{Graph, InstructionId, ValueId};
+use crate::ir::{BlockId, Graph, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode};
 use crate::semantics::involves_floats;
 
 impl Contraction {
-    /// Whether edits have decided one that is not hidden. The caller must reset `facts` afterwards.
+    /// Whether edits have decided one that is not hidden. `facts` must be current.
     pub fn has_lost_separator(&self, graph: &Graph, facts: &mut Facts) -> bool {
-        self.has_open_separators && !self.pins_all && self.has_decidable_separator(graph, facts)
+        let is_lost = |&block: &BlockId| {
+            let mut separators = graph.cfg.instructions(block).filter(|&id| self.is_separator(id)).peekable();
+            separators.peek().is_some() && facts.can_run(block) && {
+                facts.seek(graph, block);
+                separators.any(|id| self.reads_constant(graph, facts, id))
+            }
+        };
+        self.has_open_separators && !self.pins_all && graph.cfg.order().iter().any(is_lost)
     }
 
     /// Whether one in the source reads a constant that is no literal there. ptxas may find that early or late, which
@@ -25,9 +32,8 @@ impl Contraction {
             if facts.enter(graph, block) {
                 facts.define_phis(graph, block, |_, _| {});
                 for id in graph.cfg.instructions(block) {
-                    if let flags @ 1.. = self.instructions[id.index()] & (SEPARATES | MASKS) {
-                        let is_decided = |&read: &ValueId| is_decided(graph, facts, read, flags & MASKS != 0);
-                        let is_decided = !graph[id].is_new() && graph.reads(id).iter().any(is_decided);
+                    if self.is_separator(id) {
+                        let is_decided = self.reads_constant(graph, facts, id);
                         separators_left -= 1;
                         if is_decided || separators_left == 0 {
                             return is_decided;
@@ -46,6 +52,15 @@ impl Contraction {
             facts.leave(graph, block);
         }
         false
+    }
+
+    fn is_separator(&self, id: InstructionId) -> bool {
+        self.instructions[id.index()] & (SEPARATES | MASKS) != 0
+    }
+
+    fn reads_constant(&self, graph: &Graph, facts: &Facts, id: InstructionId) -> bool {
+        let is_mask = self.instructions[id.index()] & MASKS != 0;
+        !graph[id].is_new() && graph.reads(id).iter().any(|&read| is_decided(graph, facts, read, is_mask))
     }
 }
 

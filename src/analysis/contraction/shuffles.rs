@@ -13,7 +13,7 @@ impl Propagator<'_, '_> {
         let is_shuffle = |id: InstructionId| graph[id].form.opcode == Opcode::Shfl;
         let leads_to_sum = |id| graph.destinations(id).iter().any(|&result| self.result.reached_formats(result) != 0);
         let shuffled = sites.iter().filter(|&&id| is_shuffle(id) && leads_to_sum(id)).map(|&id| graph.sources(id)[0]);
-        let is_product = |&value: &_| self.result.has(value, LOCKED) && self.foldability.may_be_product(value);
+        let is_product = |&value: &_| self.result.has(value, LOCKED) && self.may_be_product(value);
         let mut pending: Vec<_> = shuffled.filter(is_product).filter(|&value| !is_extremum(graph, value)).collect();
         if pending.is_empty() {
             return;

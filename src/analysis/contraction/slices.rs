@@ -43,7 +43,7 @@ impl Propagator<'_, '_> {
             let form = graph[id].form;
             let multiplies = form.has_float && matches!(form.opcode, Opcode::Mul | Opcode::Div);
             let is_passed = matches!(form.opcode, Opcode::St | Opcode::Call)
-                && self.foldability.memory.private(graph, id) == Some(Private::Call);
+                && self.memory.private(graph, id) == Some(Private::Call);
             if !multiplies && !is_passed && !form.is_approximate() {
                 continue;
             }
@@ -53,7 +53,7 @@ impl Propagator<'_, '_> {
                 sources.iter().for_each(|&factor| self.hide_factors_of(factor));
             }
             for (index, &source) in sources.iter().enumerate() {
-                let meets_product = || sources.len() == 2 && self.foldability.may_be_product(sources[1 - index]);
+                let meets_product = || sources.len() == 2 && self.may_be_product(sources[1 - index]);
                 if (!multiplies || form.is_approximate() || is_paired || meets_product()) && source != ValueId::NONE {
                     self.hide(source, Level::Constant);
                     self.keep_if_knowable(source);
@@ -73,7 +73,7 @@ impl Propagator<'_, '_> {
     /// The sum takes a factor of its product instead, if that is a product too and the other factor turns out to be 1.
     fn hide_factors_of(&mut self, value: ValueId) {
         let graph = self.graph;
-        if self.foldability.may_be_product(value) {
+        if self.may_be_product(value) {
             for id in Contraction::possible_products(graph, value) {
                 graph.sources(id).iter().for_each(|&factor| self.hide(factor, Level::Constant));
             }
@@ -119,7 +119,7 @@ impl Propagator<'_, '_> {
         let (form, sources) = (graph[id].form, graph.sources(id));
         graph.guard(id).inspect(|&guard| self.hide(guard, level.min(Level::Constant)));
         if form.effect != Effect::Pure {
-            match self.foldability.memory.private(graph, id) {
+            match self.memory.private(graph, id) {
                 Some(Private::Local) if level > Level::Inputs => self.hide_locals(),
                 Some(Private::Call) => self.result.pins_callees = true,
                 None if form.opcode == Opcode::Shfl => {

@@ -58,7 +58,7 @@ const DATA: Flags = OPAQUE | UNKNOWN | VARIABLE;
 
 pub struct Foldability {
     flags: Vec<Flags>,
-    pub memory: Memory,
+    memory: Memory,
 }
 
 impl Foldability {
@@ -257,11 +257,7 @@ impl Foldability {
     /// merges into the product.
     #[inline]
     pub fn may_scale_product(&self, graph: &Graph, id: InstructionId) -> bool {
-        graph.destinations(id).first().is_some_and(|&result| self.is_scaled(result))
-    }
-
-    pub fn is_scaled(&self, value: ValueId) -> bool {
-        self.has(value, SCALED)
+        graph.destinations(id).first().is_some_and(|&result| self.has(result, SCALED))
     }
 
     fn find_scaling(&self, graph: &Graph, id: InstructionId) -> bool {
