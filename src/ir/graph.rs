@@ -224,11 +224,16 @@ impl<'a> Graph<'a> {
     }
 
     /// Whether the instruction names a register that must not be accessed at any other time than it is now.
-    #[inline]
+    #[inline(always)]
     pub fn is_volatile(&self, id: InstructionId) -> bool {
+        !self.is_volatile.is_empty() && self.names_volatile_register(id)
+    }
+
+    #[inline(never)]
+    fn names_volatile_register(&self, id: InstructionId) -> bool {
         let is_volatile =
             |&value: &ValueId| value != ValueId::NONE && self.is_volatile_register(self.chains[value].register);
-        !self.is_volatile.is_empty() && self.sources(id).iter().chain(self.destinations(id)).any(is_volatile)
+        self.sources(id).iter().chain(self.destinations(id)).any(is_volatile)
     }
 
     #[inline]

@@ -3,6 +3,8 @@
 //! It reports no errors. At anything unusual it gives `None`, and the caller hands the whole statement to the
 //! general parser, which alone defines the language.
 
+use smallvec::smallvec;
+
 use super::{Declaration, Declarator, Space, Span, Statement};
 use crate::isa::Type;
 
@@ -287,7 +289,7 @@ impl<'a> Cursor<'a> {
         Some(Span::new(start..self.at()))
     }
 
-    /// A brace, a label, a `.loc`, or the declaration of one name or range.
+    /// A brace, a label, a `.loc`, or a declaration of scalars.
     pub(super) fn simple_statement(&mut self) -> Option<Statement<'static>> {
         let first = Span::new(self.at()..self.at() + 1);
         match self.peek() {
@@ -319,16 +321,26 @@ impl<'a> Cursor<'a> {
         let type_span = Span::new(type_start..self.at());
         let ty = Type::parse(str::from_utf8(&type_span.text(self.source)[1..]).ok()?)?;
         self.skip_some(SPACE)?;
-        let name = self.name().filter(|name| !name.text(self.source).contains(&b'.'))?;
-        let count = if self.eat(b'<') { Some(self.range_count()?) } else { None };
+        let mut declarators = smallvec![self.declarator()?];
+        while self.eat(b',') {
+            self.skip_space();
+            declarators.push(self.declarator()?);
+        }
         self.eat(b';').then(|| Declaration {
             span: Span::new(start..self.at()),
             space,
             ty: Some((ty, type_span)),
             vector: 1,
             alignment: None,
-            declarators: [Declarator { name, count, elements: 1 }].into(),
+            declarators,
         })
+    }
+
+    #[inline(always)]
+    fn declarator(&mut self) -> Option<Declarator> {
+        let name = self.name().filter(|name| !matches!(name.text(self.source), [.., b'.', _]))?;
+        let count = if self.eat(b'<') { Some(self.range_count()?) } else { None };
+        Some(Declarator { name, count, elements: 1 })
     }
 
     /// The `12>` of `%r<12>`.

@@ -31,19 +31,16 @@ impl DefUse {
             );
         }
         // Compilers define most registers once, before all their uses.
-        exposed.retain(
-            #[inline(always)]
-            |&Exposed { register, block, reader }| {
-                let (defined_in, value) = latest[register.index()];
-                let is_plain =
-                    defined_in != block && chains.has_one_definition(register) && cfg.dominates(defined_in, block);
-                if is_plain {
-                    chains.link(reader, value);
-                }
-                !is_plain
-            },
-        );
-        place_phis(&mut chains, cfg, exposed);
+        let mut unresolved = with_room(exposed.len() / 4, []);
+        for read @ Exposed { register, block, reader } in exposed {
+            let (defined_in, value) = latest[register.index()];
+            if defined_in != block && chains.has_one_definition(register) && cfg.dominates(defined_in, block) {
+                chains.link(reader, value);
+            } else {
+                unresolved.push(read);
+            }
+        }
+        place_phis(&mut chains, cfg, unresolved);
         chains.has_escapes = chains.registers.iter().any(|register| register.escapes);
         if chains.has_escapes {
             for value in &mut chains.values {

@@ -13,6 +13,7 @@ const LINES: &[&str] = &[
     ".loc 1 2 3, function_name $L__s0, inlined_at 1 5 6\n{ exit; }",
     "{ .reg .b64 %r<2>; .reg .f32 %r3; mov.b64 %r1, {%r2, %r3}; }",
     ".param .b64 p0;\n.reg .f32 %t;\nst.param.f32 [p0], %t;",
+    "{.reg .f16 low,high, %h<2>; mov.b32 {low,high},%r1; cvt.f32.f16 %f1,low;}",
     ".reg .b16 x;\nadd.u16 x, x, 1;",
     "ld.shared::cta.v2.u32 {%r1, x}, [ %rd1 + -8 ]; // note",
     "shfl.sync.bfly.b32 %r1|%p1, %r2, 16, 0x1f, WARP_SZ;",
