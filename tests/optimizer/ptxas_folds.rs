@@ -151,16 +151,22 @@ fn a_select_does_not_come_to_lose_the_sign_of_a_zero() {
         "selp.f32 %d, %t2, 0fBF800000, %p;",
         "setp.gt.f32 %v1, %a, %c; selp.f32 %d, 0f3F800000, %t2, %v1;",
         "mov.b32 %d, %t2; @%p mov.f32 %d, 0fBF800000;",
+        "mov.f32 %d, 0fBF800000; @%p neg.f32 %d, %t2;",
+        "slct.f32.s32 %d, %t2, 0fBF800000, %c;",
     ];
     for zero in [
         "selp.f32 %t2, 0f80000000, %b, %v0;",
         "selp.f32 %t3, 0f00000000, %b, %v0; neg.f32 %t2, %t3;",
+        "selp.f32 %t3, 0f3F800000, %b, %v0; add.f32 %t3, %t3, 0fBF800000; neg.f32 %t2, %t3;",
+        "selp.f64 %u0, 0d8000000000000000, %x, %v0; cvt.rn.f32.f64 %t2, %u0;",
         "mov.b32 %t2, 0x80000000; @%v0 bra JOIN; ld.global.b32 %t2, [%at]; JOIN:",
     ] {
         bounded().stops("fold", &format!("{ALWAYS} {zero} HERE"), "selp.f32 %d, %t2, 0f40000000, %p;", &hazards);
     }
     let unit = format!("{ALWAYS} selp.f32 %t2, 0fBF800000, %b, %v0; selp.f32 %d, HERE, %t2, %p;");
     bounded().stops("fold", &unit, "0f00000000", &["0f80000000"]);
+    let tested = "@!%v0 bra GO; setp.ne.b32 %v1, %b, 0xbf800000; @%v1 bra END; GO: selp.f32 %d, %b, HERE, %p; END:";
+    bounded().stops("fold", &format!("{ALWAYS} {tested}"), "0f00000000", &["0f80000000"]);
 }
 
 #[test]
@@ -180,6 +186,8 @@ fn the_way_from_a_test_for_equality_to_a_factor_stays() {
         format!("{test} selp.b32 %t5, 1, 0, %v1; selp.f32 %t5, %t5, %b, %v0; setp.ne.s32 %v2, %t5, 0; @%v2 bra END;"),
         format!("{test} @%v1 bra END; {late_zero} add.s32 %e, %e, %t6;"),
         format!("{test} and.pred %v2, %v1, %v0; @%v2 bra END;"),
+        "set.ne.u32.s32 %t5, %e, 1; setp.ne.s32 %v1, %t5, 0; and.pred %v2, %v1, %v0; @%v2 bra END;".into(),
+        "set.ne.f32.s32 %t5, %e, 1; setp.ne.f32 %v1, %t5, 0f00000000; and.pred %v2, %v1, %v0; @%v2 bra END;".into(),
         format!("{test} selp.b32 %t5, 1, 0, %v1; {zero} or.b32 %t5, %t5, %t6; setp.ne.s32 %v2, %t5, 0; @%v2 bra END;"),
         format!("@!%v0 bra GO; st.global.b32 [%at], %b; {test} @%v1 bra END; GO:"),
         format!("setp.gt.u32 %v2, %e, 1; @%v2 bra END; setp.eq.u32 %v2, %e, 0; @%v2 bra END; {test} @%v1 bra END;"),

@@ -60,7 +60,9 @@ impl Propagator<'_, '_> {
     /// The values from which ptxas may tell one of the outcomes, and the guards among them.
     fn decided_by(&self, mut pending: Vec<ValueId>) -> (FxHashSet<ValueId>, Vec<ValueId>) {
         let (graph, mut decided, mut guards) = (self.graph, FxHashSet::default(), Vec::new());
-        let passes = |form: &Form| form.effect == Effect::Pure && (is_transparent(form) || !form.has_float);
+        let passes = |form: &Form| {
+            form.effect == Effect::Pure && (is_transparent(form) || matches!(form.opcode, Opcode::Setp | Opcode::Set))
+        };
         while let Some(value) = pending.pop() {
             if value == ValueId::NONE || self.foldability.is_variable(value) || !decided.insert(value) {
                 continue;

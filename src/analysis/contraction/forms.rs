@@ -31,7 +31,9 @@ pub fn is_site(form: &Form) -> bool {
 /// Of integers.
 #[inline]
 pub fn tests_equality(form: &Form) -> bool {
-    form.opcode == Opcode::Setp && !form.has_float && (form.has(Modifier::Eq) || form.has(Modifier::Ne))
+    matches!(form.opcode, Opcode::Setp | Opcode::Set)
+        && (form.has(Modifier::Eq) || form.has(Modifier::Ne))
+        && form.types.last().is_some_and(|ty| !ty.is_float())
 }
 
 /// Whether it is up to ptxas how the result is rounded.

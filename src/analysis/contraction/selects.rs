@@ -6,17 +6,31 @@ use super::Propagator;
 use super::foldability::{copied_literal, literal};
 use super::slices::Level;
 use crate::analysis::NanFlow;
-use crate::ir::{Instruction, InstructionId, ValueId};
-use crate::isa::{Opcode, Type};
+use crate::ir::{Graph, Instruction, InstructionId, ValueId};
+use crate::isa::{Effect, Opcode, Type};
 
 const SIGN: u64 = 1 << 31;
 
-/// A `selp.f32`, or a guarded `mov.f32`.
+/// A value, and its bits if it is a literal.
+type Side = (ValueId, Option<u64>);
+
+/// ptxas makes a select of a guarded instruction too.
 #[inline]
 pub fn is_float_select(Instruction { form, is_guarded, .. }: &Instruction) -> bool {
     form.has_float
-        && (form.opcode == Opcode::Selp || form.opcode == Opcode::Mov && *is_guarded)
-        && *form.types == [Type::F32]
+        && (*is_guarded || matches!(form.opcode, Opcode::Selp | Opcode::Slct))
+        && form.effect == Effect::Pure
+        && form.types[0] == Type::F32
+}
+
+fn sides(graph: &Graph, id: InstructionId, result: ValueId) -> [Side; 2] {
+    let source = |index: usize| (graph.sources(id)[index], literal(graph, id, index));
+    let old = graph.chains[result].overwritten;
+    match graph[id].form.opcode {
+        Opcode::Selp | Opcode::Slct => [source(0), source(1)],
+        Opcode::Mov => [source(0), (old, copied_literal(graph, old))],
+        _ => [(result, None), (old, copied_literal(graph, old))],
+    }
 }
 
 impl Propagator<'_, '_> {
@@ -24,21 +38,17 @@ impl Propagator<'_, '_> {
         let graph = self.graph;
         let nan_flow = LazyCell::new(|| NanFlow::new(graph));
         for &id in sites.iter().filter(|&&id| is_float_select(&graph[id])) {
-            let (&[result], &[first, ref rest @ ..]) = (graph.destinations(id), graph.sources(id)) else { continue };
-            let overwritten = graph.chains[result].overwritten;
-            let alternatives = match rest {
-                [second, ..] => [(first, literal(graph, id, 0)), (*second, literal(graph, id, 1))],
-                [] => [(first, literal(graph, id, 0)), (overwritten, copied_literal(graph, overwritten))],
-            };
-            if self.may_lose_minus_zero(alternatives) {
-                alternatives.into_iter().for_each(|(value, _)| self.hide(value, Level::Constant));
+            let &[result] = graph.destinations(id) else { continue };
+            let sides = sides(graph, id, result);
+            if self.may_lose_minus_zero(sides) {
+                sides.into_iter().for_each(|(value, _)| self.hide(value, Level::Constant));
             }
             // Merged into a select, these change only the sign of a NaN. Alone, they make another NaN.
             let shows_nan = |value| {
                 graph.producer(value).is_some_and(|id| matches!(graph[id].form.opcode, Opcode::Neg | Opcode::Abs))
                     && !nan_flow.is_only_stored(graph, value)
             };
-            if alternatives.iter().any(|&(value, _)| shows_nan(graph.origin(value))) {
+            if sides.iter().any(|&(value, _)| shows_nan(graph.origin(value))) {
                 self.pin(id);
                 self.hide_choice_of(result);
             }
@@ -46,20 +56,24 @@ impl Propagator<'_, '_> {
     }
 
     /// Between the literals -0 and 1 or -1, ptxas gives +0 for the first.
-    fn may_lose_minus_zero(&self, [one, other]: [(ValueId, Option<u64>); 2]) -> bool {
-        let may_be_minus_zero = |(value, bits): (_, Option<u64>)| {
-            bits.map_or(self.foldability.may_be_minus_zero(value), |bits| bits == SIGN)
+    fn may_lose_minus_zero(&self, [one, other]: [Side; 2]) -> bool {
+        let (graph, foldability) = (self.graph, &self.foldability);
+        // What comes from a masked load counts only beside a literal.
+        let may_fold = |(value, _): Side, (_, beside): Side| {
+            foldability.is_tested(value)
+                || if beside.is_some() { !foldability.is_unknown(value) } else { !foldability.is_variable(value) }
         };
-        let may_be_unit = |(value, bits): (_, Option<u64>)| {
-            bits.map_or(!self.foldability.is_unknown(value), |bits| bits & !SIGN == u64::from(1f32.to_bits()))
+        let is_pair = |zero: Side, unit: Side| {
+            zero.1.is_none_or(|bits| bits == SIGN)
+                && unit.1.is_none_or(|bits| bits & !SIGN == u64::from(1f32.to_bits()))
+                && (zero.1.is_some() || may_fold(zero, unit) && foldability.may_be_minus_zero(zero.0))
+                && (unit.1.is_some() || may_fold(unit, zero))
         };
-        let graph = self.graph;
-        let negates = |(result, _), (source, _)| {
+        let negates = |(result, _): Side, (source, _): Side| {
             graph
                 .producer(result)
                 .is_some_and(|id| graph[id].form.opcode == Opcode::Neg && graph.sources(id) == [source])
         };
-        (may_be_minus_zero(one) && may_be_unit(other) || may_be_minus_zero(other) && may_be_unit(one))
-            && !(negates(one, other) || negates(other, one))
+        (is_pair(one, other) || is_pair(other, one)) && !negates(one, other) && !negates(other, one)
     }
 }

@@ -46,11 +46,12 @@ const SHIFTED: Flags = 1 << 15;
 /// It may be the lesser of something and a literal.
 const CAPPED: Flags = 1 << 16;
 const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED;
-/// On some path it may be the f32 literal +0, or -0.
-const PLUS_ZERO: Flags = 1 << 17;
-const MINUS_ZERO: Flags = 1 << 18;
+/// On some path it is a copy of the f32 literal -0.
+const MINUS_ZERO: Flags = 1 << 17;
+/// A load from a local array had a part in it.
+const FROM_LOCAL: Flags = 1 << 18;
 /// What integer code keeps if it turns out to be a copy.
-const COPIED: Flags = RANGE | PLUS_ZERO | MINUS_ZERO;
+const COPIED: Flags = RANGE | MINUS_ZERO;
 /// What holds of a choice if it holds of one alternative.
 const SPECIAL: Flags = IN_BANK | COPIED;
 /// What a load from global memory gives.
@@ -126,11 +127,8 @@ impl Foldability {
             }
             let flags = match operand.kind {
                 OperandKind::Register(_) => self.flags[source.index()],
-                OperandKind::Constant => match operand.bits {
-                    0 => FOLDABLE | KNOWABLE | PLUS_ZERO,
-                    0x8000_0000 => FOLDABLE | KNOWABLE | MINUS_ZERO,
-                    _ => FOLDABLE | KNOWABLE,
-                },
+                OperandKind::Constant if operand.bits == 1 << 31 => FOLDABLE | KNOWABLE | MINUS_ZERO,
+                OperandKind::Constant => FOLDABLE | KNOWABLE,
                 OperandKind::Special(special) if special.name().starts_with("%ctaid") => KNOWABLE | FROM_BLOCK,
                 OperandKind::Special(_) => KNOWABLE,
                 _ => 0,
@@ -141,7 +139,7 @@ impl Foldability {
         let part = || if any & VARIABLE != 0 && keeps_variable_bits(view, any & NARROW != 0) { PART } else { 0 };
         product
             | all & KNOWABLE
-            | any & (FROM_BLOCK | FROM_FLOAT)
+            | any & (FROM_BLOCK | FROM_FLOAT | FROM_LOCAL)
             | if form.has_float { FROM_FLOAT } else { 0 }
             | match form.opcode {
                 Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !SCALED,
@@ -161,7 +159,7 @@ impl Foldability {
         let is_narrow = form.types.first().is_some_and(|ty| ty.bits() < view.written[0].width.into());
         let narrow = if is_narrow { NARROW } else { 0 };
         match self.memory.private(graph, id) {
-            Some(Private::Local) => FOLDABLE | PRODUCT,
+            Some(Private::Local) => FOLDABLE | PRODUCT | FROM_LOCAL,
             Some(Private::Call) => PRODUCT,
             None if form.effect == Effect::Unknown => PRODUCT,
             None if reads_bank(form) => UNKNOWN | VARIABLE | IN_BANK | narrow,
@@ -185,21 +183,16 @@ impl Foldability {
         let may_fold = all & KNOWABLE != 0
             || form.opcode == Opcode::Slct
             || any & BOUNDED != 0 && self.may_fold_on_range(graph, id);
-        let is_signing = all & FOLDABLE != 0 && matches!(form.opcode, Opcode::Neg | Opcode::Mul | Opcode::Copysign);
-        let minus_zero = if is_signing && any & (PLUS_ZERO | MINUS_ZERO) != 0 { MINUS_ZERO } else { 0 };
-        product
-            | minus_zero
-            | self.range_of(graph, id, any)
-            | all & FOLDABLE
-            | if may_fold { 0 } else { any & (DATA | PART) }
+        product | self.range_of(graph, id, any) | all & FOLDABLE | if may_fold { 0 } else { any & (DATA | PART) }
     }
 
     pub fn is_variable(&self, value: ValueId) -> bool {
         self.has(value, VARIABLE)
     }
 
+    /// Whether it may be -0, if it becomes a literal. Arithmetic on a local array is left out: it is in every `sinf`.
     pub fn may_be_minus_zero(&self, value: ValueId) -> bool {
-        self.has(value, MINUS_ZERO)
+        self.has(value, MINUS_ZERO) || self.has(value, FROM_FLOAT) != self.has(value, FROM_LOCAL)
     }
 
     pub fn may_be_in_bank(&self, value: ValueId) -> bool {
@@ -299,7 +292,7 @@ fn initial_flags(graph: &Graph, tests: &[EqualityTest]) -> Vec<Flags> {
 /// The flags of a value that is one of two.
 fn either(one: Flags, other: Flags) -> Flags {
     let (all, any) = (one & other, one | other);
-    data_of_choice(all, any) | all & KNOWABLE | any & (FOLDABLE | PRODUCT | FROM_FLOAT | NARROW | SPECIAL)
+    data_of_choice(all, any) | all & KNOWABLE | any & (FOLDABLE | PRODUCT | FROM_FLOAT | FROM_LOCAL | NARROW | SPECIAL)
 }
 
 /// ptxas may decide the choice for an alternative that a test has shown it.
