@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::id;
 use crate::isa::{Effect, Form, Platform, SpecialRegister, Type};
-use crate::syntax::{FunctionOutline, Place, Space, Span};
+use crate::syntax::{Callees, FunctionOutline, Place, Space, Span};
 
 id!(
     /// An instruction's place in its function.
@@ -239,12 +239,7 @@ pub struct Function<'a> {
     pub source: &'a [u8],
     pub outline: &'a FunctionOutline,
     pub platform: Platform,
-    /// Whether ptxas may find something to fuse or fold in a function that it inlines here.
-    pub(crate) callees_may_round: bool,
-    /// Whether some `.func` of the module may multiply, divide or approximate floats. False unless they may round.
-    pub(crate) callees_multiply: bool,
-    /// Whether some `.func` may make a call. False unless they may round.
-    pub(crate) callees_call: bool,
+    pub(crate) callees: Callees,
     /// Whether debug information may name its variables.
     pub(crate) may_be_described: bool,
     pub registers: Vec<Register>,

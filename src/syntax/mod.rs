@@ -20,6 +20,7 @@ pub use encoding::MAX_INPUT_BYTES;
 pub(crate) use encoding::text_span;
 pub use instruction::{Atom, Instruction, Place, Term};
 pub use lexer::{Kind, Token, tokenize};
+pub(crate) use module::Callees;
 pub use module::{FunctionOutline, Module};
 
 pub use statement::{Statement, Statements};

@@ -30,6 +30,16 @@ pub struct FunctionOutline {
     pub body: Span,
 }
 
+/// What the text of a module tells of the `.func`s that ptxas may inline. All is false unless they may round.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Callees {
+    /// Whether ptxas may find something to fuse or fold in one.
+    pub may_round: bool,
+    /// Whether one may multiply, divide or approximate floats.
+    pub may_multiply: bool,
+    pub may_call: bool,
+}
+
 /// A parsed module.
 #[derive(Debug)]
 pub struct Module<'a> {
@@ -51,8 +61,7 @@ pub struct Module<'a> {
     pub(crate) has_registers: bool,
     /// False once the optimizer has seen that ptxas can fuse or fold nothing in the module.
     pub(crate) may_round: bool,
-    callees_multiply: OnceLock<bool>,
-    callees_call: OnceLock<bool>,
+    callees: OnceLock<Callees>,
     /// Whether it has a `.section`, whose debug information may name the variables of functions.
     pub(crate) has_sections: bool,
 }
@@ -96,28 +105,23 @@ impl<'a> Module<'a> {
             may_round: true,
             has_sections,
             has_registers: variables.iter().any(|variable| variable.space == Space::Register),
-            callees_multiply: OnceLock::new(),
-            callees_call: OnceLock::new(),
+            callees: OnceLock::new(),
             variables,
             functions,
             names,
         })
     }
 
-    /// Whether the text of some `.func` may multiply, divide or approximate floats.
-    pub(crate) fn callees_multiply(&self) -> bool {
-        *self.callees_multiply.get_or_init(|| self.callee_bodies().any(may_multiply_floats))
-    }
-
-    /// Whether the text of some `.func` may make a call.
-    pub(crate) fn callees_call(&self) -> bool {
-        *self
-            .callees_call
-            .get_or_init(|| self.callee_bodies().any(|body| memchr::memmem::find(body, b"call").is_some()))
-    }
-
-    fn callee_bodies(&self) -> impl Iterator<Item = &[u8]> {
-        self.functions.iter().filter(|function| !function.is_kernel).map(|function| function.body.text(self.source))
+    pub(crate) fn callees(&self) -> Callees {
+        *self.callees.get_or_init(|| {
+            let functions = self.functions.iter().filter(|function| self.may_round && !function.is_kernel);
+            let mut bodies = functions.map(|function| function.body.text(self.source));
+            Callees {
+                may_round: self.may_round,
+                may_multiply: bodies.clone().any(may_multiply_floats),
+                may_call: bodies.any(|body| memchr::memmem::find(body, b"call").is_some()),
+            }
+        })
     }
 
     /// Whether the name is that of a register at module scope, or has the prefix of a range of them.

@@ -49,7 +49,7 @@ impl Propagator<'_, '_> {
     /// also move a product into a callee that it does not inline, depending on unrelated code anywhere in the caller.
     pub(super) fn keep_calls(&mut self, sites: &[InstructionId]) {
         let graph = self.graph;
-        if !graph.has_calls() || !graph.function.callees_may_round {
+        if !graph.has_calls() || !graph.function.callees.may_round {
             return;
         }
         let passes = |accepts: &dyn Fn((&Operand, &ValueId)) -> bool| {
@@ -60,7 +60,7 @@ impl Propagator<'_, '_> {
             self.result.pins_all = true;
             return;
         }
-        if !graph.function.callees_multiply {
+        if !graph.function.callees.may_multiply {
             return;
         }
         let is_literal = |(operand, &value): (&Operand, &ValueId)| {
@@ -68,7 +68,7 @@ impl Propagator<'_, '_> {
         };
         let calls: Vec<_> = graph.with_opcodes([Opcode::Call]).collect();
         // Where calls nest, another function may be the one that passes the literal.
-        if graph.function.callees_call || calls.len() > 1 && passes(&is_literal) {
+        if graph.function.callees.may_call || calls.len() > 1 && passes(&is_literal) {
             self.hide_branches_to(BlockId::ENTRY);
             for call in calls {
                 self.hide_branches_to(graph.cfg.block_of(call));

@@ -14,7 +14,7 @@ impl Propagator<'_, '_> {
     /// A callee may compute what it returns, or leaves in a local array, from a product of its own.
     pub(super) fn anchor_call_results(&mut self) {
         let graph = self.graph;
-        if !graph.has_calls() || !graph.function.callees_multiply {
+        if !graph.has_calls() || !graph.function.callees.may_multiply {
             return;
         }
         let function = &graph.function;

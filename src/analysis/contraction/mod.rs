@@ -20,6 +20,7 @@ mod forms;
 mod literals;
 mod memory;
 mod pairs;
+mod propagator;
 mod ranges;
 mod regions;
 mod repetition;
@@ -30,23 +31,19 @@ mod shuffles;
 mod slices;
 mod squares;
 
-use std::cell::{LazyCell, OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::cell::RefCell;
 
-use equalities::{EqualityTest, equality_tests};
-use foldability::Foldability;
+use equalities::equality_tests;
 use forms::{ANY_FORMAT, F32, Formats, format, has_open_rounding, is_site, is_transparent, product_format};
 pub use forms::{is_contractible, may_split_block};
-use memory::{Memory, Private};
+use memory::Memory;
 use pairs::own_formats;
-use regions::Line;
-use rustc_hash::FxHashSet;
+use propagator::Propagator;
 use selects::is_float_select;
-use slices::Level;
 
 use super::{Facts, Transfers};
-use crate::ir::{BlockId, Definition, Graph, InstructionId, User, ValueId, filled, gathered, with_room};
-use crate::isa::{Effect, Form, Opcode, Type};
+use crate::ir::{Definition, Graph, InstructionId, ValueId, filled, gathered};
+use crate::isa::{Form, Opcode, Type};
 
 // Flags of a value. The bits below them are the formats of the unrounded sums that it may reach.
 const LOCKED: u16 = 1 << 5;
@@ -55,7 +52,7 @@ const CLOSED: u16 = 1 << 6;
 const FRAGILE: u16 = 1 << 7;
 /// It depends on a locked value.
 const DEPENDENT: u16 = 1 << 8;
-/// One for each [`Level`].
+/// One for each [`Level`](slices::Level).
 const TRACED: u16 = 1 << 9;
 const SENSITIVE: u16 = 1 << 10;
 const GUARDED: u16 = 1 << 11;
@@ -81,8 +78,6 @@ const MASKS: u8 = 16;
 
 /// How many values a query looks through before it assumes the worst.
 const SEARCH_BUDGET: u32 = 32;
-/// How often one test for equality may lead to another before everything is pinned. Each round reads all of them.
-const MAX_ROUNDS: usize = 8;
 
 #[derive(Default)]
 pub struct Contraction {
@@ -125,7 +120,7 @@ impl Contraction {
         let sites = graph.function.instructions().filter(|(_, it)| is_site(it.form) || is_float_select(it));
         let sites = gathered(graph.function.instruction_count() / 4, sites.map(|(id, _)| id));
         // A caller without floats still carries products and literals from one callee to another.
-        let may_carry = graph.has_calls() && graph.function.callees_may_round;
+        let may_carry = graph.has_calls() && graph.function.callees.may_round;
         let may_round = may_carry || sites.iter().any(|&id| has_open_rounding(graph[id].form));
         // No other exact instruction starts a range that may hold a NaN.
         let may_bound = |form: &Form| matches!(form.opcode, Opcode::Abs | Opcode::Min);
@@ -209,7 +204,7 @@ impl Contraction {
 
     /// The unrounded multiplies that ptxas may merge into a sum, by themselves or through one more multiply.
     #[cfg(feature = "cli")]
-    pub fn absorbable_multiplies(graph: &Graph) -> FxHashSet<InstructionId> {
+    pub fn absorbable_multiplies(graph: &Graph) -> rustc_hash::FxHashSet<InstructionId> {
         let multiplies_before = |id: InstructionId| {
             let producers = graph.sources(id).iter().flat_map(|&source| Self::possible_products(graph, source));
             producers.filter(|&id| graph[id].form.opcode == Opcode::Mul)
@@ -285,155 +280,4 @@ fn may_come_from(graph: &Graph, value: ValueId, is_source: impl Fn(ValueId) -> b
             || graph.inputs(value, is_transparent).any(|input| search(graph, input, is_source, budget))
     }
     search(graph, value, &is_source, &mut { SEARCH_BUDGET })
-}
-
-/// Runs two worklists to a fixed point. Each value enters each a bounded number of times.
-struct Propagator<'g, 'a> {
-    graph: &'g Graph<'a>,
-    memory: Memory,
-    /// Not needed in many kernels, whose products only feed `fma`.
-    foldability: LazyCell<Foldability, Box<dyn FnOnce() -> Foldability + 'g>>,
-    equality_tests: &'g [EqualityTest],
-    /// Made when first needed, which it is not if nothing is locked.
-    line: OnceCell<Line>,
-    result: Contraction,
-    /// Values whose uses are still to be kept alive.
-    anchors: Vec<ValueId>,
-    /// Hidden values whose inputs are still to be hidden.
-    hidden: Vec<(ValueId, Level)>,
-    /// The first positions of the frozen loops.
-    frozen_loops: FxHashSet<u32>,
-    seen_joins: FxHashSet<BlockId>,
-    /// The branches of all blocks below this rank are hidden.
-    hidden_branches: usize,
-    /// The first and the last rank with a use of a locked value. The branches between them are hidden.
-    live_ranks: Option<(u32, u32)>,
-    /// The ranks that no branch on a dependent value controls, once there is such a branch.
-    uncontrolled: Option<BTreeSet<u32>>,
-    has_hidden_locals: bool,
-    has_anchored_locals: bool,
-    /// Whether a test for equality bears on a value that has become `KEPT` in this round.
-    keeps_tested_value: bool,
-}
-
-impl<'g, 'a> Propagator<'g, 'a> {
-    fn new(graph: &'g Graph<'a>, equality_tests: &'g [EqualityTest], result: Contraction) -> Self {
-        Self {
-            graph,
-            memory: Memory::of(graph),
-            foldability: LazyCell::new(Box::new(|| Foldability::new(graph, equality_tests))),
-            equality_tests,
-            line: OnceCell::new(),
-            result,
-            anchors: with_room(256, []),
-            hidden: with_room(256, []),
-            frozen_loops: FxHashSet::default(),
-            seen_joins: FxHashSet::default(),
-            hidden_branches: 0,
-            live_ranks: None,
-            uncontrolled: None,
-            has_hidden_locals: false,
-            has_anchored_locals: false,
-            keeps_tested_value: false,
-        }
-    }
-
-    fn line(&self) -> &Line {
-        self.line.get_or_init(|| Line::new(self.graph))
-    }
-
-    /// `sites` are the instructions that [`is_site`] accepts.
-    fn keep_roundings(&mut self, sites: &[InstructionId]) {
-        self.find_pairs(sites);
-        self.hide_float_operands(sites);
-        self.keep_shuffles(sites);
-        self.anchor_call_results();
-        self.keep_calls(sites);
-    }
-
-    fn finish(mut self) -> Contraction {
-        for _ in 0..MAX_ROUNDS {
-            self.settle();
-            if !std::mem::take(&mut self.keeps_tested_value) {
-                return self.result;
-            }
-            self.keep_equality_tests();
-        }
-        Contraction { pins_all: true, pins_callees: true, ..self.result }
-    }
-
-    fn settle(&mut self) {
-        while !self.anchors.is_empty() || !self.hidden.is_empty() {
-            self.keep_alive();
-            while let Some((value, level)) = self.hidden.pop() {
-                self.trace(value, level);
-            }
-        }
-    }
-
-    /// Keeps an instruction in the machine code as it is: no rule rewrites it, and ptxas neither folds nor deletes it.
-    fn freeze(&mut self, id: InstructionId) {
-        let graph = self.graph;
-        if self.result.instructions[id.index()] & FROZEN == 0 {
-            self.result.instructions[id.index()] |= FROZEN | PINNED;
-            let is_branch = matches!(graph[id].form.effect, Effect::Branch | Effect::Exit);
-            let level = if is_branch { Level::Constant } else { Level::Inputs };
-            graph.sources(id).iter().for_each(|&source| self.hide(source, level));
-            graph.guard(id).inspect(|&guard| self.hide(guard, Level::Constant));
-            for &result in graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE) {
-                self.result.set(result, LOCKED);
-                self.result.locked.push(result);
-                self.anchors.push(result);
-            }
-        }
-    }
-
-    /// ptxas unrolls a loop by its size and its trip count.
-    fn freeze_loop_around(&mut self, block: BlockId) {
-        let positions = self.line().loop_around(self.graph, block);
-        if !positions.is_empty() && self.frozen_loops.insert(positions.start) {
-            positions.for_each(|position| self.freeze(self.line().instructions[position as usize]));
-        }
-    }
-
-    fn pin(&mut self, id: InstructionId) {
-        self.result.instructions[id.index()] |= PINNED;
-    }
-
-    /// Flags a separator or a mask whose operands it would cost much gain to hide. If edits make one a constant, they
-    /// are all dropped.
-    fn watch(&mut self, id: InstructionId, flags: u8) {
-        self.result.instructions[id.index()] |= flags;
-        self.result.has_open_separators = true;
-    }
-
-    fn pin_with_operands(&mut self, id: InstructionId) {
-        let graph = self.graph;
-        self.pin(id);
-        graph.reads(id).iter().for_each(|&read| self.hide(read, Level::Constant));
-    }
-
-    /// The accesses to local arrays, and the calls that may make more.
-    fn local_accesses(&self) -> Vec<InstructionId> {
-        let (graph, memory) = (self.graph, self.memory);
-        let may_access = |&id: &InstructionId| {
-            memory.private(graph, id) == Some(Private::Local)
-                || memory.has_locals() && graph[id].form.effect == Effect::Call
-        };
-        self.line().instructions.iter().copied().filter(may_access).collect()
-    }
-
-    /// Flags what a user makes, and adds to `flagged` what lacked the flag.
-    #[inline(always)]
-    fn spread_to(&mut self, user: User, flag: u16, flagged: &mut Vec<ValueId>) {
-        let results = match &user {
-            User::Instruction(id) => self.graph.destinations(*id),
-            User::Value(phi) => std::slice::from_ref(phi),
-        };
-        for &result in results {
-            if self.result.mark(result, flag) {
-                flagged.push(result);
-            }
-        }
-    }
 }

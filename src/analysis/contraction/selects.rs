@@ -11,8 +11,11 @@ use crate::isa::{Effect, Opcode, Type};
 
 const SIGN: u64 = 1 << 31;
 
-/// A value, and its bits if it is a literal.
-type Side = (ValueId, Option<u64>);
+#[derive(Clone, Copy)]
+struct Side {
+    value: ValueId,
+    literal: Option<u64>,
+}
 
 /// ptxas makes a select of a guarded instruction too.
 #[inline]
@@ -24,12 +27,13 @@ pub fn is_float_select(Instruction { form, is_guarded, .. }: &Instruction) -> bo
 }
 
 fn sides(graph: &Graph, id: InstructionId, result: ValueId) -> [Side; 2] {
-    let source = |index: usize| (graph.sources(id)[index], literal(graph, id, index));
-    let old = graph.chains[result].overwritten;
-    match graph[id].form.opcode {
-        Opcode::Selp | Opcode::Slct => [source(0), source(1)],
-        Opcode::Mov => [source(0), (old, copied_literal(graph, old))],
-        _ => [(result, None), (old, copied_literal(graph, old))],
+    let source = |index: usize| Side { value: graph.sources(id)[index], literal: literal(graph, id, index) };
+    let side = |value| Side { value, literal: copied_literal(graph, value) };
+    let overwritten = side(graph.chains[result].overwritten);
+    match (graph[id].form.opcode, graph.sources(id)) {
+        (Opcode::Selp | Opcode::Slct, [_, _, ..]) => [source(0), source(1)],
+        (Opcode::Mov, [_]) => [source(0), overwritten],
+        _ => [side(result), overwritten],
     }
 }
 
@@ -41,14 +45,14 @@ impl Propagator<'_, '_> {
             let &[result] = graph.destinations(id) else { continue };
             let sides = sides(graph, id, result);
             if self.may_lose_minus_zero(sides) {
-                sides.into_iter().for_each(|(value, _)| self.hide(value, Level::Constant));
+                sides.into_iter().for_each(|side| self.hide(side.value, Level::Constant));
             }
             // Merged into a select, these change only the sign of a NaN. Alone, they make another NaN.
             let shows_nan = |value| {
                 graph.producer(value).is_some_and(|id| matches!(graph[id].form.opcode, Opcode::Neg | Opcode::Abs))
                     && !nan_flow.is_only_stored(graph, value)
             };
-            if sides.iter().any(|&(value, _)| shows_nan(graph.origin(value))) {
+            if sides.iter().any(|side| shows_nan(graph.origin(side.value))) {
                 self.pin(id);
                 self.hide_choice_of(result);
             }
@@ -59,20 +63,20 @@ impl Propagator<'_, '_> {
     fn may_lose_minus_zero(&self, [one, other]: [Side; 2]) -> bool {
         let (graph, foldability) = (self.graph, &self.foldability);
         // What comes from a masked load counts only beside a literal.
-        let may_fold = |(value, _): Side, (_, beside): Side| {
-            foldability.is_tested(value)
-                || if beside.is_some() { !foldability.is_unknown(value) } else { !foldability.is_variable(value) }
+        let may_fold = |Side { value, .. }, beside: Side| match beside.literal {
+            _ if foldability.is_tested(value) => true,
+            Some(_) => !foldability.is_unknown(value),
+            None => !foldability.is_variable(value),
         };
         let is_pair = |zero: Side, unit: Side| {
-            zero.1.is_none_or(|bits| bits == SIGN)
-                && unit.1.is_none_or(|bits| bits & !SIGN == u64::from(1f32.to_bits()))
-                && (zero.1.is_some() || may_fold(zero, unit) && foldability.may_be_minus_zero(zero.0))
-                && (unit.1.is_some() || may_fold(unit, zero))
+            zero.literal.is_none_or(|bits| bits == SIGN)
+                && unit.literal.is_none_or(|bits| bits & !SIGN == u64::from(1f32.to_bits()))
+                && (zero.literal.is_some() || may_fold(zero, unit) && foldability.may_be_minus_zero(zero.value))
+                && (unit.literal.is_some() || may_fold(unit, zero))
         };
-        let negates = |(result, _): Side, (source, _): Side| {
-            graph
-                .producer(result)
-                .is_some_and(|id| graph[id].form.opcode == Opcode::Neg && graph.sources(id) == [source])
+        let negates = |result: Side, source: Side| {
+            let negation = graph.producer(result.value).filter(|&id| graph[id].form.opcode == Opcode::Neg);
+            negation.is_some_and(|id| graph.sources(id) == [source.value])
         };
         (is_pair(one, other) || is_pair(other, one)) && !negates(one, other) && !negates(other, one)
     }

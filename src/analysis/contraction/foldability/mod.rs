@@ -190,9 +190,11 @@ impl Foldability {
         self.has(value, VARIABLE)
     }
 
-    /// Whether it may be -0, if it becomes a literal. Arithmetic on a local array is left out: it is in every `sinf`.
+    /// Whether it may be -0, should it become a literal.
     pub fn may_be_minus_zero(&self, value: ValueId) -> bool {
-        self.has(value, MINUS_ZERO) || self.has(value, FROM_FLOAT) != self.has(value, FROM_LOCAL)
+        let (is_computed, is_loaded) = (self.is_from_float(value), self.has(value, FROM_LOCAL));
+        // Float arithmetic on a local array is left out, since every `sinf` has some.
+        self.has(value, MINUS_ZERO) || is_computed != is_loaded
     }
 
     pub fn may_be_in_bank(&self, value: ValueId) -> bool {

@@ -1,0 +1,169 @@
+//! The state that all protections share, and the loop that spreads them.
+
+use std::cell::{LazyCell, OnceCell};
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::equalities::EqualityTest;
+use super::foldability::Foldability;
+use super::memory::{Memory, Private};
+use super::regions::Line;
+use super::slices::Level;
+use super::{Contraction, FROZEN, LOCKED, PINNED};
+use crate::ir::{BlockId, Graph, InstructionId, User, ValueId, with_room};
+use crate::isa::Effect;
+
+/// How often one test for equality may lead to another before everything is pinned. Each round reads all of them.
+const MAX_ROUNDS: usize = 8;
+
+/// Runs two worklists to a fixed point. Each value enters each a bounded number of times.
+pub struct Propagator<'g, 'a> {
+    pub graph: &'g Graph<'a>,
+    pub memory: Memory,
+    /// Not needed in many kernels, whose products only feed `fma`.
+    pub foldability: LazyCell<Foldability, Box<dyn FnOnce() -> Foldability + 'g>>,
+    pub equality_tests: &'g [EqualityTest],
+    /// Made when first needed, which it is not if nothing is locked.
+    line: OnceCell<Line>,
+    pub result: Contraction,
+    /// Values whose uses are still to be kept alive.
+    pub anchors: Vec<ValueId>,
+    /// Hidden values whose inputs are still to be hidden.
+    pub hidden: Vec<(ValueId, Level)>,
+    /// The first positions of the frozen loops.
+    frozen_loops: FxHashSet<u32>,
+    pub seen_joins: FxHashSet<BlockId>,
+    /// The branches of all blocks below this rank are hidden.
+    pub hidden_branches: usize,
+    /// The first and the last rank with a use of a locked value. The branches between them are hidden.
+    pub live_ranks: Option<(u32, u32)>,
+    /// The ranks that no branch on a dependent value controls, once there is such a branch.
+    pub uncontrolled: Option<BTreeSet<u32>>,
+    pub has_hidden_locals: bool,
+    pub has_anchored_locals: bool,
+    /// Whether a test for equality bears on a value that has become `KEPT` in this round.
+    pub keeps_tested_value: bool,
+}
+
+impl<'g, 'a> Propagator<'g, 'a> {
+    pub fn new(graph: &'g Graph<'a>, equality_tests: &'g [EqualityTest], result: Contraction) -> Self {
+        Self {
+            graph,
+            memory: Memory::of(graph),
+            foldability: LazyCell::new(Box::new(|| Foldability::new(graph, equality_tests))),
+            equality_tests,
+            line: OnceCell::new(),
+            result,
+            anchors: with_room(256, []),
+            hidden: with_room(256, []),
+            frozen_loops: FxHashSet::default(),
+            seen_joins: FxHashSet::default(),
+            hidden_branches: 0,
+            live_ranks: None,
+            uncontrolled: None,
+            has_hidden_locals: false,
+            has_anchored_locals: false,
+            keeps_tested_value: false,
+        }
+    }
+
+    pub fn line(&self) -> &Line {
+        self.line.get_or_init(|| Line::new(self.graph))
+    }
+
+    /// `sites` are the instructions that [`is_site`](super::is_site) accepts.
+    pub fn keep_roundings(&mut self, sites: &[InstructionId]) {
+        self.find_pairs(sites);
+        self.hide_float_operands(sites);
+        self.keep_shuffles(sites);
+        self.anchor_call_results();
+        self.keep_calls(sites);
+    }
+
+    pub fn finish(mut self) -> Contraction {
+        for _ in 0..MAX_ROUNDS {
+            self.settle();
+            if !std::mem::take(&mut self.keeps_tested_value) {
+                return self.result;
+            }
+            self.keep_equality_tests();
+        }
+        Contraction { pins_all: true, pins_callees: true, ..self.result }
+    }
+
+    fn settle(&mut self) {
+        while !self.anchors.is_empty() || !self.hidden.is_empty() {
+            self.keep_alive();
+            while let Some((value, level)) = self.hidden.pop() {
+                self.trace(value, level);
+            }
+        }
+    }
+
+    /// Keeps an instruction in the machine code as it is: no rule rewrites it, and ptxas neither folds nor deletes it.
+    pub fn freeze(&mut self, id: InstructionId) {
+        let graph = self.graph;
+        if self.result.instructions[id.index()] & FROZEN == 0 {
+            self.result.instructions[id.index()] |= FROZEN | PINNED;
+            let is_branch = matches!(graph[id].form.effect, Effect::Branch | Effect::Exit);
+            let level = if is_branch { Level::Constant } else { Level::Inputs };
+            graph.sources(id).iter().for_each(|&source| self.hide(source, level));
+            graph.guard(id).inspect(|&guard| self.hide(guard, Level::Constant));
+            for &result in graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE) {
+                self.result.set(result, LOCKED);
+                self.result.locked.push(result);
+                self.anchors.push(result);
+            }
+        }
+    }
+
+    /// ptxas unrolls a loop by its size and its trip count.
+    pub fn freeze_loop_around(&mut self, block: BlockId) {
+        let positions = self.line().loop_around(self.graph, block);
+        if !positions.is_empty() && self.frozen_loops.insert(positions.start) {
+            positions.for_each(|position| self.freeze(self.line().instructions[position as usize]));
+        }
+    }
+
+    pub fn pin(&mut self, id: InstructionId) {
+        self.result.instructions[id.index()] |= PINNED;
+    }
+
+    /// Flags a separator or a mask whose operands it would cost much gain to hide. If edits make one a constant, they
+    /// are all dropped.
+    pub fn watch(&mut self, id: InstructionId, flags: u8) {
+        self.result.instructions[id.index()] |= flags;
+        self.result.has_open_separators = true;
+    }
+
+    pub fn pin_with_operands(&mut self, id: InstructionId) {
+        let graph = self.graph;
+        self.pin(id);
+        graph.reads(id).iter().for_each(|&read| self.hide(read, Level::Constant));
+    }
+
+    /// The accesses to local arrays, and the calls that may make more.
+    pub fn local_accesses(&self) -> Vec<InstructionId> {
+        let (graph, memory) = (self.graph, self.memory);
+        let may_access = |&id: &InstructionId| {
+            memory.private(graph, id) == Some(Private::Local)
+                || memory.has_locals() && graph[id].form.effect == Effect::Call
+        };
+        self.line().instructions.iter().copied().filter(may_access).collect()
+    }
+
+    /// Flags what a user makes, and adds to `flagged` what lacked the flag.
+    #[inline(always)]
+    pub fn spread_to(&mut self, user: User, flag: u16, flagged: &mut Vec<ValueId>) {
+        let results = match &user {
+            User::Instruction(id) => self.graph.destinations(*id),
+            User::Value(phi) => std::slice::from_ref(phi),
+        };
+        for &result in results {
+            if self.result.mark(result, flag) {
+                flagged.push(result);
+            }
+        }
+    }
+}
