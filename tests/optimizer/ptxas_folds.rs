@@ -170,6 +170,12 @@ fn a_select_does_not_come_to_lose_the_sign_of_a_zero() {
 }
 
 #[test]
+fn a_select_between_data_and_other_literals_is_free() {
+    let best = "selp.f32 %t2, 0fFF7FFFFF, %a, %v0; selp.f32 %t3, %t2, %b, %p; selp.f32 %d, %t3, %t2, %q;";
+    bounded().fires("fold", &format!("{ALWAYS} {best}"));
+}
+
+#[test]
 fn a_negated_nan_keeps_its_select_where_its_bits_are_read() {
     let frame = format!("{ALWAYS} neg.f32 %t2, %a; selp.f32 %t3, %t2, %b, %v0; HERE");
     bounded().stops("fold", &frame, "mov.b32 %d, %t3;", &["shr.u32 %d, %t3, 31;"]);

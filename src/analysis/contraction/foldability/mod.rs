@@ -46,7 +46,7 @@ const SHIFTED: Flags = 1 << 15;
 /// It may be the lesser of something and a literal.
 const CAPPED: Flags = 1 << 16;
 const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED;
-/// On some path it is a copy of the f32 literal -0.
+/// On some path it may be, or fold to, the f32 literal -0.
 const MINUS_ZERO: Flags = 1 << 17;
 /// A load from a local array had a part in it.
 const FROM_LOCAL: Flags = 1 << 18;
@@ -159,7 +159,7 @@ impl Foldability {
         let is_narrow = form.types.first().is_some_and(|ty| ty.bits() < view.written[0].width.into());
         let narrow = if is_narrow { NARROW } else { 0 };
         match self.memory.private(graph, id) {
-            Some(Private::Local) => FOLDABLE | PRODUCT | FROM_LOCAL,
+            Some(Private::Local) => FOLDABLE | PRODUCT | FROM_LOCAL | MINUS_ZERO,
             Some(Private::Call) => PRODUCT,
             None if form.effect == Effect::Unknown => PRODUCT,
             None if reads_bank(form) => UNKNOWN | VARIABLE | IN_BANK | narrow,
@@ -183,18 +183,18 @@ impl Foldability {
         let may_fold = all & KNOWABLE != 0
             || form.opcode == Opcode::Slct
             || any & BOUNDED != 0 && self.may_fold_on_range(graph, id);
-        product | self.range_of(graph, id, any) | all & FOLDABLE | if may_fold { 0 } else { any & (DATA | PART) }
+        let data = if may_fold { 0 } else { any & (DATA | PART) };
+        let minus_zero = if data & UNKNOWN == 0 { MINUS_ZERO } else { 0 };
+        product | self.range_of(graph, id, any) | all & FOLDABLE | data | minus_zero
     }
 
     pub fn is_variable(&self, value: ValueId) -> bool {
         self.has(value, VARIABLE)
     }
 
-    /// Whether it may be -0, should it become a literal.
     pub fn may_be_minus_zero(&self, value: ValueId) -> bool {
-        let (is_computed, is_loaded) = (self.is_from_float(value), self.has(value, FROM_LOCAL));
         // Float arithmetic on a local array is left out, since every `sinf` has some.
-        self.has(value, MINUS_ZERO) || is_computed != is_loaded
+        self.has(value, MINUS_ZERO | TESTED) && !(self.is_from_float(value) && self.has(value, FROM_LOCAL))
     }
 
     pub fn may_be_in_bank(&self, value: ValueId) -> bool {
