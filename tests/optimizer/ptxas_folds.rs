@@ -189,7 +189,7 @@ fn the_way_from_a_test_for_equality_to_a_factor_stays() {
     let late_zero = "shl.b32 %t6, %b, 2; rem.u32 %t6, %t6, 4;";
     for way in [
         format!("{test} {late_zero} setp.eq.u32 %v2, %t6, 0; and.pred %v2, %v1, %v2; @%v2 bra END;"),
-        format!("{test} selp.b32 %t5, 1, 0, %v1; selp.f32 %t5, %t5, %b, %v0; setp.ne.s32 %v2, %t5, 0; @%v2 bra END;"),
+        format!("{test} selp.b32 %t5, 1, 0, %v1; selp.f32 %t5, %t5, 2.0, %v0; setp.ne.s32 %v2, %t5, 0; @%v2 bra END;"),
         format!("{test} @%v1 bra END; {late_zero} add.s32 %e, %e, %t6;"),
         format!("{test} and.pred %v2, %v1, %v0; @%v2 bra END;"),
         "set.ne.u32.s32 %t5, %e, 1; setp.ne.s32 %v1, %t5, 0; and.pred %v2, %v1, %v0; @%v2 bra END;".into(),
