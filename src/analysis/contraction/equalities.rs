@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::foldability::literal;
-use super::forms::{is_transparent, tests_equality};
+use super::forms::{BRANCHES, is_transparent, tests_equality};
 use super::{KEPT, MASKS, PINNED, Propagator, SEPARATES, may_come_from};
 use crate::ir::{Definition, Graph, InstructionId, User, ValueId, gathered};
 use crate::isa::{Effect, Form, Opcode};
@@ -43,7 +43,7 @@ impl Propagator<'_, '_> {
         let graph = self.graph;
         let (mut decided, mut pending) = self.decided_by(outcomes);
         if !pending.is_empty() {
-            for branch in graph.with_opcodes([Opcode::Bra, Opcode::Brx, Opcode::Ret, Opcode::Exit]) {
+            for branch in graph.with_opcodes(BRANCHES) {
                 self.watch(branch, PINNED | SEPARATES);
             }
         }

@@ -11,6 +11,11 @@ pub const F32: Formats = 4;
 const INVERTIBLE: Formats = 0x10;
 pub const ANY_FORMAT: Formats = 0x1f;
 
+/// The sign bit of an f32, which alone is -0.
+pub const F32_SIGN: u64 = 1 << 31;
+/// What may keep a thread from the next instruction.
+pub const BRANCHES: [Opcode; 4] = [Opcode::Bra, Opcode::Brx, Opcode::Ret, Opcode::Exit];
+
 /// Whether ptxas may fuse an instruction with a neighbour.
 pub fn is_contractible(form: &Form) -> bool {
     matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub) && unrounded_format(form) != 0

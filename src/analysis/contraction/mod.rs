@@ -107,8 +107,8 @@ impl Contraction {
         this
     }
 
-    /// The analysis of an edited function. Edits add nothing to protect where there was nothing. Only the source is
-    /// searched for decidable separators, though an edit may make one.
+    /// The analysis of an edited function. Edits add nothing to protect where there was nothing. A separator that an
+    /// edit decides is left to [`has_lost_separator`](Self::has_lost_separator).
     pub fn after_edits(&self, graph: &Graph) -> Self {
         let mut edited = if self.values.is_empty() { Self::default() } else { Self::propagate(graph) };
         edited.pins_all |= self.pins_all;

@@ -72,7 +72,7 @@ impl<'g, 'a> Propagator<'g, 'a> {
         self.line.get_or_init(|| Line::new(self.graph))
     }
 
-    /// `sites` are the instructions that [`is_site`](super::is_site) accepts.
+    /// `sites` are the instructions that [`is_site`](super::is_site) accepts, and the selects of floats.
     pub fn keep_roundings(&mut self, sites: &[InstructionId]) {
         self.find_pairs(sites);
         self.hide_float_operands(sites);

@@ -4,12 +4,11 @@ use std::cell::LazyCell;
 
 use super::Propagator;
 use super::foldability::{copied_literal, literal};
+use super::forms::F32_SIGN;
 use super::slices::Level;
 use crate::analysis::NanFlow;
 use crate::ir::{Graph, Instruction, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode, Type};
-
-const SIGN: u64 = 1 << 31;
 
 #[derive(Clone, Copy)]
 struct Side {
@@ -69,8 +68,8 @@ impl Propagator<'_, '_> {
             None => !foldability.is_variable(value),
         };
         let is_pair = |zero: Side, unit: Side| {
-            zero.literal.is_none_or(|bits| bits == SIGN)
-                && unit.literal.is_none_or(|bits| bits & !SIGN == u64::from(1f32.to_bits()))
+            zero.literal.is_none_or(|bits| bits == F32_SIGN)
+                && unit.literal.is_none_or(|bits| bits & !F32_SIGN == u64::from(1f32.to_bits()))
                 && (zero.literal.is_some() || may_fold(zero, unit) && foldability.may_be_minus_zero(zero.value))
                 && (unit.literal.is_some() || may_fold(unit, zero))
         };

@@ -1,6 +1,7 @@
 //! ptxas drops a shuffle where it finds that all lanes arrive together and hold the same, and may then fuse across it.
 
 use super::foldability::literal;
+use super::forms::BRANCHES;
 use super::{LOCKED, Propagator};
 use crate::ir::{Graph, InstructionId, ValueId};
 use crate::isa::Opcode;
@@ -18,7 +19,7 @@ impl Propagator<'_, '_> {
         if pending.is_empty() {
             return;
         }
-        for branch in graph.with_opcodes([Opcode::Bra, Opcode::Brx, Opcode::Ret, Opcode::Exit]) {
+        for branch in graph.with_opcodes(BRANCHES) {
             self.pin(branch);
             pending.extend(graph.reads(branch));
         }

@@ -14,13 +14,12 @@ impl Foldability {
         let (form, sources) = (graph[id].form, graph.sources(id));
         let has_ends = || sources.iter().all(|&source| self.has(source, INTERVAL) || !self.is_unknown(source));
         let shifted = if any & INTERVAL != 0 && has_ends() { BOUNDED | INTERVAL | SHIFTED } else { 0 };
-        let is_scaled = |index: usize| self.is_bounded(sources[1 - index]) && self.may_be_scale(graph, id, index);
         match form.opcode {
             _ if form.has(Modifier::Sat) => BOUNDED,
             Abs | Ex2 => BOUNDED | INTERVAL | shifted | if form.opcode == Abs { any & IN_BANK } else { 0 },
             Mul if may_be_square(graph, id) => BOUNDED | INTERVAL,
             // ptxas drops a factor of 1, and makes a negation of one of -1.
-            Mul if any & BOUNDED != 0 && sources.len() == 2 && (0..2).any(is_scaled) => any & RANGE | shifted,
+            Mul if any & BOUNDED != 0 && self.may_scale(graph, id, BOUNDED) => any & RANGE | shifted,
             Sin | Cos | Tanh => BOUNDED | INTERVAL | SHIFTED,
             Add | Sub => shifted,
             // ptxas knows the range of a clamp once a rule has made it `.sat`.

@@ -3,7 +3,7 @@
 mod float_ranges;
 
 use super::equalities::EqualityTest;
-use super::forms::{is_transparent, reads_bank, yielded_formats};
+use super::forms::{F32_SIGN, is_transparent, reads_bank, yielded_formats};
 use super::memory::{Memory, Private};
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, with_room};
 use crate::isa::{Effect, Opcode};
@@ -127,7 +127,7 @@ impl Foldability {
             }
             let flags = match operand.kind {
                 OperandKind::Register(_) => self.flags[source.index()],
-                OperandKind::Constant if operand.bits == 1 << 31 => FOLDABLE | KNOWABLE | MINUS_ZERO,
+                OperandKind::Constant if operand.bits == F32_SIGN => FOLDABLE | KNOWABLE | MINUS_ZERO,
                 OperandKind::Constant => FOLDABLE | KNOWABLE,
                 OperandKind::Special(special) if special.name().starts_with("%ctaid") => KNOWABLE | FROM_BLOCK,
                 OperandKind::Special(_) => KNOWABLE,
@@ -175,7 +175,7 @@ impl Foldability {
     fn of_float(&self, graph: &Graph, id: InstructionId, all: Flags, any: Flags) -> Flags {
         let form = graph[id].form;
         let product = match form.opcode {
-            Opcode::Mul | Opcode::Div if self.find_scaling(graph, id) => PRODUCT | SCALED,
+            Opcode::Mul | Opcode::Div if self.may_scale(graph, id, PRODUCT) => PRODUCT | SCALED,
             _ if yielded_formats(form) != 0 => PRODUCT,
             _ => 0,
         };
@@ -255,9 +255,10 @@ impl Foldability {
         graph.destinations(id).first().is_some_and(|&result| self.has(result, SCALED))
     }
 
-    fn find_scaling(&self, graph: &Graph, id: InstructionId) -> bool {
+    /// Whether one of two sources has the flag, and the other may be a scale.
+    fn may_scale(&self, graph: &Graph, id: InstructionId, flag: Flags) -> bool {
         let sources = graph.sources(id);
-        let scales = |index: usize| self.may_be_product(sources[1 - index]) && self.may_be_scale(graph, id, index);
+        let scales = |index: usize| self.has(sources[1 - index], flag) && self.may_be_scale(graph, id, index);
         sources.len() == 2 && (0..2).any(scales)
     }
 
