@@ -146,6 +146,17 @@ fn the_default_of_a_masked_load_does_not_become_a_bound() {
 }
 
 #[test]
+fn the_default_of_a_masked_load_does_not_come_to_decide_a_use_of_a_product() {
+    let test = "setp.gt.u32 %v1, %t5, 15;";
+    let frame = format!(
+        "and.b32 %t5, %b, 15; {test} mov.b32 %t3, 0fBF800000; @%v1 ld.global.b32 %t3, [%at];
+        abs.f32 %t6, %e; setp.lt.f32 %v0, %t6, %t3;
+        MUL.f32 %t2, %a, %b; add.f32 %d, %t2, %c; selp.f32 %t7, %t2, %a, %v0; st.global.f32 [%at], %t7;"
+    );
+    protects(&sm_90(), &frame, test);
+}
+
+#[test]
 fn a_select_does_not_come_to_lose_the_sign_of_a_zero() {
     let hazards = [
         "selp.f32 %d, %t2, 0fBF800000, %p;",

@@ -118,7 +118,8 @@ impl Contraction {
     fn propagate(graph: &Graph) -> Self {
         let mut result = Self::default();
         let sites = graph.function.instructions().filter(|(_, it)| is_site(it.form) || is_float_select(it));
-        let sites = gathered(graph.function.instruction_count() / 4, sites.map(|(id, _)| id));
+        let sites = sites.map(|(id, _)| id).filter(|&id| !is_in_integer_division(graph, id));
+        let sites = gathered(graph.function.instruction_count() / 4, sites);
         // A caller without floats still carries products and literals from one callee to another.
         let may_carry = graph.has_calls() && graph.function.callees.may_round;
         let may_round = may_carry || sites.iter().any(|&id| has_open_rounding(graph[id].form));
@@ -258,6 +259,12 @@ impl Contraction {
     fn reached_formats(&self, value: ValueId) -> Formats {
         self.values.get(value.index()).map_or(0, |&flags| flags as Formats & ANY_FORMAT)
     }
+}
+
+/// The reciprocal in an expanded division, whose quotient is exact however ptxas rounds that.
+fn is_in_integer_division(graph: &Graph, id: InstructionId) -> bool {
+    let is_temporary = |&value: &ValueId| graph.function.is_new_register(graph.chains[value].register);
+    graph[id].form.opcode == Opcode::Rcp && graph.sources(id).iter().chain(graph.destinations(id)).all(is_temporary)
 }
 
 /// Whether ptxas may see through to an instruction that `accepts`, or to code outside the function.
