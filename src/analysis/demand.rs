@@ -142,32 +142,38 @@ impl Demand {
     #[inline(always)]
     fn seen_by(&self, graph: &Graph, id: InstructionId, value: ValueId) -> Result<Seen, ValueId> {
         let instruction = &graph[id];
-        if instruction.is_irregular || !may_see_part(instruction.form) || graph.guard(id) == Some(value) {
+        if instruction.is_irregular || graph.guard(id) == Some(value) {
             return Ok(Seen::ALL);
         }
         let View { written, read, results, sources, .. } = graph.view_of(instruction);
-        // The elements of an unpacked vector count as the parts of one result.
-        let mut whole = Seen::default();
-        for (operand, &result) in written.iter().zip(results).rev() {
-            let part = if result == ValueId::NONE { Seen::default() } else { self.known(result)? };
-            let higher = whole.bits.checked_shl(operand.width.into()).unwrap_or(0);
-            whole = Seen { bits: higher | part.bits & mask(operand.width.into()), ..part };
-        }
+        let whole = if passes_demand(instruction.form) { self.seen_of_results(written, results)? } else { Seen::ALL };
         let places = (0..sources.len()).filter(|&index| sources[index] == value);
         Ok(places
             .map(|index| seen_of_source(instruction.form, written, read, index, whole))
             .fold(Seen::default(), Seen::or))
     }
+
+    /// The elements of an unpacked vector count as the parts of one result.
+    #[inline(always)]
+    fn seen_of_results(&self, written: &[Operand], results: &[ValueId]) -> Result<Seen, ValueId> {
+        written.iter().zip(results).try_rfold(Seen::default(), |whole, (operand, &result)| {
+            let part = if result == ValueId::NONE { Seen::default() } else { self.known(result)? };
+            let higher = whole.bits.checked_shl(operand.width.into()).unwrap_or(0);
+            Ok(Seen { bits: higher | part.bits & mask(operand.width.into()), ..part })
+        })
+    }
 }
 
-/// Whether [`seen_of_source`] may give less than all. If not, the search need not follow the instruction's results.
+/// Whether it is worth following an instruction's results. Of the others, [`seen_of_source`] makes no use.
 #[inline]
-fn may_see_part(form: &Form) -> bool {
+fn passes_demand(form: &Form) -> bool {
     use Opcode::*;
-    let moves_bits = matches!(form.opcode, And | Or | Xor | Not | Lop3 | Shl | Shr | Prmt | Cvt | Mov | Selp);
-    form.opcode == St
-        || form.effect == Effect::Pure
-            && (form.has_float || moves_bits || matches!(form.opcode, Add | Sub | Neg | Mul | Mad))
+    form.effect == Effect::Pure
+        && match form.opcode {
+            Mov | Selp | Mul | Neg | Abs => true,
+            And | Or | Xor | Not | Lop3 | Shl | Shr | Prmt | Cvt | Add | Sub | Mad => !form.has_float,
+            _ => false,
+        }
 }
 
 /// Whether a value reaches a conversion to a float, perhaps through copies and other conversions. ptxas converts a

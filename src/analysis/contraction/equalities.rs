@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::foldability::literal;
-use super::forms::{BRANCHES, is_transparent, tests_equality};
+use super::forms::{BRANCHES, is_transparent};
 use super::{KEPT, MASKS, PINNED, Propagator, SEPARATES, may_come_from};
 use crate::ir::{Definition, Graph, InstructionId, User, ValueId, gathered};
 use crate::isa::{Effect, Form, Opcode};
@@ -15,12 +15,12 @@ pub struct EqualityTest {
     pub tested: ValueId,
 }
 
-pub fn equality_tests(graph: &Graph, sites: &[InstructionId]) -> Vec<EqualityTest> {
+pub fn equality_tests(graph: &Graph, tests: &[InstructionId]) -> Vec<EqualityTest> {
     let sides = |&id| {
         let variable = (0..2).filter(move |&side| literal(graph, id, side).is_none());
         variable.map(move |side| EqualityTest { id, tested: graph.sources(id)[side] })
     };
-    gathered(0, sites.iter().filter(|&&id| tests_equality(graph[id].form)).flat_map(sides))
+    gathered(tests.len(), tests.iter().flat_map(sides))
 }
 
 impl Propagator<'_, '_> {

@@ -21,18 +21,6 @@ pub fn is_contractible(form: &Form) -> bool {
     matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub) && unrounded_format(form) != 0
 }
 
-/// Whether ptxas may merge a product into an instruction, fold it on literals or ranges, pass either on through it, or
-/// learn a literal from it.
-#[inline]
-pub fn is_site(form: &Form) -> bool {
-    use Opcode::*;
-    if form.has_float && form.effect == Effect::Pure {
-        matches!(form.opcode, Mul | Div | Add | Sub | Abs | Min | Max | Setp | Set) || form.is_approximate()
-    } else {
-        matches!(form.opcode, St | Call | Shfl) || tests_equality(form)
-    }
-}
-
 /// Of integers.
 #[inline]
 pub fn tests_equality(form: &Form) -> bool {

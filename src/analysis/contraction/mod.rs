@@ -28,21 +28,22 @@ mod screen;
 mod selects;
 mod separators;
 mod shuffles;
+mod sites;
 mod slices;
 mod squares;
 
 use std::cell::RefCell;
 
 use equalities::equality_tests;
-use forms::{ANY_FORMAT, F32, Formats, format, has_open_rounding, is_site, is_transparent, product_format};
+use forms::{ANY_FORMAT, F32, Formats, format, is_transparent, product_format};
 pub use forms::{is_contractible, may_split_block};
 use memory::Memory;
 use pairs::own_formats;
 use propagator::Propagator;
-use selects::is_float_select;
+use sites::Sites;
 
 use super::{Facts, Transfers};
-use crate::ir::{Definition, Graph, InstructionId, ValueId, filled, gathered};
+use crate::ir::{Definition, Graph, InstructionId, ValueId, filled};
 use crate::isa::{Form, Opcode, Type};
 
 // Flags of a value. The bits below them are the formats of the unrounded sums that it may reach.
@@ -117,26 +118,21 @@ impl Contraction {
 
     fn propagate(graph: &Graph) -> Self {
         let mut result = Self::default();
-        let sites = graph.function.instructions().filter(|(_, it)| is_site(it.form) || is_float_select(it));
-        let sites = sites.map(|(id, _)| id).filter(|&id| !is_in_integer_division(graph, id));
-        let sites = gathered(graph.function.instruction_count() / 4, sites);
+        let sites = Sites::new(graph);
         // A caller without floats still carries products and literals from one callee to another.
-        let may_carry = graph.has_calls() && graph.function.callees.may_round;
-        let may_round = may_carry || sites.iter().any(|&id| has_open_rounding(graph[id].form));
-        // No other exact instruction starts a range that may hold a NaN.
-        let may_bound = |form: &Form| matches!(form.opcode, Opcode::Abs | Opcode::Min);
-        if !may_round && !sites.iter().any(|&id| may_bound(graph[id].form) || is_float_select(&graph[id])) {
+        let may_round = sites.may_round || graph.has_calls() && graph.function.callees.may_round;
+        if !may_round && !sites.may_bound && sites.selects.is_empty() {
             return result;
         }
         result.values = filled(0, graph.chains.value_count());
         result.instructions = filled(0, graph.function.instruction_count());
-        let equality_tests = equality_tests(graph, &sites);
+        let equality_tests = equality_tests(graph, &sites.equality_tests);
         let mut propagator = Propagator::new(graph, &equality_tests, result);
         if may_round {
             propagator.keep_roundings(&sites);
         }
-        propagator.keep_nan_tests(&sites);
-        propagator.keep_selects(&sites);
+        propagator.keep_nan_tests(&sites.comparisons);
+        propagator.keep_selects(&sites.selects);
         propagator.finish()
     }
 
@@ -259,12 +255,6 @@ impl Contraction {
     fn reached_formats(&self, value: ValueId) -> Formats {
         self.values.get(value.index()).map_or(0, |&flags| flags as Formats & ANY_FORMAT)
     }
-}
-
-/// The reciprocal in an expanded division, whose quotient is exact however ptxas rounds that.
-fn is_in_integer_division(graph: &Graph, id: InstructionId) -> bool {
-    let is_temporary = |&value: &ValueId| graph.function.is_new_register(graph.chains[value].register);
-    graph[id].form.opcode == Opcode::Rcp && graph.sources(id).iter().chain(graph.destinations(id)).all(is_temporary)
 }
 
 /// Whether ptxas may see through to an instruction that `accepts`, or to code outside the function.

@@ -6,6 +6,7 @@ use super::forms::{
 };
 use super::memory::{Memory, Private};
 use super::regions::Cover;
+use super::sites::Sites;
 use super::{BETWEEN, CLOSED, LOCKED, Propagator, SEPARATES};
 use crate::ir::{Definition, Graph, InstructionId, User, ValueId, with_room};
 use crate::isa::{Effect, Opcode};
@@ -33,9 +34,9 @@ impl Stretches {
 
 impl Propagator<'_, '_> {
     /// Locks each product that may reach a sum, and freezes what decides whether ptxas sees the two in one block.
-    pub(super) fn find_pairs(&mut self, sites: &[InstructionId]) {
+    pub(super) fn find_pairs(&mut self, sites: &Sites) {
         let graph = self.graph;
-        let direct_sums = self.lock_products(sites);
+        let direct_sums = self.lock_products(&sites.arithmetic);
         if self.result.locked.is_empty() {
             return;
         }
@@ -48,12 +49,12 @@ impl Propagator<'_, '_> {
                 self.result.values[product.index()] |= CLOSED;
             }
         }
-        self.result.duplicates = self.count_duplicates(sites);
+        self.result.duplicates = self.count_duplicates(&sites.arithmetic);
         let open = self.result.locked.iter().copied().filter(|&value| !self.result.has(value, CLOSED));
         let open: Vec<_> = open.collect();
         let carriers = self.lock_carriers(open.clone());
         carriers.iter().for_each(|&carrier| self.add_stretches(carrier, &mut stretches));
-        if sites.iter().any(|&id| self.memory.private(graph, id).is_some()) {
+        if sites.has_private {
             self.add_private_stretches(&mut stretches);
         }
         // A join keeps a product from its sum only while the branches before the product stay undecided.

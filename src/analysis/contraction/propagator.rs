@@ -9,6 +9,7 @@ use super::equalities::EqualityTest;
 use super::foldability::Foldability;
 use super::memory::{Memory, Private};
 use super::regions::Line;
+use super::sites::Sites;
 use super::slices::Level;
 use super::{Contraction, FROZEN, LOCKED, PINNED};
 use crate::ir::{BlockId, Graph, InstructionId, User, ValueId, with_room};
@@ -72,13 +73,12 @@ impl<'g, 'a> Propagator<'g, 'a> {
         self.line.get_or_init(|| Line::new(self.graph))
     }
 
-    /// `sites` are the instructions that [`is_site`](super::is_site) accepts, and the selects of floats.
-    pub fn keep_roundings(&mut self, sites: &[InstructionId]) {
+    pub fn keep_roundings(&mut self, sites: &Sites) {
         self.find_pairs(sites);
-        self.hide_float_operands(sites);
-        self.keep_shuffles(sites);
+        self.hide_float_operands(&sites.arithmetic);
+        self.keep_shuffles(&sites.shuffles);
         self.anchor_call_results();
-        self.keep_calls(sites);
+        self.keep_calls(&sites.arithmetic);
     }
 
     pub fn finish(mut self) -> Contraction {

@@ -6,7 +6,7 @@ use super::slices::Level;
 use super::squares::may_be_square;
 use super::{Propagator, RANGED};
 use crate::ir::{Definition, InstructionId};
-use crate::isa::{Effect, Form, Modifier, Modifiers, Opcode};
+use crate::isa::{Effect, Modifier, Modifiers, Opcode};
 use crate::semantics::mask;
 
 const EQUALITIES: Modifiers = Modifiers::of(&[Modifier::Eq, Modifier::Ne, Modifier::Equ, Modifier::Neu]);
@@ -15,10 +15,8 @@ const GREATER: Modifiers = Modifiers::of(&[Modifier::Gt, Modifier::Ge]);
 
 impl Propagator<'_, '_> {
     /// Keeps what ptxas can see of each instruction that it might fold as if there were no NaN.
-    pub(super) fn keep_nan_tests(&mut self, sites: &[InstructionId]) {
-        let graph = self.graph;
-        let compares = |form: &Form| form.has_float && matches!(form.opcode, Opcode::Max | Opcode::Setp | Opcode::Set);
-        for &id in sites.iter().filter(|&&id| compares(graph[id].form)) {
+    pub(super) fn keep_nan_tests(&mut self, comparisons: &[InstructionId]) {
+        for &id in comparisons {
             if (0..2).any(|bound| self.may_forget_nan(id, bound)) {
                 self.keep_range_of_sources(id);
             }

@@ -7,22 +7,13 @@ use super::foldability::{copied_literal, literal};
 use super::forms::F32_SIGN;
 use super::slices::Level;
 use crate::analysis::NanFlow;
-use crate::ir::{Graph, Instruction, InstructionId, ValueId};
-use crate::isa::{Effect, Opcode, Type};
+use crate::ir::{Graph, InstructionId, ValueId};
+use crate::isa::Opcode;
 
 #[derive(Clone, Copy)]
 struct Side {
     value: ValueId,
     literal: Option<u64>,
-}
-
-/// ptxas makes a select of a guarded instruction too.
-#[inline]
-pub fn is_float_select(Instruction { form, is_guarded, .. }: &Instruction) -> bool {
-    form.has_float
-        && (*is_guarded || matches!(form.opcode, Opcode::Selp | Opcode::Slct))
-        && form.effect == Effect::Pure
-        && form.types[0] == Type::F32
 }
 
 fn sides(graph: &Graph, id: InstructionId, result: ValueId) -> [Side; 2] {
@@ -37,10 +28,10 @@ fn sides(graph: &Graph, id: InstructionId, result: ValueId) -> [Side; 2] {
 }
 
 impl Propagator<'_, '_> {
-    pub(super) fn keep_selects(&mut self, sites: &[InstructionId]) {
+    pub(super) fn keep_selects(&mut self, selects: &[InstructionId]) {
         let graph = self.graph;
         let nan_flow = LazyCell::new(|| NanFlow::new(graph));
-        for &id in sites.iter().filter(|&&id| is_float_select(&graph[id])) {
+        for &id in selects {
             let &[result] = graph.destinations(id) else { continue };
             let sides = sides(graph, id, result);
             if self.may_lose_minus_zero(sides) {

@@ -9,11 +9,10 @@ use crate::isa::Opcode;
 impl Propagator<'_, '_> {
     /// Keeps each product that a shuffle takes toward a sum from becoming uniform. All that it is computed from stays,
     /// addresses too, and no reduction among that becomes a `redux`. So do the branches, and their conditions.
-    pub(super) fn keep_shuffles(&mut self, sites: &[InstructionId]) {
+    pub(super) fn keep_shuffles(&mut self, shuffles: &[InstructionId]) {
         let graph = self.graph;
-        let is_shuffle = |id: InstructionId| graph[id].form.opcode == Opcode::Shfl;
         let leads_to_sum = |id| graph.destinations(id).iter().any(|&result| self.result.reached_formats(result) != 0);
-        let shuffled = sites.iter().filter(|&&id| is_shuffle(id) && leads_to_sum(id)).map(|&id| graph.sources(id)[0]);
+        let shuffled = shuffles.iter().filter(|&&id| leads_to_sum(id)).map(|&id| graph.sources(id)[0]);
         let is_product = |&value: &_| self.result.has(value, LOCKED) && self.may_be_product(value);
         let mut pending: Vec<_> = shuffled.filter(is_product).filter(|&value| !is_extremum(graph, value)).collect();
         if pending.is_empty() {

@@ -157,11 +157,7 @@ impl Propagator<'_, '_> {
             _ if form.has_float => Level::Constant,
             (Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor, &[one, other, ..]) => {
                 let is_mixed = is_unknown(&one) || is_unknown(&other);
-                // An unknown term may cancel out, as in `(n + x) - n`.
-                let [ones, others] = [one, other].map(|sum| terms(graph, sum));
-                if ones.iter().any(|term| is_unknown(term) && others.contains(term)) {
-                    ones.into_iter().chain(others).for_each(|term| self.hide(term, Level::Bits));
-                }
+                self.hide_cancelling_terms(one, other);
                 // What hides the other term may be a literal behind a test.
                 for term in [one, other] {
                     if self.foldability.is_tested(term) {
@@ -176,6 +172,17 @@ impl Propagator<'_, '_> {
             _ => Level::Bits,
         };
         sources.iter().for_each(|&source| self.hide(source, next));
+    }
+
+    /// An unknown term may cancel out, as in `(n + x) - n`.
+    fn hide_cancelling_terms(&mut self, one: ValueId, other: ValueId) {
+        if one == ValueId::NONE || other == ValueId::NONE {
+            return;
+        }
+        let (ones, others) = (terms(self.graph, one), terms(self.graph, other));
+        if ones.iter().any(|&term| self.foldability.is_unknown(term) && others.contains(&term)) {
+            ones.into_iter().chain(others).for_each(|term| self.hide(term, Level::Bits));
+        }
     }
 
     /// Whether ptxas may see a constant in only one of an instruction and what a rule makes of it. It sees through no
