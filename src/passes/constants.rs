@@ -4,9 +4,8 @@ use smallvec::SmallVec;
 
 use crate::edit::RuleId;
 use crate::ir::{InstructionId, ValueId};
-use crate::isa::{Effect, Form, Opcode};
-use crate::peephole::{Context, Features, Plan, RootPass};
-use crate::rules::Argument::Literal;
+use crate::isa::{Effect, Opcode};
+use crate::peephole::{Context, Features, RootPass};
 use crate::semantics::{Concrete, Word, evaluate};
 
 pub const KNOWN_RESULT: RootPass = {
@@ -59,8 +58,5 @@ fn become_constant(context: &mut Context, root: InstructionId, rule: RuleId, bit
     if result.register().is_none() || !matches!(result.width, 1 | 16 | 32 | 64) {
         return false;
     }
-    let mut plan = Plan::default();
-    plan.step(&Form::mov(result.width).mnemonic, &[Literal(bits)]);
-    let drops_input = !context.has_literal_sources(root);
-    plan.apply(context, root, rule, drops_input)
+    context.apply_constant(root, rule, bits)
 }

@@ -80,6 +80,21 @@ impl Context<'_, '_> {
         true
     }
 
+    /// As [`apply`](Self::apply), for the commonest replacement: a `mov` of a literal to the root's one result.
+    pub fn apply_constant(&mut self, root: InstructionId, rule: RuleId, bits: u64) -> bool {
+        let (result, value) = (self.graph.function.destinations(root)[0], self.graph.destinations(root)[0]);
+        if self.contraction.is_fragile(value) {
+            self.uses.retry_after_edits();
+            return false;
+        }
+        let literal = (Operand::constant(bits, result.width.into()).at(1), ValueId::NONE);
+        let is_allowed = self.graph.begin(root, rule);
+        if is_allowed {
+            self.graph.replace(root, Form::mov(result.width), &[(result.at(0), value)], &[literal]);
+        }
+        is_allowed
+    }
+
     pub(super) fn computed_constants(&self, rewrite: &Rewrite) -> Option<SmallVec<[u64; 4]>> {
         let mut environment = ConditionEnv::new(self, rewrite.root, &rewrite.bindings);
         let slots = rewrite.replacement.iter().flat_map(|step| &step.sources);

@@ -159,6 +159,8 @@ impl UseQueries {
         changed_uses: Vec<ValueId>,
         mut has_reader: impl FnMut(ValueId, u32) -> bool,
     ) -> Vec<ValueId> {
+        let mut has_other_uses = filled(false, graph.chains.value_count());
+        changed_uses.iter().for_each(|&value| has_other_uses[graph.origin(value).index()] = true);
         let mut demand = std::mem::take(&mut self.analyses.demand);
         if let Some(demand) = demand.get_mut() {
             demand.update(graph, changed_uses);
@@ -173,7 +175,7 @@ impl UseQueries {
             UseAnswer::Demanded(value, demanded) => self.demand(graph).of(graph, value) == demanded,
             UseAnswer::FeedsConversion(value, feeds) => feeds_conversion(graph, value) == feeds,
             UseAnswer::Definition(value) => !is_redefined[value.index()],
-            UseAnswer::NoReader(value, shape) => !has_reader(value, shape),
+            UseAnswer::NoReader(value, shape) => !has_other_uses[value.index()] || !has_reader(value, shape),
             UseAnswer::Other => false,
         };
         let mut answers = self.answers.borrow_mut();

@@ -212,7 +212,9 @@ impl<'a> Scopes<'a> {
 
     fn search(&self, name: &[u8]) -> Option<(u32, u64)> {
         let single = || self.single.get(name).filter(|&binding| binding != NONE).map(|binding| (binding, 0));
-        let Some((prefix, number)) = split_number(name) else { return single() };
+        let Some((prefix, number)) = self.ranges.may_have(name).then(|| split_number(name)).flatten() else {
+            return single();
+        };
         let mut range = self.ranges.get(prefix).unwrap_or(NONE);
         while range != NONE && self.bindings[range as usize].count <= Some(number) {
             range = self.bindings[range as usize].hides;
