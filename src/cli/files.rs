@@ -89,15 +89,6 @@ pub fn is_stdout(path: &Path) -> bool {
 pub fn write(
     path: &Path,
     durability: Durability,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    write_of_length(path, durability, None, fill)
-}
-
-/// As [`write`], and quicker if the `length` is known and large.
-pub fn write_of_length(
-    path: &Path,
-    durability: Durability,
     length: Option<usize>,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
@@ -109,7 +100,8 @@ pub fn write_of_length(
 
 /// Gives the file at `path` new contents in one step, creating its folder if need be.
 ///
-/// A link stays a link, and an existing file keeps its permissions. A device or a pipe is written directly.
+/// A link stays a link, and an existing file keeps its permissions. A device or a pipe is written directly. Knowing
+/// the `length` makes a large write quicker.
 pub fn replace(
     path: &Path,
     durability: Durability,

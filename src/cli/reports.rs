@@ -72,7 +72,9 @@ impl ReportArgs {
 fn write(path: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     match path {
         Some(path) if is_stdout(path) => console::print_with(fill).map(drop),
-        Some(path) => files::write(path, Durability::Buffered, fill).map_err(|error| Failure::writing(path, error)),
+        Some(path) => {
+            files::write(path, Durability::Buffered, None, fill).map_err(|error| Failure::writing(path, error))
+        }
         None => Ok(()),
     }
 }

@@ -59,10 +59,9 @@ use ssa::RegisterSummary;
 pub use ssa::{DefUse, Definition, User, UserList, Users, Value, ValueId};
 use validate::validate;
 
-/// A list of `count` items, with room for those that rewriting adds. Sizes are powers of two, so that one function
-/// mostly gets the memory that the last one left in the cache.
+/// A list of `count` items, with room for those that rewriting adds.
 pub(crate) fn with_room<T>(count: usize, items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut list = Vec::with_capacity(((count + count / 4 + 64) * size_of::<T>()).next_power_of_two() / size_of::<T>());
+    let mut list = Vec::with_capacity(count + count / 4 + 64);
     list.extend(items);
     list
 }

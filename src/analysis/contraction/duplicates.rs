@@ -42,10 +42,17 @@ impl ValueNumbers {
     #[inline(always)]
     fn compute(&self, graph: &Graph, value: ValueId) -> Result<u32, ValueId> {
         let Definition::Instruction(id) = graph.chains[value].definition else { return Ok(value.0) };
-        let View { instruction, results, read, sources, .. } = graph.view(id);
-        let form = instruction.form;
+        graph[id].unrolled(
+            #[inline(always)]
+            |instruction| self.of_result(graph, id, graph.view_of(instruction), value),
+        )
+    }
+
+    #[inline(always)]
+    fn of_result(&self, graph: &Graph, id: InstructionId, view: View, value: ValueId) -> Result<u32, ValueId> {
+        let (View { results, read, sources, .. }, form) = (view, view.instruction.form);
         // A rule may leave a guard or a select as it is, and yet make its condition a literal.
-        let guard = graph.function.guard(id).zip(graph.guard(id));
+        let guard = view.instruction.is_guarded.then(|| graph.function.guard(id).zip(graph.guard(id))).flatten();
         let runs = guard.map_or(Some(true), |(operand, guard)| literal_truth(graph, operand, guard));
         if runs == Some(false) {
             let overwritten = graph.chains[value].overwritten;

@@ -44,7 +44,7 @@ pub fn run(LaunchesArgs { logs, output }: &LaunchesArgs) -> Result<Status, Failu
     if files::is_stdout(output) {
         console::print(text.as_bytes())?;
     } else {
-        files::write(output, Durability::Synced, |out| out.write_all(text.as_bytes()))
+        files::write(output, Durability::Synced, None, |out| out.write_all(text.as_bytes()))
             .map_err(|error| Failure::writing(output, error))?;
     }
     Ok(Status::Success)

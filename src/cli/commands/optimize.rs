@@ -163,7 +163,7 @@ impl Worker<'_> {
             }
             Mode::File(_) | Mode::Folder(_) => {
                 let durability = if input.may_be(&output) { Durability::Synced } else { Durability::Buffered };
-                files::write_of_length(&output, durability, length(), |out| module.write_to(out)).map_err(unwritten)?;
+                files::write(&output, durability, length(), |out| module.write_to(out)).map_err(unwritten)?;
             }
             Mode::Stdout => _ = console::print_with(|out| module.write_to(out))?,
             Mode::Diff => {

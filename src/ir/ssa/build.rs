@@ -17,7 +17,7 @@ impl DefUse {
             values: with_room(function.instruction_count(), []),
             operand_values: filled(ValueId::NONE, function.operands.len()),
             registers: with_room(function.registers.len(), function.registers.iter().map(summary)),
-            has_escapes: false,
+            has_escapes: !function.outline.returns.is_empty() && function.registers.iter().any(|it| it.is_result),
             phi_inputs: Vec::new(),
             phis: Groups::new(0, &[]),
         };
@@ -41,7 +41,6 @@ impl DefUse {
             }
         }
         place_phis(&mut chains, cfg, unresolved);
-        chains.has_escapes = chains.registers.iter().any(|register| register.escapes);
         if chains.has_escapes {
             for value in &mut chains.values {
                 value.use_count += u32::from(chains.registers[value.register.index()].escapes);

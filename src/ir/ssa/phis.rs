@@ -87,6 +87,7 @@ impl PhiPlacer<'_> {
         self.register = reads[0].register;
         let is_traced = self.mark_blocks(definitions).is_some();
         self.chains.registers[self.register.index()].escapes |= !is_traced;
+        self.chains.has_escapes |= !is_traced;
         let mut next_phi = self.phis.len();
         for reads in reads.chunk_by(|a, b| a.block == b.block) {
             let block = reads[0].block;
