@@ -1,6 +1,6 @@
 //! The seeded kernels of the other tests, made fit for a GPU: each thread gets memory of its own.
 
-#[path = "../rounding/generator.rs"]
+#[path = "../rounding/generator/mod.rs"]
 mod floats;
 #[path = "../random_functions/generator.rs"]
 mod functions;

@@ -157,6 +157,54 @@ fn the_default_of_a_masked_load_does_not_come_to_decide_a_use_of_a_product() {
 }
 
 #[test]
+fn a_saturation_does_not_come_to_forget_nans() {
+    let clamp = "max.f32 %t3, %t2, 0f00000000; min.f32 %d, %t3, 0f3F800000;";
+    let frame = format!("HERE add.f32 %t2, %t6, 0f3F800000; {clamp}");
+    let hazards = ["abs.f32 %t6, %a;", "ex2.approx.ftz.f32 %t6, %a;", "mul.f32 %t6, %a, %a;"];
+    sm_90().stops("minmax/saturate", &frame, "neg.f32 %t6, %a;", &hazards);
+    let frame = format!("{ALWAYS} selp.f32 %t3, 0f3F800000, %b, %v0; HERE add.sat.f32 %d, %t6, %t3;");
+    bounded().stops("fold", &frame, "neg.f32 %t6, %a;", &hazards);
+}
+
+#[test]
+fn a_finite_range_does_not_come_to_shrink_to_a_point() {
+    for (literal, sum) in
+        [("0f00000000", "mul.f32 %t2, %t6, %t3; add.f32 %d, %t2, 0f3F800000;"), ("0f5F800000", "add.f32 %d, %t6, %t3;")]
+    {
+        let frame = format!("{ALWAYS} selp.f32 %t3, {literal}, %b, %v0; HERE {}", sum.replace("add", "add.rn"));
+        bounded().stops("fold", &frame, "neg.f32 %t6, %a;", &["sin.approx.f32 %t6, %a;", "tanh.approx.f32 %t6, %a;"]);
+    }
+}
+
+#[test]
+fn no_revealed_literal_makes_a_constant_of_another_use_of_a_product() {
+    let either = "setp.lt.f32 %v1, %t2, %e; selp.f32 %t6, 0f3F800000, 0f40000000, %v1;";
+    let compared = "setp.lt.f32 %v1, %t5, %t3; selp.b32 %t7, %a, %b, %v1;";
+    for (literal, other_use) in [
+        ("0f00000000", "cvt.sat.f32.f32 %t6, %t2; mul.f32 %t7, %t6, %t3;".into()),
+        ("0f00000000", format!("{either} mul.f32 %t7, %t6, %t3;")),
+        ("0f40400000", format!("{either} mov.b32 %t5, %t6; {compared}")),
+        ("0fC1400000", format!("cvt.sat.f32.f32 %t6, %t2; mul.f32 %t5, %t6, 0f40400000; {compared}")),
+        ("0f00000000", "mul.f32 %t5, %t2, %t3; setp.lt.f32 %v1, %t5, 0fC1400000; selp.b32 %t7, %a, %b, %v1;".into()),
+        ("0f7FC00000", "abs.f32 %t6, %t2; add.f32 %t7, %t6, %t3;".into()),
+    ] {
+        let pair = "MUL.f32 %t2, %a, %b; add.f32 %d, %t2, %c;";
+        let frame = format!("{ALWAYS} selp.f32 %t3, {literal}, %e, %v0; {pair} {other_use} st.global.b32 [%at], %t7;");
+        protects(&bounded(), &frame, ALWAYS);
+    }
+}
+
+#[test]
+fn a_comparison_that_decides_a_use_of_a_product_does_not_come_to_have_equal_sides() {
+    let pair = "MUL.f32 %t2, %a, %b; add.f32 %d, %t2, %c; @%v1 st.global.f32 [%at], %t2;";
+    for choice in ["selp.b32 %t3, %e, %c, %v0;", "mov.b32 %t3, %e; @%v0 bra JOIN; ld.global.b32 %t3, [%at]; JOIN:"] {
+        for ty in ["s32", "f32"] {
+            protects(&bounded(), &format!("{ALWAYS} {choice} setp.lt.{ty} %v1, %t3, %e; {pair}"), ALWAYS);
+        }
+    }
+}
+
+#[test]
 fn a_select_does_not_come_to_lose_the_sign_of_a_zero() {
     let hazards = [
         "selp.f32 %d, %t2, 0fBF800000, %p;",

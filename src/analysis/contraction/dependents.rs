@@ -84,6 +84,9 @@ impl Propagator<'_, '_> {
         if let Some(level) = level {
             graph.sources(id).iter().filter(|&&other| other != value).for_each(|&other| self.hide(other, level));
         }
+        if !form.has_float && matches!(form.opcode, Opcode::Setp | Opcode::Set | Opcode::Sub | Opcode::Xor) {
+            self.hide_cancelling_terms(id);
+        }
         // Rewritten, a mask may show bits that decide the next one, as `bfe` of four bits does for `< 16`.
         if may_mask(form) {
             self.pin(id);
@@ -173,6 +176,7 @@ impl Propagator<'_, '_> {
             && is_transparent(graph[id].form)
         {
             self.pin_with_operands(id);
+            self.hide_cancelling_terms(id);
             self.note_mask(id, ValueId::NONE);
             // With literals alone beside its source, ptxas may see a copy here already.
             let is_variable = |&&source: &&ValueId| source != ValueId::NONE && !self.foldability.is_foldable(source);

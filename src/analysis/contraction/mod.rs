@@ -31,6 +31,7 @@ mod shuffles;
 mod sites;
 mod slices;
 mod squares;
+mod terms;
 
 use std::cell::RefCell;
 
@@ -131,7 +132,7 @@ impl Contraction {
         if may_round {
             propagator.keep_roundings(&sites);
         }
-        propagator.keep_nan_tests(&sites.comparisons);
+        propagator.keep_nan_tests(&sites);
         propagator.keep_selects(&sites.selects);
         propagator.finish()
     }

@@ -1,7 +1,8 @@
-//! ptxas knows the range of some floats, and folds comparisons and clamps on it. That may decide a use of a product or
+//! ptxas knows the range of some floats, and folds comparisons, sums and clamps on it. That may decide a use of a product or
 //! make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes `.sat`.
 
 use super::foldability::literal;
+use super::sites::Sites;
 use super::slices::Level;
 use super::squares::may_be_square;
 use super::{Propagator, RANGED};
@@ -15,12 +16,21 @@ const GREATER: Modifiers = Modifiers::of(&[Modifier::Gt, Modifier::Ge]);
 
 impl Propagator<'_, '_> {
     /// Keeps what ptxas can see of each instruction that it might fold as if there were no NaN.
-    pub(super) fn keep_nan_tests(&mut self, comparisons: &[InstructionId]) {
-        for &id in comparisons {
-            if (0..2).any(|bound| self.may_forget_nan(id, bound)) {
+    pub(super) fn keep_nan_tests(&mut self, sites: &Sites) {
+        let sums = if sites.has_finite_range { &sites.arithmetic[..] } else { &[] };
+        for &id in sites.comparisons.iter().chain(sums) {
+            if self.may_absorb_nan(id) || (0..2).any(|bound| self.may_forget_nan(id, bound)) {
                 self.keep_range_of_sources(id);
             }
         }
+    }
+
+    /// `sat(abs(x) + 1)` and `sin(x) * 0 + 1` become 1, which a NaN does not give.
+    fn may_absorb_nan(&self, id: InstructionId) -> bool {
+        let form = self.graph[id].form;
+        (form.has(Modifier::Sat) || matches!(form.opcode, Opcode::Add | Opcode::Sub))
+            && self.graph.sources(id).iter().any(|&source| self.foldability.has_interval(source))
+            && self.foldability.may_fold_on_range(self.graph, id)
     }
 
     /// `bound` is the place of the source that would have to be a literal.
@@ -35,8 +45,12 @@ impl Propagator<'_, '_> {
         if self.foldability.is_unknown(limit) {
             return false;
         }
-        if form.opcode == Opcode::Max {
-            return self.foldability.is_capped(tested) && !is_positive();
+        match form.opcode {
+            Opcode::Max => return self.foldability.is_capped(tested) && !is_positive(),
+            // A rule would make it `.sat`.
+            Opcode::Min => return self.foldability.is_floored(tested) && self.foldability.has_interval(tested),
+            Opcode::Setp | Opcode::Set => {}
+            _ => return false,
         }
         // A magnitude has no upper end. So a test for less can only be found false, which is right for a NaN too.
         let is_harmless = || is_positive() || form.modifiers.intersects(if bound == 1 { LESS } else { GREATER });
@@ -49,6 +63,9 @@ impl Propagator<'_, '_> {
     pub(super) fn keep_ranges(&mut self, id: InstructionId) {
         if self.foldability.may_fold_on_range(self.graph, id) {
             self.keep_range_of_sources(id);
+            if matches!(self.graph[id].form.opcode, Opcode::Setp | Opcode::Set) {
+                self.hide_cancelling_terms(id);
+            }
         }
     }
 

@@ -3,14 +3,14 @@
 use super::forms::{has_open_rounding, tests_equality};
 use super::memory::Memory;
 use crate::ir::{Graph, Instruction, InstructionId, ValueId, with_room};
-use crate::isa::{Effect, Opcode, Type};
+use crate::isa::{Effect, Modifier, Opcode, Type};
 
 /// Each list is in the order of the code.
 #[derive(Default)]
 pub struct Sites {
     /// Sums, products and approximate instructions, and the stores and calls that ptxas can see through.
     pub arithmetic: Vec<InstructionId>,
-    /// Those of floats, with `max`.
+    /// Those of floats, with `min`, `max` and `.sat`.
     pub comparisons: Vec<InstructionId>,
     /// Those of integers.
     pub equality_tests: Vec<InstructionId>,
@@ -21,6 +21,8 @@ pub struct Sites {
     pub may_round: bool,
     /// Whether there is an `abs` or a `min`. No other exact instruction starts a range that may hold a NaN.
     pub may_bound: bool,
+    /// Whether there is a `sin`, a `cos` or a `tanh`. No other finite range may hold a NaN.
+    pub has_finite_range: bool,
     /// Whether `arithmetic` has a store or a call.
     pub has_private: bool,
 }
@@ -51,15 +53,16 @@ impl Sites {
         if (is_guarded || matches!(form.opcode, Selp | Slct)) && form.types[0] == Type::F32 {
             self.selects.push(id);
         }
+        if matches!(form.opcode, Min | Max | Setp | Set) || form.has(Modifier::Sat) {
+            self.comparisons.push(id);
+        }
         match form.opcode {
             Abs | Min => self.may_bound = true,
-            Max | Setp | Set => {
-                self.comparisons.push(id);
-                self.equality_tests.extend(tests_equality(form).then_some(id));
-            }
+            Set if tests_equality(form) => self.equality_tests.push(id),
             Rcp if is_in_integer_division(graph, id) => {}
             _ if matches!(form.opcode, Mul | Div | Add | Sub) || form.is_approximate() => {
                 self.arithmetic.push(id);
+                self.has_finite_range |= matches!(form.opcode, Sin | Cos | Tanh);
                 self.may_round = self.may_round || has_open_rounding(form);
             }
             _ => {}

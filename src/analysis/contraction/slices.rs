@@ -1,18 +1,14 @@
 //! Protects the backward slices of the values that ptxas must not come to see as constants.
 
-use smallvec::SmallVec;
-
 use super::forms::{may_split_block, reads_bank};
 use super::memory::Private;
+use super::terms::cancelling_terms;
 use super::{Contraction, FRAGILE, GUARDED, LOCKED, MASKS, Propagator, SENSITIVE, SEPARATES, TRACED, VARYING};
-use crate::ir::{BlockId, Definition, Graph, InstructionId, ValueId};
+use crate::ir::{BlockId, Definition, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode, Type};
 
 /// How many blocks back the branch that decides a phi is sought. Beyond that, all earlier branches count.
 const MAX_BLOCKS_TO_BRANCH: usize = 64;
-
-/// How many terms of a sum are taken apart, in search of one that cancels out.
-const MOST_TERMS: usize = 8;
 
 /// How much of a value must stay hidden from ptxas. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -157,7 +153,7 @@ impl Propagator<'_, '_> {
             _ if form.has_float => Level::Constant,
             (Opcode::Setp | Opcode::Add | Opcode::Sub | Opcode::Xor, &[one, other, ..]) => {
                 let is_mixed = is_unknown(&one) || is_unknown(&other);
-                self.hide_cancelling_terms(one, other);
+                self.hide_cancelling_terms(id);
                 // What hides the other term may be a literal behind a test.
                 for term in [one, other] {
                     if self.foldability.is_tested(term) {
@@ -174,14 +170,10 @@ impl Propagator<'_, '_> {
         sources.iter().for_each(|&source| self.hide(source, next));
     }
 
-    /// An unknown term may cancel out, as in `(n + x) - n`.
-    fn hide_cancelling_terms(&mut self, one: ValueId, other: ValueId) {
-        if one == ValueId::NONE || other == ValueId::NONE {
-            return;
-        }
-        let (ones, others) = (terms(self.graph, one), terms(self.graph, other));
-        if ones.iter().any(|&term| self.foldability.is_unknown(term) && others.contains(&term)) {
-            ones.into_iter().chain(others).for_each(|term| self.hide(term, Level::Bits));
+    pub(super) fn hide_cancelling_terms(&mut self, id: InstructionId) {
+        for term in cancelling_terms(self.graph, id).into_iter().flatten() {
+            self.hide(term, Level::Bits);
+            self.hide_choice_of(term);
         }
     }
 
@@ -270,18 +262,4 @@ impl Propagator<'_, '_> {
             }
         }
     }
-}
-
-/// A sum, the terms that it adds up, and theirs in turn.
-fn terms(graph: &Graph, sum: ValueId) -> SmallVec<[ValueId; 2 * MOST_TERMS]> {
-    use Opcode::{Add, Neg, Not, Sub, Xor};
-    let (mut terms, mut next) = (SmallVec::from_elem(graph.origin(sum), 1), 0);
-    while next < MOST_TERMS.min(terms.len()) {
-        let producer = graph.producer(terms[next]);
-        if let Some(id) = producer.filter(|&id| matches!(graph[id].form.opcode, Add | Sub | Xor | Neg | Not)) {
-            terms.extend(graph.sources(id).iter().map(|&term| graph.origin(term)));
-        }
-        next += 1;
-    }
-    terms
 }

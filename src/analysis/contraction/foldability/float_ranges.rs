@@ -1,8 +1,12 @@
 //! What ptxas may know of the range of a float.
 
-use super::{BOUNDED, CAPPED, Flags, Foldability, IN_BANK, INTERVAL, RANGE, SHIFTED, SPECIAL, VARIABLE, literal};
-use crate::analysis::contraction::forms::passes_float;
+use super::{
+    BOUNDED, CAPPED, FINITE, FLOORED, FOLDABLE, Flags, Foldability, IN_BANK, INTERVAL, NAN, RANGE, SHIFTED, SPECIAL,
+    literal,
+};
+use crate::analysis::contraction::forms::{is_contractible, passes_float};
 use crate::analysis::contraction::squares::may_be_square;
+use crate::analysis::contraction::terms::cancelling_terms;
 use crate::ir::{Graph, InstructionId, ValueId};
 use crate::isa::{Modifier, Opcode};
 use crate::semantics::mask;
@@ -12,40 +16,66 @@ impl Foldability {
     pub(super) fn range_of(&self, graph: &Graph, id: InstructionId, any: Flags) -> Flags {
         use Opcode::*;
         let (form, sources) = (graph[id].form, graph.sources(id));
-        let has_ends = || sources.iter().all(|&source| self.has(source, INTERVAL) || !self.is_unknown(source));
-        let shifted = if any & INTERVAL != 0 && has_ends() { BOUNDED | INTERVAL | SHIFTED } else { 0 };
+        // What interval arithmetic makes of the ranges of the sources.
+        let derived = match any & BOUNDED != 0 && self.have_ranges(sources) {
+            true => any & (BOUNDED | FINITE) | if any & INTERVAL != 0 { INTERVAL | SHIFTED } else { 0 },
+            false => 0,
+        };
+        let has_limit = || !sources.iter().all(|&source| self.is_unknown(source));
         match form.opcode {
-            _ if form.has(Modifier::Sat) => BOUNDED,
-            Abs | Ex2 => BOUNDED | INTERVAL | shifted | if form.opcode == Abs { any & IN_BANK } else { 0 },
-            Mul if may_be_square(graph, id) => BOUNDED | INTERVAL,
+            _ if form.has(Modifier::Sat) => BOUNDED | FINITE,
+            Abs => BOUNDED | INTERVAL | derived | any & IN_BANK,
+            Ex2 => BOUNDED | INTERVAL | derived & SHIFTED,
+            Mul if may_be_square(graph, id) => BOUNDED | INTERVAL | any & FINITE,
             // ptxas drops a factor of 1, and makes a negation of one of -1.
-            Mul if any & BOUNDED != 0 && self.may_scale(graph, id, BOUNDED) => any & RANGE | shifted,
-            Sin | Cos | Tanh => BOUNDED | INTERVAL | SHIFTED,
-            Add | Sub => shifted,
+            Mul if any & BOUNDED != 0 && self.may_scale(graph, id, BOUNDED) => any & RANGE | derived,
+            Mul | Div if any & FINITE != 0 && derived != 0 && is_contractible(form) => derived,
+            // Whatever the other factor is, the product is then a zero or a NaN.
+            Mul | Div if any & FOLDABLE != 0 && is_contractible(form) && self.may_have_zero(graph, id) => BOUNDED,
+            Sin | Cos | Tanh => BOUNDED | FINITE | INTERVAL | SHIFTED,
+            Add | Sub => derived,
             // ptxas knows the range of a clamp once a rule has made it `.sat`.
-            Min if !sources.iter().all(|&source| self.is_unknown(source)) => BOUNDED | CAPPED | shifted,
-            Min | Max => BOUNDED | shifted,
-            Neg => any & SPECIAL | shifted,
+            Min if has_limit() => BOUNDED | CAPPED | derived | if any & FLOORED != 0 { FINITE } else { 0 },
+            Max if has_limit() => BOUNDED | FLOORED | derived | if any & CAPPED != 0 { FINITE } else { 0 },
+            Min | Max => BOUNDED | derived,
+            Neg => any & SPECIAL | derived,
             _ if passes_float(form) => any & SPECIAL,
             _ => 0,
         }
     }
 
-    /// Whether the range of an operand may make the result a constant, as in `abs(x) < -1` or `sin(x) * 0`.
+    /// Whether ptxas may know a range for each of the values, if only that of a literal.
+    fn have_ranges(&self, values: &[ValueId]) -> bool {
+        values.iter().all(|&value| self.is_bounded(value) || !self.is_unknown(value))
+    }
+
+    /// Whether a factor is a literal zero on some path.
+    fn may_have_zero(&self, graph: &Graph, id: InstructionId) -> bool {
+        (0..2).any(|index| is_zero(graph, id, index).unwrap_or_else(|| self.is_foldable(graph.sources(id)[index])))
+    }
+
+    /// Whether the result may be a constant though an operand is none, as in `abs(x) < -1`, `sat(x) * 0`, `x < x` or
+    /// `x < NaN`.
     pub fn may_fold_on_range(&self, graph: &Graph, id: InstructionId) -> bool {
         let (form, sources) = (graph[id].form, graph.sources(id));
-        let decides = |index: usize| match form.opcode {
-            Opcode::Setp | Opcode::Set | Opcode::Min | Opcode::Max => {
-                !self.has(sources[index], VARIABLE) || self.is_bounded(sources[index])
+        let is_decided_by_other = |index: usize| match (form.opcode, sources.get(1 - index)) {
+            _ if form.has(Modifier::Sat) && self.have_ranges(sources) => true,
+            (Opcode::Setp | Opcode::Set | Opcode::Min | Opcode::Max, Some(&limit)) => self.have_ranges(&[limit]),
+            // A range may shrink to a point, as in `sin(x) * 0 + 1` and `sin(x) + 1e30`.
+            (Opcode::Add | Opcode::Sub, Some(&term)) => {
+                self.has(sources[index], FINITE) && self.may_be_any_literal(term)
             }
-            Opcode::Mul | Opcode::Fma => {
-                literal(graph, id, index).is_some_and(|bits| bits & mask(form.types[0].bits() - 1) == 0)
-            }
+            (Opcode::Mul | Opcode::Fma, Some(&factor)) => is_zero(graph, id, 1 - index)
+                .unwrap_or_else(|| self.has(sources[index], FINITE) && !self.is_unknown(factor)),
             _ => false,
         };
+        let folds_on =
+            |(index, &source)| self.is_bounded(source) && is_decided_by_other(index) || self.has(source, NAN);
+        let is_comparison = matches!(form.opcode, Opcode::Setp | Opcode::Set);
         form.has_float
-            && sources.len() >= 2
-            && (0..2).any(|index| self.is_bounded(sources[1 - index]) && decides(index))
+            && !matches!(form.opcode, Opcode::Mov | Opcode::Selp)
+            && (sources.iter().take(2).enumerate().any(folds_on)
+                || is_comparison && cancelling_terms(graph, id).is_some())
     }
 
     pub fn is_bounded(&self, value: ValueId) -> bool {
@@ -61,7 +91,16 @@ impl Foldability {
         !self.has(value, SHIFTED)
     }
 
+    pub fn is_floored(&self, value: ValueId) -> bool {
+        self.has(value, FLOORED)
+    }
+
     pub fn is_capped(&self, value: ValueId) -> bool {
         self.has(value, CAPPED)
     }
+}
+
+/// `None` unless the source is a literal.
+fn is_zero(graph: &Graph, id: InstructionId, index: usize) -> Option<bool> {
+    literal(graph, id, index).map(|bits| bits & mask(graph[id].form.types[0].bits() - 1) == 0)
 }

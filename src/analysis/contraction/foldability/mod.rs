@@ -37,7 +37,7 @@ const PRODUCT: Flags = 1 << 10;
 const SCALED: Flags = 1 << 11;
 /// On some path it [stands in a constant bank](reads_bank).
 const IN_BANK: Flags = 1 << 12;
-/// ptxas may know the range of the float, as it is or once rules have run. The next three tell more.
+/// ptxas may know the range of the float, as it is or once rules have run. The next five tell more.
 const BOUNDED: Flags = 1 << 13;
 /// It may be a NaN all the same.
 const INTERVAL: Flags = 1 << 14;
@@ -45,15 +45,21 @@ const INTERVAL: Flags = 1 << 14;
 const SHIFTED: Flags = 1 << 15;
 /// It may be the lesser of something and a literal.
 const CAPPED: Flags = 1 << 16;
-const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED;
+/// It may be the greater of something and a literal.
+const FLOORED: Flags = 1 << 17;
+/// Both ends of the range may be numbers. ptxas multiplies only such ranges.
+const FINITE: Flags = 1 << 18;
+const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED | FLOORED | FINITE;
 /// On some path it may be, or fold to, the f32 literal -0.
-const MINUS_ZERO: Flags = 1 << 17;
+const MINUS_ZERO: Flags = 1 << 19;
+/// On some path it is the literal NaN of an f32 or an f64.
+const NAN: Flags = 1 << 20;
 /// A load from a local array had a part in it.
-const FROM_LOCAL: Flags = 1 << 18;
+const FROM_LOCAL: Flags = 1 << 21;
 /// What integer code keeps if it turns out to be a copy.
 const COPIED: Flags = RANGE | MINUS_ZERO;
 /// What holds of a choice if it holds of one alternative.
-const SPECIAL: Flags = IN_BANK | COPIED;
+const SPECIAL: Flags = IN_BANK | NAN | COPIED;
 /// What a load from global memory gives.
 const DATA: Flags = OPAQUE | UNKNOWN | VARIABLE;
 
@@ -127,8 +133,7 @@ impl Foldability {
             }
             let flags = match operand.kind {
                 OperandKind::Register(_) => self.flags[source.index()],
-                OperandKind::Constant if operand.bits == F32_SIGN => FOLDABLE | KNOWABLE | MINUS_ZERO,
-                OperandKind::Constant => FOLDABLE | KNOWABLE,
+                OperandKind::Constant => FOLDABLE | KNOWABLE | of_literal(operand),
                 OperandKind::Special(special) if special.name().starts_with("%ctaid") => KNOWABLE | FROM_BLOCK,
                 OperandKind::Special(_) => KNOWABLE,
                 _ => 0,
@@ -143,7 +148,7 @@ impl Foldability {
             | if form.has_float { FROM_FLOAT } else { 0 }
             | match form.opcode {
                 Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !SCALED,
-                Opcode::Mov => all & !(SCALED | PART) | any & SPECIAL | part(),
+                Opcode::Mov => all & !(SCALED | PART | NAN) | any & SPECIAL & !NAN | part(),
                 Opcode::Selp => data_of_choice(all, any) | any & (FOLDABLE | NARROW | SPECIAL),
                 _ if form.has_float => self.of_float(graph, id, all, any),
                 Opcode::Setp | Opcode::Set => all & FOLDABLE,
@@ -182,7 +187,8 @@ impl Foldability {
         // Float arithmetic folds only if all of its operands are literals, or a range decides it.
         let may_fold = all & KNOWABLE != 0
             || form.opcode == Opcode::Slct
-            || any & BOUNDED != 0 && self.may_fold_on_range(graph, id);
+            || (any & (BOUNDED | NAN) != 0 || matches!(form.opcode, Opcode::Setp | Opcode::Set))
+                && self.may_fold_on_range(graph, id);
         let data = if may_fold { 0 } else { any & (DATA | PART) };
         let minus_zero = if data & UNKNOWN == 0 { MINUS_ZERO } else { 0 };
         product | self.range_of(graph, id, any) | all & FOLDABLE | data | minus_zero
@@ -271,9 +277,13 @@ impl Foldability {
             }
             Some(bits) if ty.lanes() == 1 && ty.bits() == 64 => f64::from_bits(bits).abs() == 1.0,
             Some(_) => true,
-            // Bits that integer code alone has made may be any constant.
-            None => self.may_be_constant(factor) || !self.has(factor, UNKNOWN | FROM_FLOAT | PRODUCT),
+            None => self.may_be_any_literal(factor),
         }
+    }
+
+    /// Bits that integer code alone has made may be any constant.
+    fn may_be_any_literal(&self, value: ValueId) -> bool {
+        self.may_be_constant(value) || !self.has(value, UNKNOWN | FROM_FLOAT | PRODUCT)
     }
 }
 
@@ -298,9 +308,20 @@ fn either(one: Flags, other: Flags) -> Flags {
     data_of_choice(all, any) | all & KNOWABLE | any & (FOLDABLE | PRODUCT | FROM_FLOAT | FROM_LOCAL | NARROW | SPECIAL)
 }
 
-/// ptxas may decide the choice for an alternative that a test has shown it.
+/// ptxas may decide the choice for an alternative that a test has shown it, and knows the range of one among literals.
 fn data_of_choice(all: Flags, any: Flags) -> Flags {
-    all & if any & KNOWABLE == 0 { DATA } else { VARIABLE }
+    all & if any & KNOWABLE == 0 { DATA } else { VARIABLE } | if all & FOLDABLE != 0 { BOUNDED | FINITE } else { 0 }
+}
+
+#[inline(always)]
+fn of_literal(&Operand { bits, width, .. }: &Operand) -> Flags {
+    match (bits, width) {
+        // The others are a bf16 and a pair of them, which a shift or a mask widens.
+        (F32_SIGN | 0x8000 | 0x8000_8000, _) => MINUS_ZERO,
+        (_, 32) if f32::from_bits(bits as u32).is_nan() => NAN,
+        (_, 64) if f64::from_bits(bits).is_nan() => NAN,
+        _ => 0,
+    }
 }
 
 /// Whether a mask, a shift or a pack is certain to keep some of the bits in which a source varies.

@@ -70,6 +70,9 @@ macro_rules! compute {
     }};
 }
 
+// After the macros, which it uses.
+mod ranges;
+
 impl Writer {
     fn name(&mut self, prefix: &str) -> String {
         self.names += 1;
@@ -614,7 +617,8 @@ call.uni (ar), {name}, (ax, ay); ld.param.b32 {result}, [ar]; }}"
     }
 
     fn gadget(&mut self) {
-        match self.rng.u32(..14) {
+        match self.rng.u32(..17) {
+            14.. => self.pair_with_ranged_use(),
             12 | 13 => self.tested(),
             11 => self.inverse(),
             0..5 => self.pair(),
