@@ -92,7 +92,7 @@ impl Propagator<'_, '_> {
             self.pin(id);
             self.note_mask(id, value);
         } else if form.has_float {
-            self.keep_ranges(id);
+            self.keep_from_folding(id);
         }
         match (form.opcode, graph.sources(id)) {
             (Opcode::Selp | Opcode::Slct, &[one, other, condition]) if condition == value => {

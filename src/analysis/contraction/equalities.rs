@@ -41,20 +41,20 @@ impl Propagator<'_, '_> {
     /// Keeps the ways from outcomes to guards, and then all branches, as any may decide what the others dominate.
     fn watch_outcomes(&mut self, outcomes: Vec<ValueId>) {
         let graph = self.graph;
-        let (mut decided, mut pending) = self.decided_by(outcomes);
-        if !pending.is_empty() {
+        let (mut decided, guards) = self.decided_by(outcomes);
+        if !guards.is_empty() {
             for branch in graph.with_opcodes(BRANCHES) {
                 self.watch(branch, PINNED | SEPARATES);
             }
         }
-        while let Some(value) = pending.pop() {
-            if decided.remove(&value) {
-                if let Definition::Instruction(id) = graph.chains[value].definition {
-                    self.watch(id, PINNED | SEPARATES | MASKS);
-                }
-                pending.extend(graph.inputs(value, |_| true));
+        let watch_step = |this: &mut Self, value: ValueId| {
+            let is_on_way = decided.remove(&value);
+            if is_on_way && let Definition::Instruction(id) = graph.chains[value].definition {
+                this.watch(id, PINNED | SEPARATES | MASKS);
             }
-        }
+            is_on_way
+        };
+        self.walk_back(&guards, |_| true, watch_step);
     }
 
     /// The values from which ptxas may tell one of the outcomes, and the guards among them.

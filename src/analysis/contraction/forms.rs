@@ -16,6 +16,10 @@ pub const F32_SIGN: u64 = 1 << 31;
 /// What may keep a thread from the next instruction.
 pub const BRANCHES: [Opcode; 4] = [Opcode::Bra, Opcode::Brx, Opcode::Ret, Opcode::Exit];
 
+pub fn is_pure(form: &Form) -> bool {
+    form.effect == Effect::Pure
+}
+
 /// Whether ptxas may fuse an instruction with a neighbour.
 pub fn is_contractible(form: &Form) -> bool {
     matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub) && unrounded_format(form) != 0

@@ -4,6 +4,7 @@ use std::cell::{LazyCell, OnceCell};
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::equalities::EqualityTest;
 use super::foldability::Foldability;
@@ -13,7 +14,7 @@ use super::sites::Sites;
 use super::slices::Level;
 use super::{Contraction, FROZEN, LOCKED, PINNED};
 use crate::ir::{BlockId, Graph, InstructionId, User, ValueId, with_room};
-use crate::isa::Effect;
+use crate::isa::{Effect, Form};
 
 /// How often one test for equality may lead to another before everything is pinned. Each round reads all of them.
 const MAX_ROUNDS: usize = 8;
@@ -151,6 +152,22 @@ impl<'g, 'a> Propagator<'g, 'a> {
                 || memory.has_locals() && graph[id].form.effect == Effect::Call
         };
         self.line().instructions.iter().copied().filter(may_access).collect()
+    }
+
+    /// Visits the values, and the [inputs](Graph::inputs) of each that `visit` accepts. It must accept none twice.
+    #[inline(always)]
+    pub fn walk_back(
+        &mut self,
+        values: &[ValueId],
+        follows: fn(&Form) -> bool,
+        mut visit: impl FnMut(&mut Self, ValueId) -> bool,
+    ) {
+        let mut pending = SmallVec::<[ValueId; 16]>::from_slice(values);
+        while let Some(value) = pending.pop() {
+            if visit(self, value) {
+                pending.extend(self.graph.inputs(value, follows));
+            }
+        }
     }
 
     /// Flags what a user makes, and adds to `flagged` what lacked the flag.

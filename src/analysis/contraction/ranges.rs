@@ -2,12 +2,13 @@
 //! make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes `.sat`.
 
 use super::foldability::literal;
+use super::forms::is_pure;
 use super::sites::Sites;
 use super::slices::Level;
 use super::squares::may_be_square;
 use super::{Propagator, RANGED};
-use crate::ir::{Definition, InstructionId};
-use crate::isa::{Effect, Modifier, Modifiers, Opcode};
+use crate::ir::{Definition, InstructionId, ValueId};
+use crate::isa::{Modifier, Modifiers, Opcode};
 use crate::semantics::mask;
 
 const EQUALITIES: Modifiers = Modifiers::of(&[Modifier::Eq, Modifier::Ne, Modifier::Equ, Modifier::Neu]);
@@ -17,9 +18,13 @@ const GREATER: Modifiers = Modifiers::of(&[Modifier::Gt, Modifier::Ge]);
 impl Propagator<'_, '_> {
     /// Keeps what ptxas can see of each instruction that it might fold as if there were no NaN.
     pub(super) fn keep_nan_tests(&mut self, sites: &Sites) {
-        let sums = if sites.has_finite_range { &sites.arithmetic[..] } else { &[] };
-        for &id in sites.comparisons.iter().chain(sums) {
+        for &id in &sites.comparisons {
             if self.may_absorb_nan(id) || (0..2).any(|bound| self.may_forget_nan(id, bound)) {
+                self.keep_range_of_sources(id);
+            }
+        }
+        for &id in sites.arithmetic.iter().take_while(|_| sites.has_finite_range) {
+            if self.may_absorb_nan(id) {
                 self.keep_range_of_sources(id);
             }
         }
@@ -30,7 +35,7 @@ impl Propagator<'_, '_> {
         let form = self.graph[id].form;
         (form.has(Modifier::Sat) || matches!(form.opcode, Opcode::Add | Opcode::Sub))
             && self.graph.sources(id).iter().any(|&source| self.foldability.has_interval(source))
-            && self.foldability.may_fold_on_range(self.graph, id)
+            && self.foldability.may_fold_on_facts(self.graph, id)
     }
 
     /// `bound` is the place of the source that would have to be a literal.
@@ -59,9 +64,9 @@ impl Propagator<'_, '_> {
             && !(self.foldability.is_magnitude(tested) && is_harmless())
     }
 
-    /// If a range may decide an instruction, keeps what ptxas can see of it.
-    pub(super) fn keep_ranges(&mut self, id: InstructionId) {
-        if self.foldability.may_fold_on_range(self.graph, id) {
+    /// If an instruction [may fold](super::foldability::Foldability::may_fold_on_facts), keeps what ptxas can see of it.
+    pub(super) fn keep_from_folding(&mut self, id: InstructionId) {
+        if self.foldability.may_fold_on_facts(self.graph, id) {
             self.keep_range_of_sources(id);
             if matches!(self.graph[id].form.opcode, Opcode::Setp | Opcode::Set) {
                 self.hide_cancelling_terms(id);
@@ -72,25 +77,29 @@ impl Propagator<'_, '_> {
     /// Pins an instruction and the code by which ptxas may know the ranges of its sources. The choices and the bounds
     /// on the way stay hidden.
     fn keep_range_of_sources(&mut self, id: InstructionId) {
-        let graph = self.graph;
         self.pin(id);
-        let mut pending = graph.sources(id).to_vec();
-        while let Some(value) = pending.pop() {
-            if !self.foldability.is_bounded(value) {
-                if !self.foldability.is_unknown(value) {
-                    self.hide(value, Level::Constant);
-                }
-            } else if self.result.mark(value, RANGED) {
-                if let Definition::Instruction(id) = graph.chains[value].definition {
-                    self.pin(id);
-                    let factors = graph.sources(id);
-                    if may_be_square(graph, id) && graph.origin(factors[0]) != graph.origin(factors[1]) {
-                        self.keep_varying(factors.to_vec());
-                    }
-                }
-                self.hide_choice_of(value);
-                pending.extend(graph.inputs(value, |form| form.effect == Effect::Pure));
+        self.walk_back(self.graph.sources(id), is_pure, Self::keep_range_step);
+    }
+
+    fn keep_range_step(&mut self, value: ValueId) -> bool {
+        let graph = self.graph;
+        if !self.foldability.is_bounded(value) {
+            if !self.foldability.is_unknown(value) {
+                self.hide(value, Level::Constant);
+            }
+            return false;
+        }
+        if !self.result.mark(value, RANGED) {
+            return false;
+        }
+        if let Definition::Instruction(id) = graph.chains[value].definition {
+            self.pin(id);
+            let factors = graph.sources(id);
+            if may_be_square(graph, id) && graph.origin(factors[0]) != graph.origin(factors[1]) {
+                self.keep_varying(factors);
             }
         }
+        self.hide_choice_of(value);
+        true
     }
 }

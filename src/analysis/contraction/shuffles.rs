@@ -22,7 +22,7 @@ impl Propagator<'_, '_> {
             self.pin(branch);
             pending.extend(graph.reads(branch));
         }
-        self.keep_varying(pending);
+        self.keep_varying(&pending);
     }
 }
 

@@ -141,7 +141,7 @@ impl Propagator<'_, '_> {
         }
         if form.has_float {
             graph.destinations(id).iter().for_each(|&result| self.keep_if_knowable(result));
-            self.keep_ranges(id);
+            self.keep_from_folding(id);
         }
         let is_unknown = |source: &ValueId| self.foldability.is_unknown(*source);
         let next = match (form.opcode, sources) {
@@ -187,20 +187,23 @@ impl Propagator<'_, '_> {
     }
 
     /// Keeps all that may make some values differ, from each other or between lanes.
-    pub(super) fn keep_varying(&mut self, mut pending: Vec<ValueId>) {
+    pub(super) fn keep_varying(&mut self, values: &[ValueId]) {
+        self.walk_back(values, |_| true, Self::keep_varying_step);
+    }
+
+    fn keep_varying_step(&mut self, value: ValueId) -> bool {
         let graph = self.graph;
-        while let Some(value) = pending.pop() {
-            if self.result.mark(value, VARYING) {
-                self.result.set(value, FRAGILE);
-                self.hide_choice_of(value);
-                match graph.chains[value].definition {
-                    Definition::Instruction(id) if graph[id].form.opcode == Opcode::Shfl => self.freeze(id),
-                    Definition::Instruction(id) if !graph[id].form.has_float => self.pin(id),
-                    _ => {}
-                }
-                pending.extend(graph.inputs(value, |_| true));
-            }
+        if !self.result.mark(value, VARYING) {
+            return false;
         }
+        self.result.set(value, FRAGILE);
+        self.hide_choice_of(value);
+        match graph.chains[value].definition {
+            Definition::Instruction(id) if graph[id].form.opcode == Opcode::Shfl => self.freeze(id),
+            Definition::Instruction(id) if !graph[id].form.has_float => self.pin(id),
+            _ => {}
+        }
+        true
     }
 
     /// Keeps ptxas from learning which of its alternatives a value is. A loop may change its size.

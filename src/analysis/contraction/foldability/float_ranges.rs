@@ -1,9 +1,7 @@
 //! What ptxas may know of the range of a float.
 
-use super::{
-    BOUNDED, CAPPED, FINITE, FLOORED, FOLDABLE, Flags, Foldability, IN_BANK, INTERVAL, NAN, RANGE, SHIFTED, SPECIAL,
-    literal,
-};
+use super::flags::*;
+use super::{Foldability, literal};
 use crate::analysis::contraction::forms::{is_contractible, passes_float};
 use crate::analysis::contraction::squares::may_be_square;
 use crate::analysis::contraction::terms::cancelling_terms;
@@ -56,7 +54,7 @@ impl Foldability {
 
     /// Whether the result may be a constant though an operand is none, as in `abs(x) < -1`, `sat(x) * 0`, `x < x` or
     /// `x < NaN`.
-    pub fn may_fold_on_range(&self, graph: &Graph, id: InstructionId) -> bool {
+    pub fn may_fold_on_facts(&self, graph: &Graph, id: InstructionId) -> bool {
         let (form, sources) = (graph[id].form, graph.sources(id));
         let is_decided_by_other = |index: usize| match (form.opcode, sources.get(1 - index)) {
             _ if form.has(Modifier::Sat) && self.have_ranges(sources) => true,

@@ -1,67 +1,16 @@
 //! Where each value comes from: whether ptxas could ever take it for a literal, or for an unrounded product.
 
+mod flags;
 mod float_ranges;
 
+use flags::*;
+
 use super::equalities::EqualityTest;
-use super::forms::{F32_SIGN, is_transparent, reads_bank, yielded_formats};
+use super::forms::{is_transparent, reads_bank, yielded_formats};
 use super::memory::{Memory, Private};
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, with_room};
 use crate::isa::{Effect, Opcode};
 use crate::semantics::mask;
-
-type Flags = u32;
-
-/// Data that no rewrite can make a literal.
-const OPAQUE: Flags = 1;
-/// Opaque data or a kernel's argument, of which ptxas knows no bit.
-const UNKNOWN: Flags = 1 << 1;
-/// It is unknown, or would be but for the literal that a masked load leaves where it does not run.
-const VARIABLE: Flags = 1 << 2;
-/// It has some bits of a variable value, as a widened bf16 does. One more mask may leave none.
-const PART: Flags = 1 << 3;
-/// It was widened, so perhaps only its low byte varies.
-const NARROW: Flags = 1 << 4;
-/// On some path the value comes from literals alone, so unrolling or inlining may fold it.
-const FOLDABLE: Flags = 1 << 5;
-/// On every path it comes from what ptxas may know: literals, tested values, and special registers, which launch
-/// bounds may fix.
-const KNOWABLE: Flags = 1 << 6;
-/// It is tested for equality, or some integer made from it is, or a choice of it.
-const TESTED: Flags = 1 << 7;
-/// The index of the block had a part in it, and no launch bound fixes that.
-const FROM_BLOCK: Flags = 1 << 8;
-/// Float arithmetic had a part in it.
-const FROM_FLOAT: Flags = 1 << 9;
-const PRODUCT: Flags = 1 << 10;
-/// Its instruction [may scale a product](Foldability::may_scale_product).
-const SCALED: Flags = 1 << 11;
-/// On some path it [stands in a constant bank](reads_bank).
-const IN_BANK: Flags = 1 << 12;
-/// ptxas may know the range of the float, as it is or once rules have run. The next five tell more.
-const BOUNDED: Flags = 1 << 13;
-/// It may be a NaN all the same.
-const INTERVAL: Flags = 1 << 14;
-/// That range may be another than from zero to infinity.
-const SHIFTED: Flags = 1 << 15;
-/// It may be the lesser of something and a literal.
-const CAPPED: Flags = 1 << 16;
-/// It may be the greater of something and a literal.
-const FLOORED: Flags = 1 << 17;
-/// Both ends of the range may be numbers. ptxas multiplies only such ranges.
-const FINITE: Flags = 1 << 18;
-const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED | FLOORED | FINITE;
-/// On some path it may be, or fold to, the f32 literal -0.
-const MINUS_ZERO: Flags = 1 << 19;
-/// On some path it is the literal NaN of an f32 or an f64.
-const NAN: Flags = 1 << 20;
-/// A load from a local array had a part in it.
-const FROM_LOCAL: Flags = 1 << 21;
-/// What integer code keeps if it turns out to be a copy.
-const COPIED: Flags = RANGE | MINUS_ZERO;
-/// What holds of a choice if it holds of one alternative.
-const SPECIAL: Flags = IN_BANK | NAN | COPIED;
-/// What a load from global memory gives.
-const DATA: Flags = OPAQUE | UNKNOWN | VARIABLE;
 
 pub struct Foldability {
     flags: Vec<Flags>,
@@ -188,7 +137,7 @@ impl Foldability {
         let may_fold = all & KNOWABLE != 0
             || form.opcode == Opcode::Slct
             || (any & (BOUNDED | NAN) != 0 || matches!(form.opcode, Opcode::Setp | Opcode::Set))
-                && self.may_fold_on_range(graph, id);
+                && self.may_fold_on_facts(graph, id);
         let data = if may_fold { 0 } else { any & (DATA | PART) };
         let minus_zero = if data & UNKNOWN == 0 { MINUS_ZERO } else { 0 };
         product | self.range_of(graph, id, any) | all & FOLDABLE | data | minus_zero
@@ -300,28 +249,6 @@ fn initial_flags(graph: &Graph, tests: &[EqualityTest]) -> Vec<Flags> {
         }
     }
     flags
-}
-
-/// The flags of a value that is one of two.
-fn either(one: Flags, other: Flags) -> Flags {
-    let (all, any) = (one & other, one | other);
-    data_of_choice(all, any) | all & KNOWABLE | any & (FOLDABLE | PRODUCT | FROM_FLOAT | FROM_LOCAL | NARROW | SPECIAL)
-}
-
-/// ptxas may decide the choice for an alternative that a test has shown it, and knows the range of one among literals.
-fn data_of_choice(all: Flags, any: Flags) -> Flags {
-    all & if any & KNOWABLE == 0 { DATA } else { VARIABLE } | if all & FOLDABLE != 0 { BOUNDED | FINITE } else { 0 }
-}
-
-#[inline(always)]
-fn of_literal(&Operand { bits, width, .. }: &Operand) -> Flags {
-    match (bits, width) {
-        // The others are a bf16 and a pair of them, which a shift or a mask widens.
-        (F32_SIGN | 0x8000 | 0x8000_8000, _) => MINUS_ZERO,
-        (_, 32) if f32::from_bits(bits as u32).is_nan() => NAN,
-        (_, 64) if f64::from_bits(bits).is_nan() => NAN,
-        _ => 0,
-    }
 }
 
 /// Whether a mask, a shift or a pack is certain to keep some of the bits in which a source varies.
