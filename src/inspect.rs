@@ -10,6 +10,8 @@ use crate::syntax::{Module, Span};
 use crate::{Error, ErrorKind, Optimizer};
 
 const STALLED: &str = "the function reaches no fixed point within the optimizer's budget, so it is left as it is";
+const DROPPED: &str =
+    "together these rewrites could change what ptxas fuses or folds, so the function is left as it is";
 
 impl Optimizer {
     /// Each function once it is optimized, in SSA form and with the facts of its values.
@@ -21,8 +23,8 @@ impl Optimizer {
             let name = module.functions[index].name.text(source).escape_ascii();
             text += &format!("{}function {name}\n", if text.is_empty() { "" } else { "\n" });
             match context {
-                Some(context) => peephole::dump(context, line_of, &mut text),
-                None => text += &format!("{STALLED}\n"),
+                Ok(context) => peephole::dump(context, line_of, &mut text),
+                Err(cause) => text += &format!("{cause}\n"),
             }
         })?;
         Ok(text)
@@ -50,8 +52,8 @@ impl Optimizer {
                 lines.push("the function is left as it is, since it decides what ptxas fuses in a caller".into());
             } else {
                 self.inspect(&module, index..index + 1, |_, context| match context {
-                    Some(context) => lines.extend(self.remarks(context, rule, is_here)),
-                    None => lines.push(STALLED.into()),
+                    Ok(context) => lines.extend(self.remarks(context, rule, is_here)),
+                    Err(cause) => lines.push(cause.into()),
                 })?;
             }
         }
@@ -92,21 +94,25 @@ impl Optimizer {
         lines
     }
 
-    /// Shows each of some functions at its fixed point, or `None` for one that has none.
+    /// Shows each of some functions at its fixed point, if it has one, and then the cause if its rewrites are dropped.
     fn inspect(
         &self,
         module: &Module,
         wanted: Range<usize>,
-        mut show: impl FnMut(usize, Option<&mut Context>),
+        mut show: impl FnMut(usize, Result<&mut Context, &str>),
     ) -> Result<(), Error> {
         // Earlier functions use up part of the limit.
         let (first, mut rewrites_left) = self.limit.map_or((wanted.start, u64::MAX), |limit| (0, limit));
         for index in (first..wanted.end).filter(|&index| self.admits(module.functions[index].name.text(module.source)))
         {
             let function = Function::parse(module, &module.functions[index])?;
-            let mut show = |context: Option<&mut Context>| _ = wanted.contains(&index).then(|| show(index, context));
-            if self.pipeline.run(function, &mut rewrites_left, |context| show(Some(context)))?.is_none() {
-                show(None);
+            let (is_wanted, mut cause) = (wanted.contains(&index), STALLED);
+            let at_fixed_point = |context: &mut Context| {
+                cause = DROPPED;
+                is_wanted.then(|| show(index, Ok(context)));
+            };
+            if self.pipeline.run(function, &mut rewrites_left, at_fixed_point)?.is_none() && is_wanted {
+                show(index, Err(cause));
             }
         }
         Ok(())

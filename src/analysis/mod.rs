@@ -19,7 +19,7 @@ mod tests;
 mod transfers;
 mod uniformity;
 
-pub use contraction::{Contraction, is_contractible, may_be_made_by, may_split_block};
+pub use contraction::{Contraction, Invariants, is_contractible, may_be_made_by, may_split_block};
 pub use demand::{Demand, Demanded, IgnoredFloatClass, feeds_conversion};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::features::{FeatureTable, Features};
 use super::use_queries::UseQueries;
 use crate::Error;
-use crate::analysis::{Contraction, Demanded, Facts, Known, Transfers};
+use crate::analysis::{Contraction, Demanded, Facts, Invariants, Known, Transfers};
 use crate::ir::{BlockId, Commit, Definition, Editor, InstructionId, Operand, ValueId, Valued};
 use crate::isa::{Form, Opcode, Type};
 
@@ -32,8 +32,8 @@ pub struct Context<'a, 't> {
     pub facts: Facts<'t>,
     pub block: BlockId,
     pub contraction: Contraction,
-    /// The [invariants](Contraction::invariants) of the source.
-    invariants: (usize, bool),
+    /// Those of the source.
+    invariants: Invariants,
     pub uses: UseQueries,
     pub(super) features: FeatureTable,
     has_packed_sums: OnceCell<bool>,
@@ -75,7 +75,7 @@ impl<'a, 't> Context<'a, 't> {
     /// Whether the edits have left ptxas the same choices, as far as shows only afterwards.
     pub fn rounds_the_same(&mut self) -> bool {
         self.graph.changes().is_empty()
-            || self.contraction.invariants() == self.invariants
+            || self.contraction.keeps(&self.invariants)
                 && !self.contraction.has_revealed_literal(&self.graph)
                 && !self.contraction.has_lost_separator(&self.graph, &mut self.facts)
     }

@@ -167,6 +167,35 @@ fn a_saturation_does_not_come_to_forget_nans() {
 }
 
 #[test]
+fn no_rule_for_what_reads_a_clamp_replaces_it() {
+    let frame = "{ .reg .b16 h, one; cvt.u16.u32 h, %a; mov.b16 one, 0x3c00; HERE cvt.f32.f16 %t2, h;
+        max.f32 %t3, %t2, 0f00000000; cvt.rn.f16.f32 h, %t3; cvt.u32.u16 %d, h; }";
+    sm_90().stops("half/arithmetic", frame, "", &["min.f16 h, h, one;"]);
+    let frame = "HERE max.f64 %u1, %x, 0d0000000000000000; cvt.rn.f32.f64 %d, %u1;";
+    sm_90().stops("float/double-bound", frame, "", &["min.f64 %x, %x, 0d3FF0000000000000;"]);
+}
+
+#[test]
+fn a_select_and_a_loop_count_as_half_of_a_clamp() {
+    let floor = "cvt.f64.f32 %u0, %a; max.f64 %u1, %u0, 0d0000000000000000; cvt.rn.f32.f64 %d, %u1;";
+    let test = "setp.lt.f32 %v0, %a, 0f3F800000;";
+    let select = format!("{test} selp.f32 %a, %a, 0f3F800000, %v0;");
+    let guarded = format!("{test} @!%v0 mov.f32 %a, 0f3F800000;");
+    sm_90().stops("float", &format!("HERE {floor}"), "", &[&select, &guarded]);
+    let frame = format!(
+        "LOOP: {floor} st.global.b32 [%at], %d; HERE add.s32 %b, %b, 1; setp.lt.s32 %v1, %b, %c; @%v1 bra LOOP;"
+    );
+    sm_90().stops("float", &frame, "neg.f32 %a, %a;", &["min.f32 %a, %a, 0f3F800000;"]);
+}
+
+#[test]
+fn a_function_stays_in_which_a_rule_would_make_a_square() {
+    let frame = "cvt.f64.f32 %u0, %a; cvt.rn.f32.f64 %t2, %u0; HERE
+        setp.ge.f32 %v0, %t3, 0f00000000; selp.b32 %d, %b, %c, %v0;";
+    sm_90().stops("float", frame, "mul.f32 %t3, %t2, %e;", &["mul.f32 %t3, %t2, %a;"]);
+}
+
+#[test]
 fn a_finite_range_does_not_come_to_shrink_to_a_point() {
     for (literal, sum) in
         [("0f00000000", "mul.f32 %t2, %t6, %t3; add.f32 %d, %t2, 0f3F800000;"), ("0f5F800000", "add.f32 %d, %t6, %t3;")]

@@ -7,7 +7,7 @@ use crate::semantics::Format;
 pub type Formats = u8;
 
 pub const F32: Formats = 4;
-/// ptxas merges `rcp` with an `ex2` or `rcp` before it. They count as a sum and a product of this format.
+/// ptxas merges `rcp` with an `ex2` or `rcp` before it, also across an `rsqrt`. They count as a sum and a product of this format.
 const INVERTIBLE: Formats = 0x10;
 pub const ANY_FORMAT: Formats = 0x1f;
 
@@ -64,7 +64,7 @@ pub fn product_format(form: &Form) -> Formats {
 
 /// The formats in which a later instruction may absorb the result.
 pub fn yielded_formats(form: &Form) -> Formats {
-    let is_invertible = matches!(form.opcode, Opcode::Ex2 | Opcode::Rcp) && is_approximate_f32(form);
+    let is_invertible = matches!(form.opcode, Opcode::Ex2 | Opcode::Rcp | Opcode::Rsqrt) && is_approximate_f32(form);
     product_format(form) | if is_invertible { INVERTIBLE } else { 0 }
 }
 
@@ -76,6 +76,7 @@ pub fn may_yield_product(form: &Form) -> bool {
 pub fn sum_format(form: &Form) -> Formats {
     match form.opcode {
         Opcode::Add | Opcode::Sub => unrounded_format(form),
+        Opcode::Rsqrt if is_approximate_f32(form) => INVERTIBLE,
         _ if inverts(form) => INVERTIBLE,
         _ => 0,
     }

@@ -35,6 +35,8 @@ mod terms;
 
 use std::cell::RefCell;
 
+use rustc_hash::FxHashSet;
+
 use equalities::equality_tests;
 use forms::{ANY_FORMAT, F32, Formats, format, is_transparent, product_format};
 pub use forms::{is_contractible, may_split_block};
@@ -95,6 +97,15 @@ pub struct Contraction {
     has_open_separators: bool,
     /// How many products ptxas will merge with another, where that decides what it fuses.
     duplicates: usize,
+    /// Where in the source the instructions start of which it matters whether ptxas folds them on a range.
+    folds: FxHashSet<u32>,
+}
+
+/// What the edited function's [`Contraction`] must [keep](Contraction::keeps) of the source's.
+pub struct Invariants {
+    duplicates: usize,
+    folds: FxHashSet<u32>,
+    pins_all: bool,
 }
 
 impl Contraction {
@@ -137,9 +148,12 @@ impl Contraction {
         propagator.finish()
     }
 
-    /// What no edit may change: how many products ptxas will merge, and whether the function needs all protection.
-    pub fn invariants(&self) -> (usize, bool) {
-        (self.duplicates, self.pins_all)
+    pub fn invariants(&self) -> Invariants {
+        Invariants { duplicates: self.duplicates, folds: self.folds.clone(), pins_all: self.pins_all }
+    }
+
+    pub fn keeps(&self, source: &Invariants) -> bool {
+        (self.duplicates, self.pins_all) == (source.duplicates, source.pins_all) && self.folds.is_subset(&source.folds)
     }
 
     /// An instruction that reads or writes one of these must stay as it is, with no rule looking into it.
@@ -202,7 +216,7 @@ impl Contraction {
 
     /// The unrounded multiplies that ptxas may merge into a sum, by themselves or through one more multiply.
     #[cfg(feature = "cli")]
-    pub fn absorbable_multiplies(graph: &Graph) -> rustc_hash::FxHashSet<InstructionId> {
+    pub fn absorbable_multiplies(graph: &Graph) -> FxHashSet<InstructionId> {
         let multiplies_before = |id: InstructionId| {
             let producers = graph.sources(id).iter().flat_map(|&source| Self::possible_products(graph, source));
             producers.filter(|&id| graph[id].form.opcode == Opcode::Mul)

@@ -111,11 +111,15 @@ impl<'g, 'a> Propagator<'g, 'a> {
             let level = if is_branch { Level::Constant } else { Level::Inputs };
             graph.sources(id).iter().for_each(|&source| self.hide(source, level));
             graph.guard(id).inspect(|&guard| self.hide(guard, Level::Constant));
-            for &result in graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE) {
-                self.result.set(result, LOCKED);
-                self.result.locked.push(result);
-                self.anchors.push(result);
-            }
+            self.lock_results(id);
+            self.anchors.extend(graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE));
+        }
+    }
+
+    pub fn lock_results(&mut self, id: InstructionId) {
+        for &result in self.graph.destinations(id).iter().filter(|&&result| result != ValueId::NONE) {
+            self.result.set(result, LOCKED);
+            self.result.locked.push(result);
         }
     }
 

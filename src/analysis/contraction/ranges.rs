@@ -1,7 +1,7 @@
 //! ptxas knows the range of some floats, and folds comparisons, sums and clamps on it. That may decide a use of a product or
 //! make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes `.sat`.
 
-use super::foldability::literal;
+use super::foldability::{float_test, is_positive};
 use super::forms::is_pure;
 use super::sites::Sites;
 use super::slices::Level;
@@ -9,7 +9,6 @@ use super::squares::may_be_square;
 use super::{Propagator, RANGED};
 use crate::ir::{Definition, InstructionId, ValueId};
 use crate::isa::{Modifier, Modifiers, Opcode};
-use crate::semantics::mask;
 
 const EQUALITIES: Modifiers = Modifiers::of(&[Modifier::Eq, Modifier::Ne, Modifier::Equ, Modifier::Neu]);
 const LESS: Modifiers = Modifiers::of(&[Modifier::Lt, Modifier::Le]);
@@ -20,14 +19,20 @@ impl Propagator<'_, '_> {
     pub(super) fn keep_nan_tests(&mut self, sites: &Sites) {
         for &id in &sites.comparisons {
             if self.may_absorb_nan(id) || (0..2).any(|bound| self.may_forget_nan(id, bound)) {
-                self.keep_range_of_sources(id);
+                self.keep_nan_test(id);
             }
         }
         for &id in sites.arithmetic.iter().take_while(|_| sites.has_finite_range) {
             if self.may_absorb_nan(id) {
-                self.keep_range_of_sources(id);
+                self.keep_nan_test(id);
             }
         }
+    }
+
+    /// Its results are locked, or a rule for what reads them could replace it.
+    fn keep_nan_test(&mut self, id: InstructionId) {
+        self.keep_range_of_sources(id);
+        self.lock_results(id);
     }
 
     /// `sat(abs(x) + 1)` and `sin(x) * 0 + 1` become 1, which a NaN does not give.
@@ -43,24 +48,24 @@ impl Propagator<'_, '_> {
         let (graph, form) = (self.graph, self.graph[id].form);
         let sources @ [_, _, ..] = graph.sources(id) else { return false };
         let (limit, tested) = (sources[bound], sources[1 - bound]);
-        let is_positive = || {
-            let width = form.types[form.types.len() - 1].bits();
-            literal(graph, id, bound).is_some_and(|bits| (1..=mask(width - 1)).contains(&bits))
-        };
+        let is_positive = || is_positive(graph, id, bound) == Some(true);
         if self.foldability.is_unknown(limit) {
             return false;
         }
+        let is_ordering = !form.modifiers.intersects(EQUALITIES);
         match form.opcode {
             Opcode::Max => return self.foldability.is_capped(tested) && !is_positive(),
             // A rule would make it `.sat`.
             Opcode::Min => return self.foldability.is_floored(tested) && self.foldability.has_interval(tested),
+            // With a select, it may be a `max`.
+            Opcode::Setp if self.foldability.is_capped(tested) && !is_positive() => return is_ordering,
             Opcode::Setp | Opcode::Set => {}
             _ => return false,
         }
         // A magnitude has no upper end. So a test for less can only be found false, which is right for a NaN too.
         let is_harmless = || is_positive() || form.modifiers.intersects(if bound == 1 { LESS } else { GREATER });
         self.foldability.has_interval(tested)
-            && !form.modifiers.intersects(EQUALITIES)
+            && is_ordering
             && !(self.foldability.is_magnitude(tested) && is_harmless())
     }
 
@@ -78,6 +83,7 @@ impl Propagator<'_, '_> {
     /// on the way stay hidden.
     fn keep_range_of_sources(&mut self, id: InstructionId) {
         self.pin(id);
+        self.result.folds.insert(self.graph[id].span.start);
         self.walk_back(self.graph.sources(id), is_pure, Self::keep_range_step);
     }
 
@@ -95,6 +101,8 @@ impl Propagator<'_, '_> {
         if let Definition::Instruction(id) = graph.chains[value].definition {
             self.pin(id);
             let factors = graph.sources(id);
+            // The comparison decides whether ptxas takes a choice for a `min` or a `max`.
+            graph.reads(id).iter().filter_map(|&read| float_test(graph, read)).for_each(|test| self.pin(test));
             if may_be_square(graph, id) && graph.origin(factors[0]) != graph.origin(factors[1]) {
                 self.keep_varying(factors);
             }

@@ -19,7 +19,7 @@ pub struct Sites {
     pub shuffles: Vec<InstructionId>,
     /// Whether it is up to ptxas how some result is rounded.
     pub may_round: bool,
-    /// Whether there is an `abs` or a `min`. No other exact instruction starts a range that may hold a NaN.
+    /// Whether there is an `abs`, or what may be half of a clamp. No other exact instruction starts a range that may hold a NaN.
     pub may_bound: bool,
     /// Whether there is a `sin`, a `cos` or a `tanh`. No other finite range may hold a NaN.
     pub has_finite_range: bool,
@@ -57,7 +57,7 @@ impl Sites {
             self.comparisons.push(id);
         }
         match form.opcode {
-            Abs | Min => self.may_bound = true,
+            Abs | Min | Max | Setp => self.may_bound = true,
             Set if tests_equality(form) => self.equality_tests.push(id),
             Rcp if is_in_integer_division(graph, id) => {}
             _ if matches!(form.opcode, Mul | Div | Add | Sub) || form.is_approximate() => {

@@ -3,7 +3,7 @@
 use super::SEARCH_BUDGET;
 use super::forms::{is_contractible, is_transparent};
 use crate::ir::{Graph, InstructionId, ValueId};
-use crate::isa::Opcode;
+use crate::isa::{Form, Opcode};
 
 pub fn may_be_square(graph: &Graph, id: InstructionId) -> bool {
     let (form, sources) = (graph[id].form, graph.sources(id));
@@ -26,7 +26,13 @@ fn may_be_alike(graph: &Graph, one: ValueId, other: ValueId, budget: &mut u32) -
         || inputs(other).any(|input| may_be_alike(graph, one, input, budget))
         || graph.producer(one).zip(graph.producer(other)).is_some_and(|(one, other)| {
             let mut pairs = graph.sources(one).iter().zip(graph.sources(other));
-            graph[one].form == graph[other].form
+            is_like(graph[one].form, graph[other].form)
                 && pairs.all(|(&a, &b)| a == ValueId::NONE || b == ValueId::NONE || may_be_alike(graph, a, b, budget))
         })
+}
+
+/// ptxas writes `x - 1` as a sum.
+fn is_like(one: &Form, other: &Form) -> bool {
+    let operation = |form: &Form| if form.opcode == Opcode::Sub { Opcode::Add } else { form.opcode };
+    operation(one) == operation(other) && (&one.types, one.modifiers) == (&other.types, other.modifiers)
 }

@@ -44,6 +44,8 @@ pub const FLOORED: Flags = 1 << 17;
 /// Both ends of the range may be numbers. ptxas multiplies only such ranges.
 pub const FINITE: Flags = 1 << 18;
 pub const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED | FLOORED | FINITE;
+/// The ranges that are followed round a loop: those in which ptxas may forget a NaN.
+pub const CARRIED: Flags = INTERVAL | CAPPED;
 /// On some path it may be, or fold to, the f32 literal -0.
 pub const MINUS_ZERO: Flags = 1 << 19;
 /// On some path it is the literal NaN of an f32 or an f64.

@@ -6,8 +6,14 @@ use crate::analysis::contraction::forms::{is_contractible, passes_float};
 use crate::analysis::contraction::squares::may_be_square;
 use crate::analysis::contraction::terms::cancelling_terms;
 use crate::ir::{Graph, InstructionId, ValueId};
-use crate::isa::{Modifier, Opcode};
+use crate::isa::{Modifier, Modifiers, Opcode};
 use crate::semantics::mask;
+
+/// The comparisons that give the same for two equal numbers as for two NaNs.
+const DECIDED_BY_EQUALS: Modifiers = {
+    use Modifier::*;
+    Modifiers::of(&[Lt, Gt, Ne, Leu, Geu, Equ])
+};
 
 impl Foldability {
     /// The [`SPECIAL`] flags of float arithmetic.
@@ -69,11 +75,10 @@ impl Foldability {
         };
         let folds_on =
             |(index, &source)| self.is_bounded(source) && is_decided_by_other(index) || self.has(source, NAN);
-        let is_comparison = matches!(form.opcode, Opcode::Setp | Opcode::Set);
+        let folds_on_equals = || form.modifiers.intersects(DECIDED_BY_EQUALS) && cancelling_terms(graph, id).is_some();
         form.has_float
             && !matches!(form.opcode, Opcode::Mov | Opcode::Selp)
-            && (sources.iter().take(2).enumerate().any(folds_on)
-                || is_comparison && cancelling_terms(graph, id).is_some())
+            && (sources.iter().take(2).enumerate().any(folds_on) || folds_on_equals())
     }
 
     pub fn is_bounded(&self, value: ValueId) -> bool {

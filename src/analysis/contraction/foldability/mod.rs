@@ -1,8 +1,10 @@
 //! Where each value comes from: whether ptxas could ever take it for a literal, or for an unrounded product.
 
+mod extrema;
 mod flags;
 mod float_ranges;
 
+pub use extrema::{float_test, is_positive};
 use flags::*;
 
 use super::equalities::EqualityTest;
@@ -12,6 +14,9 @@ use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, V
 use crate::isa::{Effect, Opcode};
 use crate::semantics::mask;
 
+/// How many trips of a loop a range is followed round.
+const MOST_TRIPS: usize = 3;
+
 pub struct Foldability {
     flags: Vec<Flags>,
     memory: Memory,
@@ -20,19 +25,39 @@ pub struct Foldability {
 impl Foldability {
     pub fn new(graph: &Graph, tests: &[EqualityTest]) -> Self {
         let mut this = Self { flags: initial_flags(graph, tests), memory: Memory::of(graph) };
+        this.define_all(graph);
+        for _ in 0..MOST_TRIPS {
+            if !this.misses_carried_range(graph) {
+                break;
+            }
+            let found = std::mem::replace(&mut this.flags, initial_flags(graph, tests));
+            let carried = this.flags.iter_mut().zip(found).filter(|(_, found)| found & CARRIED != 0);
+            carried.for_each(|(flags, found)| *flags |= found & RANGE);
+            this.define_all(graph);
+        }
+        this
+    }
+
+    fn define_all(&mut self, graph: &Graph) {
         for &block in graph.cfg.order() {
             for &phi in graph.chains.phis(block) {
                 let inputs = graph.phi_inputs(phi).iter().filter(|&&input| input != ValueId::NONE);
-                this.set(phi, inputs.map(|input| this.flags[input.index()]).reduce(either).unwrap_or(0));
+                self.set(phi, inputs.map(|input| self.flags[input.index()]).reduce(either).unwrap_or(0));
             }
             for id in graph.cfg.instructions(block) {
                 graph[id].unrolled(
                     #[inline(always)]
-                    |instruction| this.define(graph, id, graph.view_of(instruction)),
+                    |instruction| self.define(graph, id, graph.view_of(instruction)),
                 );
             }
         }
-        this
+    }
+
+    /// Whether a loop brings a range back to a phi that lacks it. ptxas sees that range once it has unrolled the loop.
+    fn misses_carried_range(&self, graph: &Graph) -> bool {
+        let lacked = |phi: ValueId, input: &ValueId| self.has(*input, CARRIED & !self.flags[phi.index()]);
+        let mut phis = graph.cfg.order().iter().flat_map(|&block| graph.chains.phis(block));
+        phis.any(|&phi| graph.phi_inputs(phi).iter().any(|input| lacked(phi, input)))
     }
 
     #[inline(always)]
@@ -46,7 +71,12 @@ impl Foldability {
                 _ if result == ValueId::NONE => continue,
                 true => {
                     let kept = if self.may_never_run(graph, id) { SCALED } else { SCALED | VARIABLE };
-                    computed & kept | either(computed, self.flags[graph.chains[result].overwritten.index()])
+                    let (overwritten, guard) = (graph.chains[result].overwritten, graph.guard(id).unwrap_or_default());
+                    let extremum = match (view.instruction.form.opcode, view.sources) {
+                        (Opcode::Mov, &[source]) => self.range_of_extremum(graph, guard, [source, overwritten]),
+                        _ => 0,
+                    };
+                    computed & kept | extremum | either(computed, self.flags[overwritten.index()])
                 }
                 false => computed,
             };
@@ -98,7 +128,12 @@ impl Foldability {
             | match form.opcode {
                 Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !SCALED,
                 Opcode::Mov => all & !(SCALED | PART | NAN) | any & SPECIAL & !NAN | part(),
-                Opcode::Selp => data_of_choice(all, any) | any & (FOLDABLE | NARROW | SPECIAL),
+                Opcode::Selp => {
+                    let (alternatives, condition) = ([view.sources[0], view.sources[1]], view.sources[2]);
+                    data_of_choice(all, any)
+                        | any & (FOLDABLE | NARROW | SPECIAL)
+                        | self.range_of_extremum(graph, condition, alternatives)
+                }
                 _ if form.has_float => self.of_float(graph, id, all, any),
                 Opcode::Setp | Opcode::Set => all & FOLDABLE,
                 Opcode::Cvt | Opcode::Cvta => all & (UNKNOWN | VARIABLE | FOLDABLE) | NARROW | any & COPIED,
