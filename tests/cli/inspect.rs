@@ -86,6 +86,14 @@ fn why_not_names_the_hazard_the_target_or_the_option() {
 }
 
 #[test]
+fn why_not_says_that_a_function_s_rewrites_are_dropped() {
+    let square = "mul.f32 %t, %t, %a; setp.ge.f32 %p, %t, 0f00000000; selp.b32 %d, %a, %b, %p;";
+    let sandbox = sandbox(&format!(".reg .b64 %w; cvt.f64.f32 %w, %a; cvt.rn.f32.f64 %t, %w; {square}"));
+    let text = sandbox.run("ptx-opt why-not float/double-identity k.ptx 7", 0).stdout;
+    assert!(text.contains("could change what ptxas fuses or folds") && !text.contains("fixed point"), "{text}");
+}
+
+#[test]
 fn why_not_refuses_a_line_or_a_rule_that_is_not_there() {
     let sandbox = sandbox("not.b32 %d, %a;");
     for line in [0, 5, 99] {

@@ -63,7 +63,8 @@ fn a_function_stays_in_which_a_disguised_constant_may_kill_a_use_of_a_product() 
 #[test]
 fn a_reciprocal_does_not_come_to_merge_with_its_operand() {
     let harmless = "div.full.ftz.f32 %d, %b, %t3;";
-    let hazards = ["rcp.approx.ftz.f32 %d, %t3;", "div.approx.ftz.f32 %d, %b, %t3;"];
+    let across_root = "rsqrt.approx.ftz.f32 %t5, %t3; rcp.approx.ftz.f32 %d, %t5;";
+    let hazards = ["rcp.approx.ftz.f32 %d, %t3;", "div.approx.ftz.f32 %d, %b, %t3;", across_root];
     for inner in ["ex2", "rcp"] {
         let start = format!("add.f32 %t2, %a, 0f3F800000; {inner}.approx.f32 %t3, %t2; HERE");
         sm_90().stops("ftz", &start, harmless, &hazards);

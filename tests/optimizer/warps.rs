@@ -107,4 +107,7 @@ fn a_maximum_whose_nan_could_be_seen_takes_a_rule_that_keeps_it() {
     sm_90().fires("warp/magnitude", &format!("abs.f32 %d, %d; {maximum} red.global.max.s32 [%at+96], %d;"));
     sm_90().fires("warp/ordered-with-nan", &format!("{maximum} red.global.max.s32 [%at+96], %d;"));
     sm_90().fires("warp/ordered", &format!("{maximum} sub.rn.f32 %d, %a, %d;"));
+    // The rule's own test for a NaN is none that ptxas folds on a range.
+    let magnitude = "not.b32 %d, %a; abs.f32 %d, %d; add.rn.f32 %d, %d, 0fBF800000;";
+    sm_90().fires("warp", &format!("{magnitude} {maximum} red.global.max.s32 [%at+96], %d;"));
 }

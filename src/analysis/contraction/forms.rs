@@ -33,6 +33,11 @@ pub fn tests_equality(form: &Form) -> bool {
         && form.types.last().is_some_and(|ty| !ty.is_float())
 }
 
+/// ptxas folds no such test on a range.
+pub fn tests_for_nan(form: &Form) -> bool {
+    form.has(Modifier::Nan) || form.has(Modifier::Num)
+}
+
 /// Whether it is up to ptxas how the result is rounded.
 pub fn has_open_rounding(form: &Form) -> bool {
     form.has_float && (is_contractible(form) || form.is_approximate())

@@ -2,7 +2,7 @@
 //! make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes `.sat`.
 
 use super::foldability::{float_test, is_positive};
-use super::forms::is_pure;
+use super::forms::{is_pure, tests_for_nan};
 use super::sites::Sites;
 use super::slices::Level;
 use super::squares::may_be_square;
@@ -52,7 +52,7 @@ impl Propagator<'_, '_> {
         if self.foldability.is_unknown(limit) {
             return false;
         }
-        let is_ordering = !form.modifiers.intersects(EQUALITIES);
+        let is_ordering = !form.modifiers.intersects(EQUALITIES) && !tests_for_nan(form);
         match form.opcode {
             Opcode::Max => return self.foldability.is_capped(tested) && !is_positive(),
             // A rule would make it `.sat`.

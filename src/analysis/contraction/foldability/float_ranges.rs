@@ -2,7 +2,7 @@
 
 use super::flags::*;
 use super::{Foldability, literal};
-use crate::analysis::contraction::forms::{is_contractible, passes_float};
+use crate::analysis::contraction::forms::{is_contractible, passes_float, tests_for_nan};
 use crate::analysis::contraction::squares::may_be_square;
 use crate::analysis::contraction::terms::cancelling_terms;
 use crate::ir::{Graph, InstructionId, ValueId};
@@ -64,6 +64,7 @@ impl Foldability {
         let (form, sources) = (graph[id].form, graph.sources(id));
         let is_decided_by_other = |index: usize| match (form.opcode, sources.get(1 - index)) {
             _ if form.has(Modifier::Sat) && self.have_ranges(sources) => true,
+            (Opcode::Setp | Opcode::Set, _) if tests_for_nan(form) => false,
             (Opcode::Setp | Opcode::Set | Opcode::Min | Opcode::Max, Some(&limit)) => self.have_ranges(&[limit]),
             // A range may shrink to a point, as in `sin(x) * 0 + 1` and `sin(x) + 1e30`.
             (Opcode::Add | Opcode::Sub, Some(&term)) => {
