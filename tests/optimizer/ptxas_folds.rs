@@ -182,7 +182,9 @@ fn a_select_and_a_loop_count_as_half_of_a_clamp() {
     let test = "setp.lt.f32 %v0, %a, 0f3F800000;";
     let select = format!("{test} selp.f32 %a, %a, 0f3F800000, %v0;");
     let guarded = format!("{test} @!%v0 mov.f32 %a, 0f3F800000;");
-    sm_90().stops("float", &format!("HERE {floor}"), "", &[&select, &guarded]);
+    let swapped = "setp.gtu.f32 %v0, %a, 0f3F800000; selp.f32 %a, 0f3F800000, %a, %v0;";
+    let greater = format!("{test} selp.f32 %a, 0f3F800000, %a, %v0;");
+    sm_90().stops("float", &format!("HERE {floor}"), &greater, &[&select, &guarded, swapped]);
     let frame = format!(
         "LOOP: {floor} st.global.b32 [%at], %d; HERE add.s32 %b, %b, 1; setp.lt.s32 %v1, %b, %c; @%v1 bra LOOP;"
     );

@@ -1,7 +1,7 @@
 //! ptxas knows the range of some floats, and folds comparisons, sums and clamps on it. That may decide a use of a product or
 //! make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes `.sat`.
 
-use super::foldability::{float_test, is_positive};
+use super::foldability::{float_test, literal};
 use super::forms::{is_pure, tests_for_nan};
 use super::sites::Sites;
 use super::slices::Level;
@@ -9,6 +9,7 @@ use super::squares::may_be_square;
 use super::{Propagator, RANGED};
 use crate::ir::{Definition, InstructionId, ValueId};
 use crate::isa::{Modifier, Modifiers, Opcode};
+use crate::semantics::mask;
 
 const EQUALITIES: Modifiers = Modifiers::of(&[Modifier::Eq, Modifier::Ne, Modifier::Equ, Modifier::Neu]);
 const LESS: Modifiers = Modifiers::of(&[Modifier::Lt, Modifier::Le]);
@@ -48,7 +49,10 @@ impl Propagator<'_, '_> {
         let (graph, form) = (self.graph, self.graph[id].form);
         let sources @ [_, _, ..] = graph.sources(id) else { return false };
         let (limit, tested) = (sources[bound], sources[1 - bound]);
-        let is_positive = || is_positive(graph, id, bound) == Some(true);
+        let is_positive = || {
+            let width = form.types[form.types.len() - 1].bits();
+            literal(graph, id, bound).is_some_and(|bits| (1..=mask(width - 1)).contains(&bits))
+        };
         if self.foldability.is_unknown(limit) {
             return false;
         }

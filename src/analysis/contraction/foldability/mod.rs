@@ -4,7 +4,7 @@ mod extrema;
 mod flags;
 mod float_ranges;
 
-pub use extrema::{float_test, is_positive};
+pub use extrema::float_test;
 use flags::*;
 
 use super::equalities::EqualityTest;
@@ -71,9 +71,12 @@ impl Foldability {
                 _ if result == ValueId::NONE => continue,
                 true => {
                     let kept = if self.may_never_run(graph, id) { SCALED } else { SCALED | VARIABLE };
-                    let (overwritten, guard) = (graph.chains[result].overwritten, graph.guard(id).unwrap_or_default());
-                    let extremum = match (view.instruction.form.opcode, view.sources) {
-                        (Opcode::Mov, &[source]) => self.range_of_extremum(graph, guard, [source, overwritten]),
+                    let overwritten = graph.chains[result].overwritten;
+                    let guard = graph.guard(id).zip(graph.function.guard(id).map(|it| it.is_negated));
+                    let extremum = match (view.instruction.form.opcode, view.sources, guard) {
+                        (Opcode::Mov, &[source], Some(guard)) => {
+                            self.range_of_extremum(graph, guard, [source, overwritten])
+                        }
                         _ => 0,
                     };
                     computed & kept | extremum | either(computed, self.flags[overwritten.index()])
@@ -129,7 +132,8 @@ impl Foldability {
                 Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !SCALED,
                 Opcode::Mov => all & !(SCALED | PART | NAN) | any & SPECIAL & !NAN | part(),
                 Opcode::Selp => {
-                    let (alternatives, condition) = ([view.sources[0], view.sources[1]], view.sources[2]);
+                    let (alternatives, condition) =
+                        ([view.sources[0], view.sources[1]], (view.sources[2], view.read[2].is_negated));
                     data_of_choice(all, any)
                         | any & (FOLDABLE | NARROW | SPECIAL)
                         | self.range_of_extremum(graph, condition, alternatives)
