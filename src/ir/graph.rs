@@ -144,6 +144,12 @@ impl<'a> Graph<'a> {
         self.chains.guard(&self.function, id)
     }
 
+    /// The guard's value, and whether it is negated.
+    #[inline]
+    pub fn guard_condition(&self, id: InstructionId) -> Option<(ValueId, bool)> {
+        self.guard(id).zip(self.function.guard(id).map(|operand| operand.is_negated))
+    }
+
     /// The values of the sources and of the guard.
     #[inline]
     pub fn reads(&self, id: InstructionId) -> &[ValueId] {

@@ -57,7 +57,7 @@ fn is_repeat(graph: &Graph, first: InstructionId, later: InstructionId) -> bool 
             kind => (Some(kind), value, operand.bits),
         })
     };
-    let guard = |id| graph.guard(id).map(|it| graph.origin(it)).zip(graph.function.guard(id).map(|it| it.is_negated));
+    let guard = |id| graph.guard_condition(id).map(|(value, is_negated)| (graph.origin(value), is_negated));
     let widths = |id| graph.function.destinations(id).iter().map(|operand| operand.width);
     let keeps_memory = |id| matches!(graph[InstructionId(id)].form.effect, Effect::Pure | Effect::Load);
     graph[first].form == graph[later].form

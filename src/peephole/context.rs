@@ -133,8 +133,7 @@ impl<'a, 't> Context<'a, 't> {
     #[inline]
     pub fn has_run(&self, producer: InstructionId, root: InstructionId) -> bool {
         let graph = &self.graph;
-        let guard = |id| graph.guard(id).zip(graph.function.guard(id).map(|operand| operand.is_negated));
-        !graph[producer].is_guarded || guard(producer) == guard(root)
+        !graph[producer].is_guarded || graph.guard_condition(producer) == graph.guard_condition(root)
     }
 
     /// Whether a rule may look into an instruction, which may be ahead of the cursor.

@@ -200,10 +200,11 @@ fn a_function_stays_in_which_a_rule_would_make_a_square() {
 
 #[test]
 fn a_finite_range_does_not_come_to_shrink_to_a_point() {
-    for (literal, sum) in
-        [("0f00000000", "mul.f32 %t2, %t6, %t3; add.f32 %d, %t2, 0f3F800000;"), ("0f5F800000", "add.f32 %d, %t6, %t3;")]
-    {
-        let frame = format!("{ALWAYS} selp.f32 %t3, {literal}, %b, %v0; HERE {}", sum.replace("add", "add.rn"));
+    for (literal, sum) in [
+        ("0f00000000", "mul.f32 %t2, %t6, %t3; add.rn.f32 %d, %t2, 0f3F800000;"),
+        ("0f5F800000", "add.rn.f32 %d, %t6, %t3;"),
+    ] {
+        let frame = format!("{ALWAYS} selp.f32 %t3, {literal}, %b, %v0; HERE {sum}");
         bounded().stops("fold", &frame, "neg.f32 %t6, %a;", &["sin.approx.f32 %t6, %a;", "tanh.approx.f32 %t6, %a;"]);
     }
 }

@@ -3,10 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::foldability::literal;
-use super::forms::{BRANCHES, is_transparent};
+use super::forms::{BRANCHES, is_pure, is_transparent};
 use super::{KEPT, MASKS, PINNED, Propagator, SEPARATES, may_come_from};
 use crate::ir::{Definition, Graph, InstructionId, User, ValueId, gathered};
-use crate::isa::{Effect, Form, Opcode};
+use crate::isa::{Form, Opcode};
 
 /// A test of integers for equality, with a side that is no literal. The other side may become one.
 #[derive(Clone, Copy)]
@@ -60,9 +60,8 @@ impl Propagator<'_, '_> {
     /// The values from which ptxas may tell one of the outcomes, and the guards among them.
     fn decided_by(&self, mut pending: Vec<ValueId>) -> (FxHashSet<ValueId>, Vec<ValueId>) {
         let (graph, mut decided, mut guards) = (self.graph, FxHashSet::default(), Vec::new());
-        let passes = |form: &Form| {
-            form.effect == Effect::Pure && (is_transparent(form) || matches!(form.opcode, Opcode::Setp | Opcode::Set))
-        };
+        let passes =
+            |form: &Form| is_pure(form) && (is_transparent(form) || matches!(form.opcode, Opcode::Setp | Opcode::Set));
         while let Some(value) = pending.pop() {
             if value == ValueId::NONE || self.foldability.is_variable(value) || !decided.insert(value) {
                 continue;

@@ -7,7 +7,8 @@ use crate::semantics::Format;
 pub type Formats = u8;
 
 pub const F32: Formats = 4;
-/// ptxas merges `rcp` with an `ex2` or `rcp` before it, also across an `rsqrt`. They count as a sum and a product of this format.
+/// ptxas merges `rcp` with an `ex2` or `rcp` before it, also across an `rsqrt`. They count as a sum and a product
+/// of this format.
 const INVERTIBLE: Formats = 0x10;
 pub const ANY_FORMAT: Formats = 0x1f;
 

@@ -97,7 +97,7 @@ pub struct Contraction {
     has_open_separators: bool,
     /// How many products ptxas will merge with another, where that decides what it fuses.
     duplicates: usize,
-    /// Where in the source the instructions start of which it matters whether ptxas folds them on a range.
+    /// The source offsets of the instructions that ptxas may fold on a range, where that matters.
     folds: FxHashSet<u32>,
 }
 

@@ -1,5 +1,6 @@
-//! ptxas knows the range of some floats, and folds comparisons, sums and clamps on it. That may decide a use of a product or
-//! make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes `.sat`.
+//! ptxas knows the range of some floats, and folds comparisons, sums and clamps on it. That may decide a use of a
+//! product or make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes
+//! `.sat`.
 
 use super::foldability::{float_test, literal};
 use super::forms::{is_pure, tests_for_nan};
@@ -23,9 +24,11 @@ impl Propagator<'_, '_> {
                 self.keep_nan_test(id);
             }
         }
-        for &id in sites.arithmetic.iter().take_while(|_| sites.has_finite_range) {
-            if self.may_absorb_nan(id) {
-                self.keep_nan_test(id);
+        if sites.has_finite_range {
+            for &id in &sites.arithmetic {
+                if self.may_absorb_nan(id) {
+                    self.keep_nan_test(id);
+                }
             }
         }
     }
@@ -73,7 +76,7 @@ impl Propagator<'_, '_> {
             && !(self.foldability.is_magnitude(tested) && is_harmless())
     }
 
-    /// If an instruction [may fold](super::foldability::Foldability::may_fold_on_facts), keeps what ptxas can see of it.
+    /// If ptxas may fold an instruction on what it knows of the operands, keeps what it can see of them.
     pub(super) fn keep_from_folding(&mut self, id: InstructionId) {
         if self.foldability.may_fold_on_facts(self.graph, id) {
             self.keep_range_of_sources(id);

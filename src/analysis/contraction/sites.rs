@@ -19,7 +19,8 @@ pub struct Sites {
     pub shuffles: Vec<InstructionId>,
     /// Whether it is up to ptxas how some result is rounded.
     pub may_round: bool,
-    /// Whether there is an `abs`, or what may be half of a clamp. No other exact instruction starts a range that may hold a NaN.
+    /// Whether there is an `abs`, or what may be half of a clamp. No other exact instruction starts a range that
+    /// may hold a NaN.
     pub may_bound: bool,
     /// Whether there is a `sin`, a `cos` or a `tanh`. No other finite range may hold a NaN.
     pub has_finite_range: bool,

@@ -72,8 +72,7 @@ impl Foldability {
                 true => {
                     let kept = if self.may_never_run(graph, id) { SCALED } else { SCALED | VARIABLE };
                     let overwritten = graph.chains[result].overwritten;
-                    let guard = graph.guard(id).zip(graph.function.guard(id).map(|it| it.is_negated));
-                    let extremum = match (view.instruction.form.opcode, view.sources, guard) {
+                    let extremum = match (view.instruction.form.opcode, view.sources, graph.guard_condition(id)) {
                         (Opcode::Mov, &[source], Some(guard)) => {
                             self.range_of_extremum(graph, guard, [source, overwritten])
                         }
