@@ -1,7 +1,7 @@
 //! Folds of ptxas, other than fusing, that change a result. No edit may show it one, or hide one.
 
 use crate::contraction::{ALWAYS, bounded, protects};
-use crate::support::sm_90;
+use crate::support::{sm_90, with_rules};
 
 const BROADCAST: &str = "shfl.sync.idx.b32 %t3, %t2, 0, 31, -1;";
 
@@ -196,6 +196,10 @@ fn a_function_stays_in_which_a_rule_would_make_a_square() {
     let frame = "cvt.f64.f32 %u0, %a; cvt.rn.f32.f64 %t2, %u0; HERE
         setp.ge.f32 %v0, %t3, 0f00000000; selp.b32 %d, %b, %c, %v0;";
     sm_90().stops("float", frame, "mul.f32 %t3, %t2, %e;", &["mul.f32 %t3, %t2, %a;"]);
+    // ptxas writes the difference as the same sum.
+    let frame = "add.rn.f32 %t5, HERE, 0fBF800000; cvt.f64.f32 %u0, %a; sub.f64 %u1, %u0, 0d3FF0000000000000;
+        cvt.rn.f32.f64 %t2, %u1; mul.f32 %t3, %t2, %t5; setp.ge.f32 %v0, %t3, 0f00000000; selp.b32 %d, %b, %c, %v0;";
+    sm_90().stops("float", frame, "%e", &["%a"]);
 }
 
 #[test]
@@ -257,6 +261,9 @@ fn a_select_does_not_come_to_lose_the_sign_of_a_zero() {
     }
     let unit = format!("{ALWAYS} selp.f32 %t2, 0fBF800000, %b, %v0; selp.f32 %d, HERE, %t2, %p;");
     bounded().stops("fold", &unit, "0f00000000", &["0f80000000"]);
+    let widened = "mov.b16 %k0, HERE; @!%v0 ld.global.b16 %k0, [%at]; cvt.u32.u16 %t3, %k0; shl.b32 %t2, %t3, 16;";
+    let widened = format!("{ALWAYS} {widened} selp.f32 %d, %t2, 0f3F800000, %p;");
+    bounded().stops("fold", &widened, "0x4000", &["0x8000"]);
     let tested = "@!%v0 bra GO; setp.ne.b32 %v1, %b, 0xbf800000; @%v1 bra END; GO: selp.f32 %d, %b, HERE, %p; END:";
     bounded().stops("fold", &format!("{ALWAYS} {tested}"), "0f00000000", &["0f80000000"]);
 }
@@ -299,19 +306,31 @@ fn the_way_from_a_test_for_equality_to_a_factor_stays() {
     }
 }
 
+/// A rewrite beside a chain of tests for equality, the first of which tests an approximate instruction's operand.
+fn chain_of_tests(length: usize) -> String {
+    let link = |index| {
+        let (next, last) = (format!("%n{}", index + 1), format!("%n{index}"));
+        format!("ld.global.b32 {next}, [%at+{}]; setp.ne.s32 %v0, {last}, {next}; @%v0 bra END;", 96 + 4 * index)
+    };
+    let links: String = (0..length).map(link).collect();
+    format!(
+        ".reg .b32 %n<16>; div.u32 %b, %b, 8; st.global.b32 [%at], %b; mov.b32 %n0, %e; {links}
+        cvt.rn.f32.u32 %t2, %e; sin.approx.f32 %d, %t2; END:"
+    )
+}
+
 #[test]
 fn a_function_stays_in_which_tests_for_equality_lead_to_too_many_others() {
-    let chain = |length: usize| {
-        let link = |index| {
-            let (next, last) = (format!("%n{}", index + 1), format!("%n{index}"));
-            format!("ld.global.b32 {next}, [%at+{}]; setp.ne.s32 %v0, {last}, {next}; @%v0 bra END;", 96 + 4 * index)
-        };
-        let links: String = (0..length).map(link).collect();
-        format!(
-            ".reg .b32 %n<16>; div.u32 %b, %b, 8; st.global.b32 [%at], %b; mov.b32 %n0, %e; {links}
-            cvt.rn.f32.u32 %t2, %e; sin.approx.f32 %d, %t2; END:"
-        )
-    };
-    sm_90().optimize(&chain(3)).lacks("div.u32");
-    sm_90().optimize(&chain(12)).has("div.u32");
+    sm_90().optimize(&chain_of_tests(3)).lacks("div.u32");
+    sm_90().optimize(&chain_of_tests(12)).has("div.u32");
+}
+
+#[test]
+fn a_function_stays_in_which_only_a_rewrite_starts_too_many_tests() {
+    let rule = "rule back { cvt.rn.f64.u32 %t, %x; cvt.rzi.u32.f64 %d, %t; => mov.b32 %d, %x; }";
+    let hidden = "cvt.rn.f64.u32 %u0, %e; cvt.rzi.u32.f64 %n0, %u0;";
+    let [short, long] = [3, 12].map(|length| chain_of_tests(length).replace("mov.b32 %n0, %e;", hidden));
+    sm_90().with(with_rules(rule)).fires("mine/back", &short);
+    sm_90().with(with_rules(rule)).keeps(&long);
+    sm_90().optimize(&long).lacks("div.u32");
 }
