@@ -56,11 +56,14 @@ fn format_at(form: &Form, position: u8) -> Option<Readings> {
 
 /// How an instruction reads each source, if its result is read in these ways.
 fn read_sources(graph: &Graph, id: InstructionId, result: Readings) -> impl Iterator<Item = (ValueId, Readings)> {
-    let view = graph.view(id);
-    (0..view.sources.len()).map(move |index| (view.sources[index], reading(view, index, result)))
+    // A caller may pass the address of a local variable of its own.
+    let (view, sees_locals) = (graph.view(id), graph.has_locals() || !graph.function.outline.is_kernel);
+    (0..view.sources.len()).map(move |index| (view.sources[index], reading(view, index, result, sees_locals)))
 }
 
-fn reading(View { instruction, written, read, .. }: View, index: usize, result: Readings) -> Readings {
+/// `sees_locals` is whether a generic address may be in local memory.
+fn reading(view: View, index: usize, result: Readings, sees_locals: bool) -> Readings {
+    let View { instruction, written, read, .. } = view;
     let (form, position) = (instruction.form, read[index].position);
     let own = format_at(form, position).unwrap_or(AS_BITS);
     // ptxas makes copies or shifts of some float instructions.
@@ -75,8 +78,9 @@ fn reading(View { instruction, written, read, .. }: View, index: usize, result: 
         Opcode::Mov => result,
         Opcode::Selp | Opcode::Slct if index < 2 => result,
         Opcode::Shfl if index == 0 => result,
-        // The thread itself reads those two spaces back, perhaps as integers.
-        Opcode::St if position == 1 && !form.has(Modifier::Local) && !form.has(Modifier::Param) => 0,
+        // The thread itself reads the other spaces back, perhaps as integers.
+        Opcode::St if position == 1 && (form.has(Modifier::Global) || form.has(Modifier::Shared)) => 0,
+        Opcode::St if position == 1 && !sees_locals && !form.has(Modifier::Local) && !form.has(Modifier::Param) => 0,
         Opcode::St | Opcode::Copysign => AS_BITS,
         // The matrix multiplies.
         Opcode::Other if form.has_float && matches!(form.effect, Effect::Warp | Effect::Async) => 0,

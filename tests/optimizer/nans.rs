@@ -19,6 +19,20 @@ fn a_nan_keeps_its_bits_where_they_may_become_a_number() {
 }
 
 #[test]
+fn a_nan_keeps_its_bits_where_a_generic_address_may_be_local() {
+    let store = "cvt.f32.f16 %t2, %h; cvt.rn.f16.f32 %k0, %t2; stSPACE.b16 [%x], %k0;";
+    let frame = format!("HERE {}", store.replace("SPACE", ""));
+    let local = ".local .b16 cell; mov.u64 %x, cell; cvta.local.u64 %x, %x;";
+    sm_90().stops("half/identity", &frame, "", &[local]);
+    for (space, stays) in [("", true), (".global", false)] {
+        let store = store.replace("SPACE", space);
+        let callee = format!(".func put(.reg .b64 %x, .reg .b16 %h) {{ .reg .b32 %t2; .reg .b16 %k0; {store} ret; }}");
+        let outcome = sm_90().after(callee.leak()).optimize("call put, (%x, %h);");
+        assert_eq!(outcome.has_fired("half/identity"), !stays, "{}", outcome.text);
+    }
+}
+
+#[test]
 fn a_nan_keeps_its_bits_where_another_format_reads_them() {
     let frame = "cvt.f32.f16 %t2, %h; cvt.f32.f16 %t3, %g; cvt.rn.f16x2.f32 %t4, %t3, %t2; HERE";
     let hazards = ["add.rn.f32 %d, %t4, %c;", "add.rn.bf16x2 %d, %t4, %c;", "neg.f16x2 %t5, %t4; sqrt.rn.f32 %d, %t5;"];
