@@ -76,7 +76,7 @@ impl<'a, 't> Context<'a, 't> {
     pub fn rounds_the_same(&mut self) -> bool {
         self.graph.changes().is_empty()
             || self.contraction.keeps(&self.invariants)
-                && !self.contraction.has_revealed_literal(&self.graph)
+                && !self.contraction.protects_new_code(&self.graph)
                 && !self.contraction.has_lost_separator(&self.graph, &mut self.facts)
     }
 

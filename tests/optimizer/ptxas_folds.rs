@@ -1,7 +1,7 @@
 //! Folds of ptxas, other than fusing, that change a result. No edit may show it one, or hide one.
 
 use crate::contraction::{ALWAYS, bounded, protects};
-use crate::support::{sm_90, with_rules};
+use crate::support::{Outcome, sm_90, with_rules};
 
 const BROADCAST: &str = "shfl.sync.idx.b32 %t3, %t2, 0, 31, -1;";
 
@@ -189,6 +189,98 @@ fn a_select_and_a_loop_count_as_half_of_a_clamp() {
         "LOOP: {floor} st.global.b32 [%at], %d; HERE add.s32 %b, %b, 1; setp.lt.s32 %v1, %b, %c; @%v1 bra LOOP;"
     );
     sm_90().stops("float", &frame, "neg.f32 %a, %a;", &["min.f32 %a, %a, 0f3F800000;"]);
+}
+
+#[test]
+fn a_select_stays_the_first_half_of_a_clamp_whatever_hides_its_test() {
+    let test = "setp.lt.f32 %v1, %a, 0f3F800000;";
+    let select = "selp.f32 %t2, %a, 0f3F800000, %v2;";
+    let swapped = "selp.f32 %t2, 0f3F800000, %a, %v2;";
+    for hidden in [
+        format!("{test} and.pred %v2, %v1, %v0; {select}"),
+        format!("{test} or.pred %v2, %v1, !%v0; {select}"),
+        format!("{test} xor.pred %v2, %v1, %v0; {swapped}"),
+        format!("selp.f32 %t3, 0f3F800000, %b, %v0; setp.lt.f32 %v2, %a, %t3; {select}"),
+    ] {
+        let frame = format!("{ALWAYS} {hidden} max.f32 %d, %t2, HERE;");
+        bounded().stops("fold", &frame, "0f3F000000", &["0f00000000"]);
+    }
+    let frame = "HERE cvt.f64.f32 %u0, %t2; max.f64 %u1, %u0, 0d0000000000000000; cvt.rn.f32.f64 %d, %u1;";
+    let twins = "abs.f32 %t3, %a; abs.f32 %t5, %a; setp.lt.f32 %v2, %t3, 1.0; selp.f32 %t2, %t5, 1.0, %v2;";
+    let hazards = [
+        &format!("{test} not.pred %v2, %v1; {swapped}"),
+        &format!("set.lt.u32.f32 %t3, %a, 0f3F800000; setp.ne.u32 %v2, %t3, 0; {select}"),
+        twins,
+    ];
+    sm_90().stops("float", frame, &format!("{test} not.pred %v2, %v1; {select}"), &hazards);
+}
+
+#[test]
+fn a_select_does_not_come_to_end_a_clamp() {
+    for hidden in [
+        "and.pred %v2, %v1, %v0; selp.f32 %d, %t2, 0f00000000, %v2;",
+        "and.pred %v2, %v1, %v0; mov.f32 %d, %t2; @!%v2 mov.f32 %d, 0f00000000;",
+        "selp.f32 %t3, %t2, %b, %v0; selp.f32 %d, %t3, 0f00000000, %v1;",
+        "selp.f32 %t3, 0f00000000, %b, %v0; selp.f32 %d, %t2, %t3, %v1;",
+        "selp.f32 %d, %t2, %b, %v0; @!%v1 mov.f32 %d, 0f00000000;",
+    ] {
+        let frame = format!("{ALWAYS} HERE.f32 %t2, %a, 0f3F800000; setp.gt.f32 %v1, %t2, 0f00000000; {hidden}");
+        bounded().stops("fold", &frame, "add", &["min"]);
+    }
+}
+
+#[test]
+fn a_loop_keeps_its_size_if_half_of_a_clamp_enters_it_leaves_it_or_goes_round() {
+    let floor = "max.f32 %d, %a, 0f00000000; st.global.f32 [%at+96], %d;";
+    let (load, cap) = ("ld.global.f32 %a, [%at];", "HERE.f32 %a, %a, 0f3F800000;");
+    let step = "div.u32 %e, %e, 8; add.s32 %b, %b, 1; setp.lt.s32 %v1, %b, %c; @%v1 bra LOOP;";
+    for frame in [
+        format!("{cap} LOOP: {floor} {load} {step}"),
+        format!("LOOP: {load} {cap} {step} {floor}"),
+        format!("LOOP: {floor} {load} {cap} {step}"),
+    ] {
+        sm_90().stops("divide", &frame, "add", &["min"]);
+    }
+    let within = format!("LOOP: {load} {cap} @%p bra NEXT; {floor} NEXT: {step}");
+    sm_90().fires("divide", &within.replace("HERE", "min"));
+}
+
+#[test]
+fn a_function_stays_in_which_a_rule_would_bring_a_product_to_a_scale() {
+    let frame = "mul.f32 %t2, %a, %b; cvt.f64.f32 %u0, %t2; cvt.rn.f32.f64 %t3, %u0; HERE";
+    let hazards = ["mul.rn.f32 %d, %t3, 0f3F000000;", "mul.f32 %t5, %t3, 0f3F800000; add.f32 %d, %t5, %c;"];
+    sm_90().stops("float/double-identity", frame, "mul.f32 %d, %t3, 0f40400000;", &hazards);
+}
+
+/// A callee that gets `%x` and `%y`, in a parameter and in a register, and a kernel that passes literals.
+fn passing_literals(body: &str) -> Outcome {
+    let callee = format!(
+        ".func scale(.reg .b64 %at, .param .b32 x, .reg .f32 %y) {{
+        .reg .b32 %x, %a, %b, %c, %d, %t<6>; .reg .pred %v0;
+        ld.param.b32 %x, [x]; ld.global.v4.b32 {{%a, %b, %c, %d}}, [%at]; {body} st.global.b32 [%at], %d; ret; }}"
+    );
+    let call = "{ .param .b32 x; st.param.b32 [x], 0f3F800000; call scale, (%at, x, 0f3F800000); }";
+    sm_90().after(callee.leak()).optimize(call)
+}
+
+#[test]
+fn an_argument_may_be_a_literal() {
+    let scaled = "mul.f32 %t2, %a, %b; div.rn.f32 %c, %c, 0f40800000; mul.f32 %t3, %t2, HERE; add.f32 %d, %t3, %c;";
+    let joined = "mov.u32 %t4, %tid.x; setp.lt.u32 %v0, %t4, 2000; mov.b32 %t2, HERE; @%v0 bra JOIN;
+        ld.global.f32 %t2, [%at]; JOIN: ex2.approx.ftz.f32 %d, %t2;";
+    for (frame, fragile) in [(scaled, "div.rn"), (joined, "2000")] {
+        passing_literals(&frame.replace("HERE", "%d")).lacks(fragile);
+        passing_literals(&frame.replace("HERE", "%x")).has(fragile);
+        passing_literals(&frame.replace("HERE", "%y")).has(fragile);
+    }
+}
+
+#[test]
+fn a_result_of_a_call_may_be_a_literal() {
+    let kernel = sm_90().after(".func (.param .b32 one) unit() { st.param.b32 [one], 0f3F800000; ret; }");
+    let frame = "{ .param .b32 one; call (one), unit, (); ld.param.b32 %t5, [one]; }
+        mul.f32 %t2, %a, %b; div.rn.f32 %c, %c, 0f40800000; mul.f32 %t3, %t2, HERE; add.f32 %d, %t3, %c;";
+    kernel.stops("float/divide-by-power-of-two", frame, "%e", &["%t5"]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ use propagator::Propagator;
 use sites::Sites;
 
 use super::{Facts, Transfers};
-use crate::ir::{Definition, Graph, InstructionId, ValueId, filled};
+use crate::ir::{Definition, Graph, InstructionId, ValueId, View, filled};
 use crate::isa::{Form, Opcode, Type};
 
 // Flags of a value. The bits below them are the formats of the unrounded sums that it may reach.
@@ -154,6 +154,19 @@ impl Contraction {
 
     pub fn keeps(&self, source: &Invariants) -> bool {
         (self.duplicates, self.pins_all) == (source.duplicates, source.pins_all) && self.folds.is_subset(&source.folds)
+    }
+
+    /// Whether a rule has made an instruction that turns out to need protection: one with a locked value, or a hidden
+    /// literal. The source's analysis may have stopped short of it, at a conversion that a rule has since dropped, or at
+    /// a masked load, which counts as data until its guard is decided.
+    pub fn protects_new_code(&self, graph: &Graph) -> bool {
+        let is_protected = |id: InstructionId| {
+            let View { instruction, results, sources, .. } = graph.view(id);
+            let is_literal = instruction.form.opcode == Opcode::Mov && sources == [ValueId::NONE];
+            results.iter().chain(sources).any(|&value| self.has(value, LOCKED))
+                || is_literal && results.iter().any(|&result| self.has(result, SENSITIVE))
+        };
+        !self.values.is_empty() && graph.function.instructions().any(|(id, it)| it.is_new() && is_protected(id))
     }
 
     /// An instruction that reads or writes one of these must stay as it is, with no rule looking into it.

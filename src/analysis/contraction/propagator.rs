@@ -13,6 +13,7 @@ use super::regions::Line;
 use super::sites::Sites;
 use super::slices::Level;
 use super::{Contraction, FROZEN, LOCKED, PINNED};
+use crate::analysis::LoopForest;
 use crate::ir::{BlockId, Graph, InstructionId, User, ValueId, with_room};
 use crate::isa::{Effect, Form};
 
@@ -28,6 +29,7 @@ pub struct Propagator<'g, 'a> {
     pub equality_tests: &'g [EqualityTest],
     /// Made when first needed, which it is not if nothing is locked.
     line: OnceCell<Line>,
+    loops: OnceCell<LoopForest>,
     pub result: Contraction,
     /// Values whose uses are still to be kept alive.
     pub anchors: Vec<ValueId>,
@@ -56,6 +58,7 @@ impl<'g, 'a> Propagator<'g, 'a> {
             foldability: LazyCell::new(Box::new(|| Foldability::new(graph, equality_tests))),
             equality_tests,
             line: OnceCell::new(),
+            loops: OnceCell::new(),
             result,
             anchors: with_room(256, []),
             hidden: with_room(256, []),
@@ -72,6 +75,14 @@ impl<'g, 'a> Propagator<'g, 'a> {
 
     pub fn line(&self) -> &Line {
         self.line.get_or_init(|| Line::new(self.graph))
+    }
+
+    /// Whether a value is a loop's variable, or is defined in another loop than a block.
+    pub fn crosses_loop(&self, value: ValueId, to: BlockId) -> bool {
+        let (cfg, value) = (&self.graph.cfg, &self.graph.chains[value]);
+        let innermost = |block| self.loops.get_or_init(|| LoopForest::new(cfg)).loops_around(block).next();
+        value.is_phi() && cfg.latches(value.block).next().is_some()
+            || value.block != to && innermost(value.block) != innermost(to)
     }
 
     pub fn keep_roundings(&mut self, sites: &Sites) {

@@ -2,13 +2,13 @@
 //! product or make a literal. It also forgets NaNs there: `abs(x) >= 0` becomes true, and `max(min(x, 1), 0)` becomes
 //! `.sat`.
 
-use super::foldability::{float_test, literal};
+use super::foldability::{Extremum, literal};
 use super::forms::{is_pure, tests_for_nan};
 use super::sites::Sites;
 use super::slices::Level;
 use super::squares::may_be_square;
 use super::{Propagator, RANGED};
-use crate::ir::{Definition, InstructionId, ValueId};
+use crate::ir::{BlockId, Definition, InstructionId, ValueId};
 use crate::isa::{Modifier, Modifiers, Opcode};
 use crate::semantics::mask;
 
@@ -19,10 +19,15 @@ const GREATER: Modifiers = Modifiers::of(&[Modifier::Gt, Modifier::Ge]);
 impl Propagator<'_, '_> {
     /// Keeps what ptxas can see of each instruction that it might fold as if there were no NaN.
     pub(super) fn keep_nan_tests(&mut self, sites: &Sites) {
+        let (graph, mut tests_capped_value) = (self.graph, false);
         for &id in &sites.comparisons {
             if self.may_absorb_nan(id) || (0..2).any(|bound| self.may_forget_nan(id, bound)) {
                 self.keep_nan_test(id);
+                tests_capped_value |= graph.sources(id).iter().any(|&source| self.foldability.is_capped(source));
             }
+        }
+        if tests_capped_value {
+            graph.with_opcodes([Opcode::Selp, Opcode::Mov]).for_each(|id| self.keep_if_clamp(id));
         }
         if sites.has_finite_range {
             for &id in &sites.arithmetic {
@@ -35,8 +40,17 @@ impl Propagator<'_, '_> {
 
     /// Its results are locked, or a rule for what reads them could replace it.
     fn keep_nan_test(&mut self, id: InstructionId) {
-        self.keep_range_of_sources(id);
+        self.keep_range(id, self.graph.sources(id));
         self.lock_results(id);
+    }
+
+    /// A choice may be the `max` that ends a clamp.
+    fn keep_if_clamp(&mut self, id: InstructionId) {
+        let ends_clamp = |one: &Extremum| !one.is_min && self.foldability.is_capped(one.twins[0]);
+        if self.foldability.extrema(self.graph, id).iter().any(ends_clamp) {
+            self.keep_range(id, self.graph.destinations(id));
+            self.lock_results(id);
+        }
     }
 
     /// `sat(abs(x) + 1)` and `sin(x) * 0 + 1` become 1, which a NaN does not give.
@@ -79,22 +93,23 @@ impl Propagator<'_, '_> {
     /// If ptxas may fold an instruction on what it knows of the operands, keeps what it can see of them.
     pub(super) fn keep_from_folding(&mut self, id: InstructionId) {
         if self.foldability.may_fold_on_facts(self.graph, id) {
-            self.keep_range_of_sources(id);
+            self.keep_range(id, self.graph.sources(id));
             if matches!(self.graph[id].form.opcode, Opcode::Setp | Opcode::Set) {
                 self.hide_cancelling_terms(id);
             }
         }
     }
 
-    /// Pins an instruction and the code by which ptxas may know the ranges of its sources. The choices and the bounds
-    /// on the way stay hidden.
-    fn keep_range_of_sources(&mut self, id: InstructionId) {
+    /// Pins an instruction that may fold, and the code by which ptxas may know the ranges of some of its values. The
+    /// choices and the bounds on the way stay hidden.
+    fn keep_range(&mut self, id: InstructionId, values: &[ValueId]) {
+        let block = self.graph.cfg.block_of(id);
         self.pin(id);
         self.result.folds.insert(self.graph[id].span.start);
-        self.walk_back(self.graph.sources(id), is_pure, Self::keep_range_step);
+        self.walk_back(values, is_pure, |this, value| this.keep_range_step(value, block));
     }
 
-    fn keep_range_step(&mut self, value: ValueId) -> bool {
+    fn keep_range_step(&mut self, value: ValueId, fold: BlockId) -> bool {
         let graph = self.graph;
         if !self.foldability.is_bounded(value) {
             if !self.foldability.is_unknown(value) {
@@ -102,19 +117,32 @@ impl Propagator<'_, '_> {
             }
             return false;
         }
+        // Unrolling decides on which trips ptxas sees a range that enters a loop, leaves it or goes round.
+        if self.crosses_loop(value, fold) {
+            self.freeze_loop_around(graph.chains[value].block);
+        }
         if !self.result.mark(value, RANGED) {
             return false;
         }
         if let Definition::Instruction(id) = graph.chains[value].definition {
             self.pin(id);
-            let factors = graph.sources(id);
-            // The comparison decides whether ptxas takes a choice for a `min` or a `max`.
-            graph.reads(id).iter().filter_map(|&read| float_test(graph, read)).for_each(|test| self.pin(test));
-            if may_be_square(graph, id) && graph.origin(factors[0]) != graph.origin(factors[1]) {
-                self.keep_varying(factors);
+            if may_be_square(graph, id) {
+                self.keep_twins([graph.sources(id)[0], graph.sources(id)[1]]);
+            }
+            for Extremum { test, limit, twins, .. } in self.foldability.extrema(graph, id) {
+                self.pin(test);
+                self.hide(limit, Level::Constant);
+                self.keep_twins(twins);
             }
         }
         self.hide_choice_of(value);
         true
+    }
+
+    /// Keeps what decides whether ptxas finds two values to be one.
+    fn keep_twins(&mut self, twins: [ValueId; 2]) {
+        if self.graph.origin(twins[0]) != self.graph.origin(twins[1]) {
+            self.keep_varying(&twins);
+        }
     }
 }

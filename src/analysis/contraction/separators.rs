@@ -1,7 +1,7 @@
 //! Finds the conditions and masks that keep a pair apart, or choose a literal, and that ptxas might decide.
 
 use super::foldability::copied_literal;
-use super::{Contraction, MASKS, SENSITIVE, SEPARATES};
+use super::{Contraction, MASKS, SEPARATES};
 use crate::analysis::Facts;
 use crate::ir::{BlockId, Graph, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode};
@@ -18,14 +18,6 @@ impl Contraction {
             }
         };
         self.has_open_separators && !self.pins_all && graph.cfg.order().iter().any(is_lost)
-    }
-
-    /// Whether edits have made a literal of a value that turns out to need hiding. The source's analysis may have
-    /// stopped short of it, as at a masked load, which counts as data until its guard is decided.
-    pub fn has_revealed_literal(&self, graph: &Graph) -> bool {
-        let is_literal = |id: InstructionId| graph[id].is_new() && graph.sources(id) == [ValueId::NONE];
-        let is_hidden = |id| graph.destinations(id).iter().any(|&result| self.has(result, SENSITIVE));
-        !self.values.is_empty() && graph.with_opcodes([Opcode::Mov]).any(|id| is_literal(id) && is_hidden(id))
     }
 
     /// Whether one in the source reads a constant that is no literal there. ptxas may find that early or late, which

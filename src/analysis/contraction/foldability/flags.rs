@@ -58,6 +58,8 @@ pub const COPIED: Flags = RANGE | MINUS_ZERO;
 pub const SPECIAL: Flags = IN_BANK | NAN | COPIED;
 /// What a load from global memory gives.
 pub const DATA: Flags = OPAQUE | UNKNOWN | VARIABLE;
+/// An argument or a result of a `.func`. ptxas carries literals and a kernel's parameters through calls.
+pub const PASSED: Flags = PRODUCT | FOLDABLE | MINUS_ZERO | IN_BANK;
 
 /// The flags of a value that is one of two.
 pub fn either(one: Flags, other: Flags) -> Flags {

@@ -4,7 +4,7 @@ mod extrema;
 mod flags;
 mod float_ranges;
 
-pub use extrema::float_test;
+pub use extrema::Extremum;
 use flags::*;
 
 use super::equalities::EqualityTest;
@@ -72,12 +72,8 @@ impl Foldability {
                 true => {
                     let kept = if self.may_never_run(graph, id) { SCALED } else { SCALED | VARIABLE };
                     let overwritten = graph.chains[result].overwritten;
-                    let extremum = match (view.instruction.form.opcode, view.sources, graph.guard_condition(id)) {
-                        (Opcode::Mov, &[source], Some(guard)) => {
-                            self.range_of_extremum(graph, guard, [source, overwritten])
-                        }
-                        _ => 0,
-                    };
+                    let is_copy = view.instruction.form.opcode == Opcode::Mov;
+                    let extremum = if is_copy { self.range_of_extrema(graph, id) } else { 0 };
                     computed & kept | extremum | either(computed, self.flags[overwritten.index()])
                 }
                 false => computed,
@@ -131,11 +127,7 @@ impl Foldability {
                 Opcode::Mov if view.read.len() + view.results.len() == 2 => all & !SCALED,
                 Opcode::Mov => all & !(SCALED | PART | NAN) | any & SPECIAL & !NAN | part(),
                 Opcode::Selp => {
-                    let (alternatives, condition) =
-                        ([view.sources[0], view.sources[1]], (view.sources[2], view.read[2].is_negated));
-                    data_of_choice(all, any)
-                        | any & (FOLDABLE | NARROW | SPECIAL)
-                        | self.range_of_extremum(graph, condition, alternatives)
+                    data_of_choice(all, any) | any & (FOLDABLE | NARROW | SPECIAL) | self.range_of_extrema(graph, id)
                 }
                 _ if form.has_float => self.of_float(graph, id, all, any),
                 Opcode::Setp | Opcode::Set => all & FOLDABLE,
@@ -152,7 +144,7 @@ impl Foldability {
         let narrow = if is_narrow { NARROW } else { 0 };
         match self.memory.private(graph, id) {
             Some(Private::Local) => FOLDABLE | PRODUCT | FROM_LOCAL | MINUS_ZERO,
-            Some(Private::Call) => PRODUCT,
+            Some(Private::Call) => PASSED,
             None if form.effect == Effect::Unknown => PRODUCT,
             None if reads_bank(form) => UNKNOWN | VARIABLE | IN_BANK | narrow,
             None if form.opcode == Opcode::Shfl => match view.sources[0] {
@@ -276,8 +268,11 @@ impl Foldability {
 
 /// Marks the tested values. What the walk then does not reach is an argument, undefined, or carried round a loop.
 fn initial_flags(graph: &Graph, tests: &[EqualityTest]) -> Vec<Flags> {
-    let is_undefined = |value: &Value| value.definition == Definition::Entry && graph.function.outline.is_kernel;
-    let initial = |value: &Value| if is_undefined(value) { PRODUCT | VARIABLE } else { PRODUCT };
+    let initial = |value: &Value| match value.definition {
+        Definition::Entry if graph.function.outline.is_kernel => PRODUCT | VARIABLE,
+        Definition::Entry => PASSED,
+        _ => PRODUCT,
+    };
     let mut flags = with_room(graph.chains.value_count(), graph.chains.values.iter().map(initial));
     let mut tested = with_room(tests.len(), tests.iter().map(|test| test.tested));
     while let Some(value) = tested.pop() {
