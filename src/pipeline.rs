@@ -72,13 +72,16 @@ impl Pipeline {
         rewrites_left: &mut u64,
         at_fixed_point: impl FnOnce(&mut Context),
     ) -> Result<Option<(Function<'a>, History)>, Error> {
-        let mut rounds_the_same = true;
+        let mut compiles_the_same = true;
         let check = |context: &mut Context| {
             at_fixed_point(context);
-            rounds_the_same = context.rounds_the_same();
+            compiles_the_same = context.compiles_the_same();
         };
         let graph = self.optimize(Editor::new(function, *rewrites_left), &mut |_| {}, check)?;
-        Ok(graph.filter(|_| rounds_the_same).inspect(|graph| *rewrites_left = graph.rewrites_left).map(Editor::finish))
+        Ok(graph
+            .filter(|_| compiles_the_same)
+            .inspect(|graph| *rewrites_left = graph.rewrites_left)
+            .map(Editor::finish))
     }
 
     /// Turns a kernel into a guarded copy, for `rule`. `None` if it cannot be one.
@@ -91,7 +94,8 @@ impl Pipeline {
     ) -> Result<Option<(Function<'a>, History)>, Error> {
         let mut graph = Editor::new(function, u64::MAX);
         let Some(mut specializer) = Specializer::start(&mut graph, version, rule) else { return Ok(None) };
-        Ok(self.optimize(graph, &mut |context| specializer.run(context), |_| {})?.map(Editor::finish))
+        let copy = self.optimize(graph, &mut |context| specializer.run(context), |_| {})?;
+        Ok(copy.filter(|copy| !crate::analysis::may_be_packed_wrongly(copy)).map(Editor::finish))
     }
 
     /// `specialize` is one more pass, which comes when no branch is left to fold.

@@ -6,6 +6,7 @@ mod demand;
 mod facts;
 mod floats;
 mod flow;
+mod half_packing;
 mod known;
 mod loop_bounds;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only tuning copies code"))]
@@ -23,9 +24,10 @@ pub use contraction::{Contraction, Invariants, is_contractible, may_be_made_by, 
 pub use demand::{Demand, Demanded, IgnoredFloatClass, feeds_conversion};
 pub use facts::Facts;
 pub use floats::{FloatFact, FloatFacts};
+pub use half_packing::may_be_packed_wrongly;
 pub use known::{Abstract, Known};
 pub use loop_bounds::phi_order;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only tuning copies code"))]
+#[cfg_attr(not(feature = "cli"), allow(unused_imports, reason = "only tuning copies code"))]
 pub use loop_forest::{LoopForest, LoopId};
 pub use nan_flow::NanFlow;
 pub use origins::{Origin, Origins, Traced};

@@ -174,9 +174,9 @@ impl<'a> Graph<'a> {
         all.iter().zip((0..).map(InstructionId)).filter(is_wanted).map(|(_, id)| id)
     }
 
-    /// Whether an instruction names a `.local` variable, or did at the last commit.
+    /// Whether an instruction names a `.local` variable or allocates local memory, or did at the last commit.
     pub fn has_locals(&self) -> bool {
-        self.has_locals
+        self.has_locals || self.has_opcode[Opcode::Alloca as usize]
     }
 
     /// Finds whether edits have removed the last mention of a `.local` variable, as a second run would.

@@ -25,10 +25,10 @@ macro_rules! spelled {
 spelled! {
     /// The first word of a mnemonic. `Other` stands for every opcode that no code needs to tell apart.
     Opcode {
-        Abs "abs" Activemask "activemask" Add "add" Addc "addc" And "and" Atom "atom" Bar "bar" Barrier "barrier"
-        Bfe "bfe" Bfi "bfi" Bfind "bfind" Bmsk "bmsk" Bra "bra" Brev "brev" Brx "brx" Call "call" Clz "clz"
-        Cnot "cnot" Copysign "copysign" Cos "cos" Cp "cp" Cvt "cvt" Cvta "cvta" Div "div" Dp2a "dp2a" Dp4a "dp4a"
-        Elect "elect" Ex2 "ex2" Exit "exit" Fma "fma" Ld "ld" Ldu "ldu" Lg2 "lg2" Lop3 "lop3" Mad "mad"
+        Abs "abs" Activemask "activemask" Add "add" Addc "addc" Alloca "alloca" And "and" Atom "atom" Bar "bar"
+        Barrier "barrier" Bfe "bfe" Bfi "bfi" Bfind "bfind" Bmsk "bmsk" Bra "bra" Brev "brev" Brx "brx" Call "call"
+        Clz "clz" Cnot "cnot" Copysign "copysign" Cos "cos" Cp "cp" Cvt "cvt" Cvta "cvta" Div "div" Dp2a "dp2a"
+        Dp4a "dp4a" Elect "elect" Ex2 "ex2" Exit "exit" Fma "fma" Ld "ld" Ldu "ldu" Lg2 "lg2" Lop3 "lop3" Mad "mad"
         Mad24 "mad24" Madc "madc" Match "match" Max "max" Min "min" Mov "mov" Mul "mul" Mul24 "mul24" Neg "neg"
         Not "not" Or "or" Popc "popc" Prmt "prmt" Rcp "rcp" Red "red" Redux "redux" Rem "rem" Ret "ret"
         Rsqrt "rsqrt" Sad "sad" Selp "selp" Set "set" Setp "setp" Shf "shf" Shfl "shfl" Shl "shl" Shr "shr"

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::features::{FeatureTable, Features};
 use super::use_queries::UseQueries;
 use crate::Error;
-use crate::analysis::{Contraction, Demanded, Facts, Invariants, Known, Transfers};
+use crate::analysis::{Contraction, Demanded, Facts, Invariants, Known, Transfers, may_be_packed_wrongly};
 use crate::ir::{BlockId, Commit, Definition, Editor, InstructionId, Operand, ValueId, Valued};
 use crate::isa::{Form, Opcode, Type};
 
@@ -72,12 +72,13 @@ impl<'a, 't> Context<'a, 't> {
         commit == Commit::InPlace && earlier.locks_the_same(&self.contraction)
     }
 
-    /// Whether the edits have left ptxas the same choices, as far as shows only afterwards.
-    pub fn rounds_the_same(&mut self) -> bool {
+    /// Whether the edits have left ptxas the same choices and lead it into no known bug, as far as shows only afterwards.
+    pub fn compiles_the_same(&mut self) -> bool {
         self.graph.changes().is_empty()
             || self.contraction.keeps(&self.invariants)
                 && !self.contraction.protects_new_code(&self.graph)
                 && !self.contraction.has_lost_separator(&self.graph, &mut self.facts)
+                && !may_be_packed_wrongly(&self.graph)
     }
 
     /// Moves `facts` to the block of an instruction, and returns whether that can run.

@@ -12,6 +12,7 @@ mod effects;
 mod errors;
 mod exponentials;
 mod flow;
+mod half_packing;
 mod loads;
 mod locals;
 mod logarithms;

@@ -23,7 +23,7 @@ fn a_nan_keeps_its_bits_where_a_generic_address_may_be_local() {
     let store = "cvt.f32.f16 %t2, %h; cvt.rn.f16.f32 %k0, %t2; stSPACE.b16 [%x], %k0;";
     let frame = format!("HERE {}", store.replace("SPACE", ""));
     let local = ".local .b16 cell; mov.u64 %x, cell; cvta.local.u64 %x, %x;";
-    sm_90().stops("half/identity", &frame, "", &[local]);
+    sm_90().stops("half/identity", &frame, "", &[local, "alloca.u64 %x, 8; cvta.local.u64 %x, %x;"]);
     for (space, stays) in [("", true), (".global", false)] {
         let store = store.replace("SPACE", space);
         let callee = format!(".func put(.reg .b64 %x, .reg .b16 %h) {{ .reg .b32 %t2; .reg .b16 %k0; {store} ret; }}");

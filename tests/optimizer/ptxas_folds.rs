@@ -4,6 +4,9 @@ use crate::contraction::{ALWAYS, bounded, protects};
 use crate::support::{Outcome, sm_90, with_rules};
 
 const BROADCAST: &str = "shfl.sync.idx.b32 %t3, %t2, 0, 31, -1;";
+/// Loads `HERE` into `%t2` from a local array, by an index that only the launch bounds decide.
+const FIRST_OF_PAIR: &str = ".local .b32 pair[2]; st.local.b32 [pair], HERE; st.local.b32 [pair+4], %c;
+    mov.u32 %t4, %tid.x; shr.u32 %t5, %t4, 6; mov.u32 %t6, pair; mad.lo.s32 %t7, %t5, 4, %t6; ld.local.b32 %t2, [%t7];";
 
 /// Sums `%t0` over the warp.
 fn butterfly() -> String {
@@ -168,6 +171,48 @@ fn a_saturation_does_not_come_to_forget_nans() {
 }
 
 #[test]
+fn what_follows_a_saturation_that_may_forget_nans_stays_undecided() {
+    for after in ["cvt.sat.f32.f32 %t3, %t2; selp.f32 %d, %t3, %b, %v0;", "@%v0 cvt.sat.f32.f32 %d, %t2;"] {
+        let frame = format!("{ALWAYS} HERE.f32 %t6, %a; add.f32 %t2, %t6, 0f3F800000; {after}");
+        bounded().stops("fold", &frame, "neg", &["abs"]);
+    }
+}
+
+#[test]
+fn a_floor_that_saturation_would_change_does_not_come_to_saturate() {
+    let frame = format!("{ALWAYS} selp.f32 %t3, HERE, %b, %v0; max.f32 %t2, %a, %t3; min.f32 %d, %t2, 0f3F800000;");
+    bounded().stops("fold", &frame, "0f00000000", &["0f80000000"]);
+    let frame = "mov.b16 %k0, 0; HERE.f16 %k1, %h, %k0; cvt.f32.f16 %t2, %k1; min.f32 %t3, %t2, 0f3F800000;
+        cvt.rn.f16.f32 %g, %t3;";
+    sm_90().stops("half", frame, "max", &["max.ftz"]);
+    let frame = "setp.HERE.f32 %v1, %a, 0f00000000; cvt.f64.f32 %u0, %a; cvt.rn.f32.f64 %t2, %u0;
+        selp.f32 %t3, %t2, 0f00000000, %v1; min.f32 %d, %t3, 0f3F800000;";
+    sm_90().stops("float", frame, "gt", &["gt.ftz"]);
+}
+
+#[test]
+fn no_literal_that_a_range_or_a_nan_makes_comes_to_an_approximate_instruction() {
+    let join = "@%v0 bra JOIN; ld.global.b32 %t3, [%at]; JOIN: ex2.approx.ftz.f32 %d, %t3;";
+    let frame = format!("{ALWAYS} HERE %t2, %a; mul.f32 %t5, %t2, 0f00000000; add.rn.f32 %t3, %t5, 1.5; {join}");
+    bounded().stops("fold/branch", &frame, "neg.f32", &["cvt.sat.f32.f32"]);
+    let chosen = "setp.le.f32 %v1, %a, %t2; selp.f32 %t3, %a, 1.5, %v1; ex2.approx.ftz.f32 %d, %t3;";
+    let frame =
+        format!("mov.f32 %t5, HERE; cvt.f64.f32 %u0, %t5; mul.f64 %u1, %u0, 1.0; cvt.rn.f32.f64 %t2, %u1; {chosen}");
+    sm_90().stops("float", &frame, "%b", &["0f7FFFFFFF"]);
+    bounded().stops("fold", &format!("{FIRST_OF_PAIR} {chosen}"), "0f40000000", &["0f7FFFFFFF"]);
+}
+
+#[test]
+fn a_function_stays_in_which_other_code_decides_whether_a_constant_factor_goes() {
+    let frame = "div.u32 %e, %e, 8; mul.f32 %t2, %a, %b; mul.rn.f32 %t3, %t2, HERE; add.f32 %d, %t3, %c;";
+    sm_90().stops("divide", frame, "0f40400000", &["0f3F800000", "0fBF800000"]);
+    sm_90().stops("divide", &format!("cvt.rn.f32.u32 %t5, 1; {frame}"), "%c", &["%t5"]);
+    let frame = "div.u32 %e, %e, 8; mov.b64 %u0, HERE; xor.b64 %u1, %u0, 0x8000000000000000; mul.f64 %u2, %x, %u1;
+        @%p bra SUM; st.global.b32 [%at], %a; SUM: add.f64 %w, %u2, %w;";
+    sm_90().stops("divide", frame, "%y", &["0dC008000000000000"]);
+}
+
+#[test]
 fn no_rule_for_what_reads_a_clamp_replaces_it() {
     let frame = "{ .reg .b16 h, one; cvt.u16.u32 h, %a; mov.b16 one, 0x3c00; HERE cvt.f32.f16 %t2, h;
         max.f32 %t3, %t2, 0f00000000; cvt.rn.f16.f32 h, %t3; cvt.u32.u16 %d, h; }";
@@ -201,6 +246,9 @@ fn a_select_stays_the_first_half_of_a_clamp_whatever_hides_its_test() {
         format!("{test} or.pred %v2, %v1, !%v0; {select}"),
         format!("{test} xor.pred %v2, %v1, %v0; {swapped}"),
         format!("selp.f32 %t3, 0f3F800000, %b, %v0; setp.lt.f32 %v2, %a, %t3; {select}"),
+        format!("{test} mov.pred %v2, %p; @%v0 mov.pred %v2, %v1; {select}"),
+        format!("{test} mov.pred %v2, %v1; @%v0 bra JOIN; st.global.b32 [%at], %b; mov.pred %v2, %p; JOIN: {select}"),
+        format!("mov.b32 %t3, %b; @%v0 mov.b32 %t3, %a; setp.lt.f32 %v2, %t3, 0f3F800000; {select}"),
     ] {
         let frame = format!("{ALWAYS} {hidden} max.f32 %d, %t2, HERE;");
         bounded().stops("fold", &frame, "0f3F000000", &["0f00000000"]);
@@ -211,6 +259,8 @@ fn a_select_stays_the_first_half_of_a_clamp_whatever_hides_its_test() {
         &format!("{test} not.pred %v2, %v1; {swapped}"),
         &format!("set.lt.u32.f32 %t3, %a, 0f3F800000; setp.ne.u32 %v2, %t3, 0; {select}"),
         twins,
+        &format!("neg.f32 %t3, %a; neg.f32 %t5, %t3; setp.lt.f32 %v2, %t5, 0f3F800000; {select}"),
+        &format!("{test} mov.f32 %t2, 0f3F800000; @%v1 mul.f32 %t2, %a, 0f3F800000;"),
     ];
     sm_90().stops("float", frame, &format!("{test} not.pred %v2, %v1; {select}"), &hazards);
 }
@@ -288,6 +338,9 @@ fn a_function_stays_in_which_a_rule_would_make_a_square() {
     let frame = "cvt.f64.f32 %u0, %a; cvt.rn.f32.f64 %t2, %u0; HERE
         setp.ge.f32 %v0, %t3, 0f00000000; selp.b32 %d, %b, %c, %v0;";
     sm_90().stops("float", frame, "mul.f32 %t3, %t2, %e;", &["mul.f32 %t3, %t2, %a;"]);
+    let frame = "div.rn.f32 %t2, %a, 2.0; div.rn.f32 %t5, HERE, 2.0; mul.f32 %t3, %t2, %t5;
+        setp.ge.f32 %v0, %t3, 0f00000000; selp.b32 %d, %b, %c, %v0;";
+    sm_90().stops("float", frame, "%e", &["%a"]);
     // ptxas writes the difference as the same sum.
     let frame = "add.rn.f32 %t5, HERE, 0fBF800000; cvt.f64.f32 %u0, %a; sub.f64 %u1, %u0, 0d3FF0000000000000;
         cvt.rn.f32.f64 %t2, %u1; mul.f32 %t3, %t2, %t5; setp.ge.f32 %v0, %t3, 0f00000000; selp.b32 %d, %b, %c, %v0;";
@@ -326,11 +379,17 @@ fn no_revealed_literal_makes_a_constant_of_another_use_of_a_product() {
 #[test]
 fn a_comparison_that_decides_a_use_of_a_product_does_not_come_to_have_equal_sides() {
     let pair = "MUL.f32 %t2, %a, %b; add.f32 %d, %t2, %c; @%v1 st.global.f32 [%at], %t2;";
-    for choice in ["selp.b32 %t3, %e, %c, %v0;", "mov.b32 %t3, %e; @%v0 bra JOIN; ld.global.b32 %t3, [%at]; JOIN:"] {
+    for choice in [
+        "selp.b32 %t3, %e, %c, %v0;",
+        "mov.b32 %t3, %e; @%v0 bra JOIN; ld.global.b32 %t3, [%at]; JOIN:",
+        "selp.b32 %t5, 0, %c, %v0; shl.b32 %t3, %e, %t5;",
+    ] {
         for ty in ["s32", "f32"] {
             protects(&bounded(), &format!("{ALWAYS} {choice} setp.lt.{ty} %v1, %t3, %e; {pair}"), ALWAYS);
         }
     }
+    let loaded = FIRST_OF_PAIR.replace("HERE", "%e");
+    protects(&bounded(), &format!("{loaded} setp.lt.f32 %v1, %t2, %e; {pair}"), "shr.u32");
 }
 
 #[test]
@@ -358,6 +417,15 @@ fn a_select_does_not_come_to_lose_the_sign_of_a_zero() {
     bounded().stops("fold", &widened, "0x4000", &["0x8000"]);
     let tested = "@!%v0 bra GO; setp.ne.b32 %v1, %b, 0xbf800000; @%v1 bra END; GO: selp.f32 %d, %b, HERE, %p; END:";
     bounded().stops("fold", &format!("{ALWAYS} {tested}"), "0f00000000", &["0f80000000"]);
+}
+
+#[test]
+fn a_select_that_may_lose_the_sign_of_a_zero_keeps_its_condition() {
+    let select = "selp.f32 %d, HERE, 0f3F800000, %v1;";
+    let in_double = format!("cvt.f64.f32 %u0, %a; setp.gt.f64 %v1, %u0, 0.1; {select}");
+    sm_90().stops("float/compare-double", &in_double, "0f00000000", &["0f80000000"]);
+    let masked = format!("{ALWAYS} setp.gt.f32 %v2, %a, %b; and.pred %v1, %v2, %v0; {select}");
+    bounded().stops("fold", &masked, "0f00000000", &["0f80000000"]);
 }
 
 #[test]

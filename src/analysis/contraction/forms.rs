@@ -1,6 +1,6 @@
 //! What ptxas can do with an instruction of each form, as far as rounding is concerned.
 
-use crate::isa::{Effect, Form, Modifier, Modifiers, Opcode};
+use crate::isa::{Effect, Form, Modifier, Modifiers, Opcode, Type};
 use crate::semantics::Format;
 
 /// A set of float formats, a bit for each.
@@ -24,6 +24,14 @@ pub fn is_pure(form: &Form) -> bool {
 /// Whether ptxas may fuse an instruction with a neighbour.
 pub fn is_contractible(form: &Form) -> bool {
     matches!(form.opcode, Opcode::Mul | Opcode::Div | Opcode::Add | Opcode::Sub) && unrounded_format(form) != 0
+}
+
+/// Whether a literal f32 or f64 is 1 or -1.
+pub fn is_unit(bits: u64, ty: Type) -> bool {
+    match ty {
+        Type::F32 => f32::from_bits(bits as u32).abs() == 1.0,
+        _ => ty == Type::F64 && f64::from_bits(bits).abs() == 1.0,
+    }
 }
 
 /// Of integers.

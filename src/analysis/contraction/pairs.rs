@@ -87,7 +87,7 @@ impl Propagator<'_, '_> {
     }
 
     /// Locks all that comes from locked values through transparent instructions. Returns those and the values.
-    fn lock_carriers(&mut self, mut carriers: Vec<ValueId>) -> Vec<ValueId> {
+    pub(super) fn lock_carriers(&mut self, mut carriers: Vec<ValueId>) -> Vec<ValueId> {
         let graph = self.graph;
         let passes = |user: &User| !matches!(*user, User::Instruction(id) if !is_transparent(graph[id].form));
         let mut next = 0;

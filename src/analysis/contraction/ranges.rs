@@ -21,18 +21,20 @@ impl Propagator<'_, '_> {
     pub(super) fn keep_nan_tests(&mut self, sites: &Sites) {
         let (graph, mut tests_capped_value) = (self.graph, false);
         for &id in &sites.comparisons {
-            if self.may_absorb_nan(id) || (0..2).any(|bound| self.may_forget_nan(id, bound)) {
+            if self.may_absorb_nan(id) {
+                self.keep_absorption(id);
+            } else if (0..2).any(|bound| self.may_forget_nan(id, bound)) {
                 self.keep_nan_test(id);
                 tests_capped_value |= graph.sources(id).iter().any(|&source| self.foldability.is_capped(source));
             }
         }
         if tests_capped_value {
-            graph.with_opcodes([Opcode::Selp, Opcode::Mov]).for_each(|id| self.keep_if_clamp(id));
+            graph.with_opcodes([Opcode::Selp, Opcode::Mov, Opcode::Mul]).for_each(|id| self.keep_if_clamp(id));
         }
         if sites.has_finite_range {
             for &id in &sites.arithmetic {
                 if self.may_absorb_nan(id) {
-                    self.keep_nan_test(id);
+                    self.keep_absorption(id);
                 }
             }
         }
@@ -42,6 +44,14 @@ impl Propagator<'_, '_> {
     fn keep_nan_test(&mut self, id: InstructionId) {
         self.keep_range(id, self.graph.sources(id));
         self.lock_results(id);
+    }
+
+    /// Whether ptxas gets to fold it also depends on its guard and on what reads it, so those stay as for a product.
+    fn keep_absorption(&mut self, id: InstructionId) {
+        self.keep_nan_test(id);
+        let carriers = self.lock_carriers(self.graph.destinations(id).to_vec());
+        self.result.locked.extend(&carriers);
+        self.anchors.extend(carriers);
     }
 
     /// A choice may be the `max` that ends a clamp.
@@ -76,8 +86,8 @@ impl Propagator<'_, '_> {
         let is_ordering = !form.modifiers.intersects(EQUALITIES) && !tests_for_nan(form);
         match form.opcode {
             Opcode::Max => return self.foldability.is_capped(tested) && !is_positive(),
-            // A rule would make it `.sat`.
-            Opcode::Min => return self.foldability.is_floored(tested) && self.foldability.has_interval(tested),
+            // A rule or ptxas would make it `.sat`.
+            Opcode::Min => return self.foldability.may_saturate_wrongly(tested),
             // With a select, it may be a `max`.
             Opcode::Setp if self.foldability.is_capped(tested) && !is_positive() => return is_ordering,
             Opcode::Setp | Opcode::Set => {}

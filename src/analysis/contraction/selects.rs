@@ -4,11 +4,11 @@ use std::cell::LazyCell;
 
 use super::Propagator;
 use super::foldability::{copied_literal, literal};
-use super::forms::F32_SIGN;
+use super::forms::{F32_SIGN, is_unit};
 use super::slices::Level;
 use crate::analysis::NanFlow;
 use crate::ir::{Graph, InstructionId, ValueId};
-use crate::isa::Opcode;
+use crate::isa::{Opcode, Type};
 
 #[derive(Clone, Copy)]
 struct Side {
@@ -36,6 +36,8 @@ impl Propagator<'_, '_> {
             let sides = sides(graph, id, result);
             if self.may_lose_minus_zero(sides) {
                 sides.into_iter().for_each(|side| self.hide(side.value, Level::Constant));
+                // It does so only if the condition is a plain comparison of f32.
+                self.hide_conditions(id, Level::Bits);
             }
             // Merged into a select, these change only the sign of a NaN. Alone, they make another NaN.
             let shows_nan = |value| {
@@ -60,7 +62,7 @@ impl Propagator<'_, '_> {
         };
         let is_pair = |zero: Side, unit: Side| {
             zero.literal.is_none_or(|bits| bits == F32_SIGN)
-                && unit.literal.is_none_or(|bits| bits & !F32_SIGN == u64::from(1f32.to_bits()))
+                && unit.literal.is_none_or(|bits| is_unit(bits, Type::F32))
                 && (zero.literal.is_some() || may_fold(zero, unit) && foldability.may_be_minus_zero(zero.value))
                 && (unit.literal.is_some() || may_fold(unit, zero))
         };

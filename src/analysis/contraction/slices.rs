@@ -1,9 +1,10 @@
 //! Protects the backward slices of the values that ptxas must not come to see as constants.
 
-use super::forms::{may_split_block, reads_bank};
+use super::foldability::literal;
+use super::forms::{is_contractible, is_unit, may_split_block, reads_bank};
 use super::memory::Private;
 use super::terms::cancelling_terms;
-use super::{Contraction, FRAGILE, GUARDED, LOCKED, MASKS, Propagator, SENSITIVE, SEPARATES, TRACED, VARYING};
+use super::{Contraction, FRAGILE, FROZEN, GUARDED, LOCKED, MASKS, Propagator, SENSITIVE, SEPARATES, TRACED, VARYING};
 use crate::ir::{BlockId, Definition, InstructionId, ValueId};
 use crate::isa::{Effect, Opcode, Type};
 
@@ -47,6 +48,7 @@ impl Propagator<'_, '_> {
             let is_paired = results.iter().any(|&result| self.result.has(result, LOCKED));
             if multiplies && is_paired {
                 sources.iter().for_each(|&factor| self.hide_factors_of(factor));
+                self.result.pins_all |= self.has_unsteady_factor(id);
             }
             for (index, &source) in sources.iter().enumerate() {
                 let meets_product = || sources.len() == 2 && self.may_be_product(sources[1 - index]);
@@ -64,6 +66,20 @@ impl Propagator<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Whether unrelated code decides if ptxas deals with a product's constant factor before it fuses: a 1 that it
+    /// drops, or a computed one with which it fuses across blocks.
+    fn has_unsteady_factor(&self, product: InstructionId) -> bool {
+        let (graph, form) = (self.graph, self.graph[product].form);
+        let spans_blocks = self.result.instructions[product.index()] & FROZEN != 0;
+        let is_rounded = !is_contractible(form);
+        let is_constant = |factor| self.foldability.is_knowable(factor) && self.foldability.is_foldable(factor);
+        let is_unsteady = |(index, &factor): (usize, &ValueId)| match literal(graph, product, index) {
+            Some(bits) => is_rounded && is_unit(bits, form.types[0]),
+            None => (spans_blocks || is_rounded) && is_constant(factor),
+        };
+        graph.sources(product).iter().enumerate().any(is_unsteady)
     }
 
     /// The sum takes a factor of its product instead, if that is a product too and the other factor turns out to be 1.
@@ -100,14 +116,21 @@ impl Propagator<'_, '_> {
             Definition::Merge(_) => {
                 let inputs = graph.phi_inputs(value);
                 inputs.iter().for_each(|&input| self.hide(input, level));
-                let is_special =
-                    |&it: &ValueId| self.foldability.is_foldable(it) || self.foldability.may_be_in_bank(it);
-                if level > Level::Inputs && inputs.iter().any(is_special) {
+                if level > Level::Inputs && inputs.iter().any(|&input| self.is_special(input)) {
                     self.hide_choice_at(block);
                 }
             }
             Definition::Entry | Definition::Untraced => {}
         }
+    }
+
+    /// Whether ptxas may do more with an input of a phi once it knows that the phi is that input.
+    fn is_special(&self, input: ValueId) -> bool {
+        let foldability = &self.foldability;
+        foldability.is_foldable(input)
+            || foldability.may_be_in_bank(input)
+            || foldability.may_be_float_constant(input)
+            || foldability.is_from_float(input) && self.graph.width(input) == 1
     }
 
     fn trace_instruction(&mut self, id: InstructionId, level: Level) {
@@ -200,7 +223,7 @@ impl Propagator<'_, '_> {
         self.hide_choice_of(value);
         match graph.chains[value].definition {
             Definition::Instruction(id) if graph[id].form.opcode == Opcode::Shfl => self.freeze(id),
-            Definition::Instruction(id) if !graph[id].form.has_float => self.pin(id),
+            Definition::Instruction(id) if !graph[id].form.has_float || may_split_block(graph[id].form) => self.pin(id),
             _ => {}
         }
         true
@@ -210,16 +233,20 @@ impl Propagator<'_, '_> {
     pub(super) fn hide_choice_of(&mut self, value: ValueId) {
         let (graph, block) = (self.graph, self.graph.chains[value].block);
         match graph.chains[value].definition {
-            Definition::Instruction(id) => {
-                let condition = graph.sources(id).get(2).filter(|_| graph[id].form.opcode == Opcode::Selp);
-                graph.guard(id).iter().chain(condition).for_each(|&it| self.hide(it, Level::Constant));
-            }
+            Definition::Instruction(id) => self.hide_conditions(id, Level::Constant),
             Definition::Merge(_) if graph.cfg.predecessors(block).len() == graph.cfg.latches(block).count() + 1 => {
                 graph.cfg.latches(block).for_each(|latch| self.hide_branch(latch))
             }
             Definition::Merge(_) => self.hide_choice_at(block),
             Definition::Entry | Definition::Untraced => {}
         }
+    }
+
+    /// Hides an instruction's guard, and the condition of a select.
+    pub(super) fn hide_conditions(&mut self, id: InstructionId, level: Level) {
+        let graph = self.graph;
+        let condition = graph.sources(id).get(2).filter(|_| graph[id].form.opcode == Opcode::Selp);
+        graph.guard(id).iter().chain(condition).for_each(|&it| self.hide(it, level));
     }
 
     /// Keeps ptxas from learning by which edge control enters a block.

@@ -27,7 +27,7 @@ fn terms(graph: &Graph, value: ValueId) -> Terms {
     use Opcode::*;
     let combines = |form: &Form| match form.opcode {
         Add | Sub => !form.has_float,
-        opcode => matches!(opcode, Xor | Neg | Not | Abs | Selp | Min | Max | Mov | Cvt),
+        opcode => matches!(opcode, Xor | Or | Shl | Shr | Neg | Not | Abs | Selp | Min | Max | Mov | Cvt),
     };
     let (mut terms, mut next): (Terms, _) = (smallvec![graph.origin(value)], 0);
     while next < MOST_TERMS.min(terms.len()) {

@@ -31,7 +31,7 @@ pub const PRODUCT: Flags = 1 << 10;
 pub const SCALED: Flags = 1 << 11;
 /// On some path it [stands in a constant bank](super::reads_bank).
 pub const IN_BANK: Flags = 1 << 12;
-/// ptxas may know the range of the float, as it is or once rules have run. The next five tell more.
+/// ptxas may know the range of the float, as it is or once rules have run. The next six tell more.
 pub const BOUNDED: Flags = 1 << 13;
 /// It may be a NaN all the same.
 pub const INTERVAL: Flags = 1 << 14;
@@ -43,15 +43,17 @@ pub const CAPPED: Flags = 1 << 16;
 pub const FLOORED: Flags = 1 << 17;
 /// Both ends of the range may be numbers. ptxas multiplies only such ranges.
 pub const FINITE: Flags = 1 << 18;
-pub const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED | FLOORED | FINITE;
+/// Its floor may be one that `.sat` would not give: -0, or with subnormals flushed.
+pub const ODD_FLOOR: Flags = 1 << 19;
+pub const RANGE: Flags = BOUNDED | INTERVAL | SHIFTED | CAPPED | FLOORED | FINITE | ODD_FLOOR;
 /// The ranges that are followed round a loop: those in which ptxas may forget a NaN.
 pub const CARRIED: Flags = INTERVAL | CAPPED;
 /// On some path it may be, or fold to, the f32 literal -0.
-pub const MINUS_ZERO: Flags = 1 << 19;
+pub const MINUS_ZERO: Flags = 1 << 20;
 /// On some path it is the literal NaN of an f32 or an f64.
-pub const NAN: Flags = 1 << 20;
+pub const NAN: Flags = 1 << 21;
 /// A load from a local array had a part in it.
-pub const FROM_LOCAL: Flags = 1 << 21;
+pub const FROM_LOCAL: Flags = 1 << 22;
 /// What integer code keeps if it turns out to be a copy.
 pub const COPIED: Flags = RANGE | MINUS_ZERO;
 /// What holds of a choice if it holds of one alternative.
@@ -59,7 +61,7 @@ pub const SPECIAL: Flags = IN_BANK | NAN | COPIED;
 /// What a load from global memory gives.
 pub const DATA: Flags = OPAQUE | UNKNOWN | VARIABLE;
 /// An argument or a result of a `.func`. ptxas carries literals and a kernel's parameters through calls.
-pub const PASSED: Flags = PRODUCT | FOLDABLE | MINUS_ZERO | IN_BANK;
+pub const PASSED: Flags = PRODUCT | FOLDABLE | MINUS_ZERO | NAN | IN_BANK;
 
 /// The flags of a value that is one of two.
 pub fn either(one: Flags, other: Flags) -> Flags {

@@ -2,11 +2,11 @@
 
 use super::flags::*;
 use super::{Foldability, literal};
-use crate::analysis::contraction::forms::{is_contractible, passes_float, tests_for_nan};
+use crate::analysis::contraction::forms::{F32_SIGN, is_contractible, passes_float, tests_for_nan};
 use crate::analysis::contraction::squares::may_be_square;
 use crate::analysis::contraction::terms::cancelling_terms;
 use crate::ir::{Graph, InstructionId, ValueId};
-use crate::isa::{Modifier, Modifiers, Opcode};
+use crate::isa::{Modifier, Modifiers, Opcode, Type};
 use crate::semantics::mask;
 
 /// The comparisons that give the same for two equal numbers as for two NaNs.
@@ -40,7 +40,9 @@ impl Foldability {
             Add | Sub => derived,
             // ptxas knows the range of a clamp once a rule has made it `.sat`.
             Min if has_limit() => BOUNDED | CAPPED | derived | if any & FLOORED != 0 { FINITE } else { 0 },
-            Max if has_limit() => BOUNDED | FLOORED | derived | if any & CAPPED != 0 { FINITE } else { 0 },
+            Max if has_limit() => {
+                BOUNDED | FLOORED | derived | odd_floor(graph, id, any) | if any & CAPPED != 0 { FINITE } else { 0 }
+            }
             Min | Max => BOUNDED | derived,
             Neg => any & SPECIAL | derived,
             _ if passes_float(form) => any & SPECIAL,
@@ -76,7 +78,9 @@ impl Foldability {
         };
         let folds_on =
             |(index, &source)| self.is_bounded(source) && is_decided_by_other(index) || self.has(source, NAN);
-        let folds_on_equals = || form.modifiers.intersects(DECIDED_BY_EQUALS) && cancelling_terms(graph, id).is_some();
+        let is_reloaded = |&source: &ValueId| self.has(source, FROM_LOCAL) && !self.is_from_float(source);
+        let may_be_equal = || sources.iter().any(is_reloaded) || cancelling_terms(graph, id).is_some();
+        let folds_on_equals = || form.modifiers.intersects(DECIDED_BY_EQUALS) && may_be_equal();
         form.has_float
             && !matches!(form.opcode, Opcode::Mov | Opcode::Selp)
             && (sources.iter().take(2).enumerate().any(folds_on) || folds_on_equals())
@@ -95,13 +99,21 @@ impl Foldability {
         !self.has(value, SHIFTED)
     }
 
-    pub fn is_floored(&self, value: ValueId) -> bool {
-        self.has(value, FLOORED)
+    /// Whether it may have a floor with which a `min` gives other results than `.sat`.
+    pub fn may_saturate_wrongly(&self, value: ValueId) -> bool {
+        self.has(value, FLOORED) && self.has(value, INTERVAL | ODD_FLOOR)
     }
 
     pub fn is_capped(&self, value: ValueId) -> bool {
         self.has(value, CAPPED)
     }
+}
+
+/// For a `max`. A rule makes the right `.sat` of a flushing one on f32 before ptxas sees it.
+fn odd_floor(graph: &Graph, id: InstructionId, any: Flags) -> Flags {
+    let has_other_floor = || (0..2).any(|index| literal(graph, id, index).is_some_and(|bits| bits != F32_SIGN));
+    let flushes = graph[id].form.has(Modifier::Ftz) && graph[id].form.types[0] != Type::F32;
+    if flushes || any & MINUS_ZERO != 0 && !has_other_floor() { ODD_FLOOR } else { 0 }
 }
 
 /// `None` unless the source is a literal.

@@ -8,10 +8,10 @@ pub use extrema::Extremum;
 use flags::*;
 
 use super::equalities::EqualityTest;
-use super::forms::{is_transparent, reads_bank, yielded_formats};
+use super::forms::{is_transparent, is_unit, reads_bank, yielded_formats};
 use super::memory::{Memory, Private};
 use crate::ir::{Definition, Graph, InstructionId, Operand, OperandKind, Value, ValueId, View, with_room};
-use crate::isa::{Effect, Opcode};
+use crate::isa::{Effect, Opcode, Type};
 use crate::semantics::mask;
 
 /// How many trips of a loop a range is followed round.
@@ -20,11 +20,13 @@ const MOST_TRIPS: usize = 3;
 pub struct Foldability {
     flags: Vec<Flags>,
     memory: Memory,
+    /// The flags that some value has which the walk has seen go into a local array.
+    stored: Flags,
 }
 
 impl Foldability {
     pub fn new(graph: &Graph, tests: &[EqualityTest]) -> Self {
-        let mut this = Self { flags: initial_flags(graph, tests), memory: Memory::of(graph) };
+        let mut this = Self { flags: initial_flags(graph, tests), memory: Memory::of(graph), stored: 0 };
         this.define_all(graph);
         for _ in 0..MOST_TRIPS {
             if !this.misses_carried_range(graph) {
@@ -63,6 +65,10 @@ impl Foldability {
     #[inline(always)]
     fn define(&mut self, graph: &Graph, id: InstructionId, view: View) {
         if view.results.is_empty() {
+            if self.memory.has_locals() && self.memory.private(graph, id) == Some(Private::Local) {
+                let operands = view.read.iter().zip(view.sources);
+                operands.for_each(|(operand, &source)| self.stored |= self.of_operand(operand, source));
+            }
             return;
         }
         let computed = self.of_results(graph, id, view);
@@ -72,8 +78,8 @@ impl Foldability {
                 true => {
                     let kept = if self.may_never_run(graph, id) { SCALED } else { SCALED | VARIABLE };
                     let overwritten = graph.chains[result].overwritten;
-                    let is_copy = view.instruction.form.opcode == Opcode::Mov;
-                    let extremum = if is_copy { self.range_of_extrema(graph, id) } else { 0 };
+                    let is_pure = view.instruction.form.effect == Effect::Pure;
+                    let extremum = if is_pure { self.range_of_extrema(graph, id) } else { 0 };
                     computed & kept | extremum | either(computed, self.flags[overwritten.index()])
                 }
                 false => computed,
@@ -108,13 +114,7 @@ impl Foldability {
             if index == 2 && form.opcode == Opcode::Selp {
                 break;
             }
-            let flags = match operand.kind {
-                OperandKind::Register(_) => self.flags[source.index()],
-                OperandKind::Constant => FOLDABLE | KNOWABLE | of_literal(operand),
-                OperandKind::Special(special) if special.name().starts_with("%ctaid") => KNOWABLE | FROM_BLOCK,
-                OperandKind::Special(_) => KNOWABLE,
-                _ => 0,
-            };
+            let flags = self.of_operand(operand, source);
             (all, any) = (all & flags, any | flags);
         }
         let product = if any & PRODUCT != 0 && is_transparent(form) { PRODUCT } else { 0 };
@@ -137,13 +137,24 @@ impl Foldability {
             }
     }
 
+    #[inline(always)]
+    fn of_operand(&self, operand: &Operand, source: ValueId) -> Flags {
+        match operand.kind {
+            OperandKind::Register(_) => self.flags[source.index()],
+            OperandKind::Constant => FOLDABLE | KNOWABLE | of_literal(operand),
+            OperandKind::Special(special) if special.name().starts_with("%ctaid") => KNOWABLE | FROM_BLOCK,
+            OperandKind::Special(_) => KNOWABLE,
+            _ => 0,
+        }
+    }
+
     /// For an instruction that is not pure. Passing it a `View` would keep every instruction's on the stack.
     fn of_fetched(&self, graph: &Graph, id: InstructionId) -> Flags {
         let (view, form) = (graph.view(id), graph[id].form);
         let is_narrow = form.types.first().is_some_and(|ty| ty.bits() < view.written[0].width.into());
         let narrow = if is_narrow { NARROW } else { 0 };
         match self.memory.private(graph, id) {
-            Some(Private::Local) => FOLDABLE | PRODUCT | FROM_LOCAL | MINUS_ZERO,
+            Some(Private::Local) => FOLDABLE | PRODUCT | FROM_LOCAL | MINUS_ZERO | self.stored & NAN,
             Some(Private::Call) => PASSED,
             None if form.effect == Effect::Unknown => PRODUCT,
             None if reads_bank(form) => UNKNOWN | VARIABLE | IN_BANK | narrow,
@@ -168,9 +179,10 @@ impl Foldability {
             || form.opcode == Opcode::Slct
             || (any & (BOUNDED | NAN) != 0 || matches!(form.opcode, Opcode::Setp | Opcode::Set))
                 && self.may_fold_on_facts(graph, id);
+        let foldable = if all & FOLDABLE != 0 { FOLDABLE | any & NAN } else { 0 };
         let data = if may_fold { 0 } else { any & (DATA | PART) };
         let minus_zero = if data & UNKNOWN == 0 { MINUS_ZERO } else { 0 };
-        product | self.range_of(graph, id, any) | all & FOLDABLE | data | minus_zero
+        product | self.range_of(graph, id, any) | foldable | data | minus_zero
     }
 
     pub fn is_variable(&self, value: ValueId) -> bool {
@@ -254,7 +266,7 @@ impl Foldability {
             Some(bits) if ty.bits() == 32 && ty.lanes() == 1 => {
                 (0.125..=8.0).contains(&f32::from_bits(bits as u32).abs()) && bits & 0x7f_ffff == 0
             }
-            Some(bits) if ty.lanes() == 1 && ty.bits() == 64 => f64::from_bits(bits).abs() == 1.0,
+            Some(bits) if ty == Type::F64 => is_unit(bits, ty),
             Some(_) => true,
             None => self.may_be_any_literal(factor),
         }
