@@ -7,17 +7,15 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::ir::{Definition, Graph, InstructionId, ValueId};
-use crate::isa::{Effect, Opcode, Type};
+use crate::isa::{Effect, Form, Opcode, Type};
 
 /// How many values are followed back from one operand.
 const MOST_VALUES: usize = 24;
 
 /// Whether an instruction on halves reads a value, a choice may then replace that, and another reads the choice.
 pub fn may_be_packed_wrongly(graph: &Graph) -> bool {
-    use Opcode::*;
-    let is_scalar_half = |&id: &InstructionId| matches!(*graph[id].form.types, [Type::F16 | Type::Bf16]);
     let mut readers = FxHashMap::<ValueId, SmallVec<[InstructionId; 2]>>::default();
-    graph.with_opcodes([Add, Sub, Mul, Fma, Min, Max]).filter(is_scalar_half).any(|id| {
+    graph.function.instructions().filter(|(_, instruction)| may_be_packed(instruction.form)).any(|(id, _)| {
         let ways: SmallVec<[_; 3]> = graph.sources(id).iter().map(|&source| way_back(graph, source)).collect();
         let steps = || ways.iter().flatten();
         // Two instructions of which one feeds the other cannot be packed.
@@ -30,6 +28,14 @@ pub fn may_be_packed_wrongly(graph: &Graph) -> bool {
         steps().for_each(|step| readers.entry(step.value).or_default().push(id));
         is_hazard
     })
+}
+
+#[inline]
+fn may_be_packed(form: &Form) -> bool {
+    use Opcode::*;
+    form.has_float
+        && matches!(*form.types, [Type::F16 | Type::Bf16])
+        && matches!(form.opcode, Add | Sub | Mul | Fma | Min | Max)
 }
 
 #[derive(Clone, Copy)]

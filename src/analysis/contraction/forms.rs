@@ -106,6 +106,7 @@ fn is_approximate_f32(form: &Form) -> bool {
 }
 
 /// Whether the result may be a source in disguise, as far as ptxas or a rule could find.
+#[inline(always)]
 pub fn is_transparent(form: &Form) -> bool {
     let is_float = form.has_float;
     match form.opcode {

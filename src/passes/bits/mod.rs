@@ -104,9 +104,11 @@ fn shuffle(context: &mut Context, root: InstructionId, rule: RuleId, shuffles: &
     if result == ValueId::NONE || is_copy || !matches!(graph.width(result), 16 | 32) {
         return false;
     }
-    let (width, seen) = (graph.width(result), context.demanded(result).bits);
-    let solution = shuffles.reading.read_result(context, root, seen);
-    let solution = solution.and_then(|()| shuffles.solve());
+    if shuffles.reading.read_result(context, root).is_none() || shuffles.reading.tree.cost() == 0 {
+        return false;
+    }
+    shuffles.reading.tree.seen = context.demanded(result).bits as u32;
+    let (width, solution) = (graph.width(result), shuffles.solve());
     let Some((parts, sources)) = solution.as_deref() else { return false };
     let inputs: SmallVec<[Input; 4]> =
         sources.iter().map(|word| shuffles.reading.inputs[usize::from(word.input)]).collect();

@@ -89,15 +89,15 @@ pub struct Reading {
 }
 
 impl Reading {
-    fn start(&mut self, seen: u64) {
+    fn start(&mut self) {
         self.tree.nodes.clear();
         self.inputs.clear();
-        (self.tree.seen, self.budget) = (seen as u32, BUDGET);
+        (self.tree.seen, self.budget) = (u32::MAX, BUDGET);
     }
 
     /// Reads the tree of an instruction's one result.
-    pub fn read_result(&mut self, context: &Context, root: InstructionId, seen: u64) -> Option<()> {
-        self.start(seen);
+    pub fn read_result(&mut self, context: &Context, root: InstructionId) -> Option<()> {
+        self.start();
         let result = context.graph.destinations(root)[0];
         let word = Word { width: context.graph.width(result) as u8, ..Word::default() };
         self.tree.nodes.push(Node { word, step: None });
@@ -107,7 +107,7 @@ impl Reading {
 
     /// Reads the tree of an instruction's first source.
     pub fn read_source(&mut self, context: &Context, root: InstructionId) -> Option<()> {
-        self.start(u64::MAX);
+        self.start();
         self.add_word(context, root, context.input(root, 0), true)
     }
 
