@@ -248,6 +248,7 @@ fn a_select_stays_the_first_half_of_a_clamp_whatever_hides_its_test() {
         format!("selp.f32 %t3, 0f3F800000, %b, %v0; setp.lt.f32 %v2, %a, %t3; {select}"),
         format!("{test} mov.pred %v2, %p; @%v0 mov.pred %v2, %v1; {select}"),
         format!("{test} mov.pred %v2, %v1; @%v0 bra JOIN; st.global.b32 [%at], %b; mov.pred %v2, %p; JOIN: {select}"),
+        format!("selp.b32 %t5, %a, %b, %v0; or.b32 %t3, %a, %t5; setp.lt.f32 %v2, %t3, 0f3F800000; {select}"),
         format!("mov.b32 %t3, %b; @%v0 mov.b32 %t3, %a; setp.lt.f32 %v2, %t3, 0f3F800000; {select}"),
     ] {
         let frame = format!("{ALWAYS} {hidden} max.f32 %d, %t2, HERE;");

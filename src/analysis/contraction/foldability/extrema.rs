@@ -8,7 +8,7 @@ use crate::analysis::contraction::SEARCH_BUDGET;
 use crate::analysis::contraction::forms::passes_float;
 use crate::analysis::contraction::squares::may_be_same;
 use crate::ir::{Definition, Graph, InstructionId, ValueId};
-use crate::isa::{Form, Modifier, Modifiers, Opcode};
+use crate::isa::{Modifier, Modifiers, Opcode};
 
 const LESS: Modifiers = Modifiers::of(&[Modifier::Lt, Modifier::Le, Modifier::Ltu, Modifier::Leu]);
 const GREATER: Modifiers = Modifiers::of(&[Modifier::Gt, Modifier::Ge, Modifier::Gtu, Modifier::Geu]);
@@ -21,7 +21,7 @@ pub struct Extremum {
     pub test: InstructionId,
     /// The side of the test that may be a literal.
     pub limit: ValueId,
-    /// Its other side, and the alternative that may be the same, each before any conversion.
+    /// Its other side, and the alternative that may be the same, each as its [`original`].
     pub twins: [ValueId; 2],
     pub is_min: bool,
 }
@@ -34,12 +34,12 @@ impl Foldability {
         for (test, is_opposite) in self.orderings_behind(graph, condition) {
             let (sides, is_less) = (graph.sources(test), graph[test].form.modifiers.intersects(LESS));
             for place in (0..2).filter(|&place| !self.is_unknown(sides[1 - place])) {
-                let (compared, limit) = (unconverted(graph, sides[place]), sides[1 - place]);
-                let twins = alternatives.map(|alternative| unconverted(graph, alternative));
+                let (compared, limit) = (original(graph, sides[place]), sides[1 - place]);
+                let twins = alternatives.map(|alternative| original(graph, alternative));
                 let may_become_twin = |index: usize| {
                     !self.is_unknown(alternatives[1 - index])
                         && graph.width(twins[index]) == graph.width(compared)
-                        && may_be_same(graph, twins[index], compared, may_be_dropped)
+                        && may_be_same(graph, twins[index], compared, passes_float)
                 };
                 let twin = twins.iter().position(|&twin| twin == compared && twin != ValueId::NONE);
                 for chosen in (0..2).filter(|&index| twin.map_or_else(|| may_become_twin(index), |twin| twin == index))
@@ -105,12 +105,11 @@ fn choice(graph: &Graph, id: InstructionId) -> Option<(Condition, [ValueId; 2])>
     }
 }
 
-/// What ptxas may see through where the rules leave it, such as two negations or a rotation by zero.
-fn may_be_dropped(form: &Form) -> bool {
-    passes_float(form) || form.opcode == Opcode::Shf
-}
-
-fn unconverted(graph: &Graph, value: ValueId) -> ValueId {
-    let conversion = graph.producer(graph.origin(value)).filter(|&id| graph[id].form.opcode == Opcode::Cvt);
-    graph.origin(conversion.map_or(value, |id| graph.sources(id)[0]))
+/// A value before a conversion, or before the `x | x` that rules leave of a rotation by zero.
+fn original(graph: &Graph, value: ValueId) -> ValueId {
+    let passes = |&id: &InstructionId| match (graph[id].form.opcode, graph.sources(id)) {
+        (Opcode::Or | Opcode::And, &[one, other]) => graph.origin(one) == graph.origin(other),
+        (opcode, _) => opcode == Opcode::Cvt,
+    };
+    graph.origin(graph.producer(graph.origin(value)).filter(passes).map_or(value, |id| graph.sources(id)[0]))
 }
