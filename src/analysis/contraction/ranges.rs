@@ -24,7 +24,7 @@ impl Propagator<'_, '_> {
             if self.may_absorb_nan(id) {
                 self.keep_absorption(id);
             } else if (0..2).any(|bound| self.may_forget_nan(id, bound)) {
-                self.keep_nan_test(id);
+                self.keep_nan_test(id, graph.sources(id));
                 tests_capped_value |= graph.sources(id).iter().any(|&source| self.foldability.is_capped(source));
             }
         }
@@ -41,14 +41,14 @@ impl Propagator<'_, '_> {
     }
 
     /// Its results are locked, or a rule for what reads them could replace it.
-    fn keep_nan_test(&mut self, id: InstructionId) {
-        self.keep_range(id, self.graph.sources(id));
+    fn keep_nan_test(&mut self, id: InstructionId, ranged: &[ValueId]) {
+        self.keep_range(id, ranged);
         self.lock_results(id);
     }
 
     /// Whether ptxas gets to fold it also depends on its guard and on what reads it, so those stay as for a product.
     fn keep_absorption(&mut self, id: InstructionId) {
-        self.keep_nan_test(id);
+        self.keep_nan_test(id, self.graph.sources(id));
         let carriers = self.lock_carriers(self.graph.destinations(id).to_vec());
         self.result.locked.extend(&carriers);
         self.anchors.extend(carriers);
@@ -58,8 +58,7 @@ impl Propagator<'_, '_> {
     fn keep_if_clamp(&mut self, id: InstructionId) {
         let ends_clamp = |one: &Extremum| !one.is_min && self.foldability.is_capped(one.twins[0]);
         if self.foldability.extrema(self.graph, id).iter().any(ends_clamp) {
-            self.keep_range(id, self.graph.destinations(id));
-            self.lock_results(id);
+            self.keep_nan_test(id, self.graph.destinations(id));
         }
     }
 

@@ -77,10 +77,8 @@ impl Foldability {
                 _ if result == ValueId::NONE => continue,
                 true => {
                     let kept = if self.may_never_run(graph, id) { SCALED } else { SCALED | VARIABLE };
-                    let overwritten = graph.chains[result].overwritten;
-                    let is_pure = view.instruction.form.effect == Effect::Pure;
-                    let extremum = if is_pure { self.range_of_extrema(graph, id) } else { 0 };
-                    computed & kept | extremum | either(computed, self.flags[overwritten.index()])
+                    let overwritten = self.flags[graph.chains[result].overwritten.index()];
+                    computed & kept | self.range_of_extrema(graph, id) | either(computed, overwritten)
                 }
                 false => computed,
             };
